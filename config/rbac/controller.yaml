@@ -1,0 +1,62 @@
+# clusterctl removes a cluster-scoped role only if its name starts with the namespace's.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: nodeadm-controller
+  namespace: nodeadm-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: nodeadm-system-controller
+rules:
+  - apiGroups: [nodeadm.bootstrap.cluster.x-k8s.io, bootstrap.cluster.x-k8s.io]
+    resources: [nodeadmconfigs, nodeadmconfigtemplates]
+    verbs: [list, watch]
+  - apiGroups: [nodeadm.bootstrap.cluster.x-k8s.io, bootstrap.cluster.x-k8s.io]
+    resources: [nodeadmconfigs/status, nodeadmconfigtemplates/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [clusters]
+    verbs: [list, watch]
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [machines, machinedeployments]
+    verbs: [get, list, watch]
+  # An annotation makes CAPA look at new userdata at once.
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [machinepools]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [controlplane.cluster.x-k8s.io]
+    resources: [awsmanagedcontrolplanes]
+    verbs: [list, watch]
+  # For Secrets Manager: the control plane's identity, and the labels that allowedNamespaces selects on.
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [awsclustercontrolleridentities, awsclusterroleidentities, awsclusterstaticidentities]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create]
+  # Only the shared group's two CRDs. They are created by server-side apply, which RBAC can limit by name.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [nodeadmconfigs.bootstrap.cluster.x-k8s.io, nodeadmconfigtemplates.bootstrap.cluster.x-k8s.io]
+    verbs: [get, list, watch, create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: nodeadm-system-controller
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: nodeadm-system-controller
+subjects:
+  - kind: ServiceAccount
+    name: nodeadm-controller
+    namespace: nodeadm-system

@@ -1,0 +1,73 @@
+//! Label, annotation and finalizer names. Ours are stored with users' objects, so they never change.
+
+/// Starts every key that this provider defines.
+pub const PREFIX: &str = "nodeadm.bootstrap.cluster.x-k8s.io/";
+
+macro_rules! own {
+    ($name:literal) => {
+        concat!("nodeadm.bootstrap.cluster.x-k8s.io/", $name)
+    };
+}
+
+/// Label: what one of our Secrets is for.
+pub const ROLE: &str = own!("role");
+/// Annotation: the config that a bootstrap Secret was rendered for, as `<group>/<name>`.
+pub const CONFIG: &str = own!("config");
+/// Annotation: digest of the spec that was rendered.
+pub const SPEC_DIGEST: &str = own!("spec-digest");
+/// Annotation: digest of the cluster facts and referenced values that were rendered.
+pub const REFERENCES_DIGEST: &str = own!("references-digest");
+/// Annotation: digest of the userdata.
+pub const USERDATA_DIGEST: &str = own!("userdata-digest");
+/// Annotation: the userdata's size.
+pub const USERDATA_BYTES: &str = own!("userdata-bytes");
+/// Annotation: new with each rewrite of a pool's Secret. Copied to the MachinePool, so that CAPA looks at once.
+pub const USERDATA_VERSION: &str = own!("userdata-version");
+
+/// Annotation: the AWS secret's name, less the prefix, namespace and cluster.
+pub const AWS_PATH: &str = own!("aws-path");
+/// Annotation: the `--secrets-manager-prefix` that the AWS secret was named under.
+pub const AWS_PREFIX: &str = own!("aws-prefix");
+pub const AWS_REGION: &str = own!("aws-region");
+/// Annotation: the CAPA identity, as `<kind>/<name>`.
+pub const AWS_IDENTITY: &str = own!("aws-identity");
+pub const AWS_KMS_KEY: &str = own!("aws-kms-key");
+/// Annotation: a salted digest of the value, with which the AWS version's ID begins.
+pub const AWS_VERSION: &str = own!("aws-version");
+/// Annotation: the [`AWS_VERSION`] that AWS was last seen to hold.
+pub const AWS_SYNCED: &str = own!("aws-synced");
+/// Annotation: why the last call to AWS failed.
+pub const AWS_ERROR: &str = own!("aws-error");
+/// Annotation: the API group of the config or template that asked for the AWS secret.
+pub const SOURCE_GROUP: &str = own!("source-group");
+/// Finalizer: the AWS secret has yet to be deleted.
+pub const FINALIZER: &str = own!("secrets-manager");
+
+pub const CLUSTER_NAME: &str = "cluster.x-k8s.io/cluster-name";
+pub const DEPLOYMENT_NAME: &str = "cluster.x-k8s.io/deployment-name";
+pub const WATCH_FILTER: &str = "cluster.x-k8s.io/watch-filter";
+pub const PAUSED: &str = "cluster.x-k8s.io/paused";
+pub const CLONED_FROM_NAME: &str = "cluster.x-k8s.io/cloned-from-name";
+pub const PROVIDER: &str = "cluster.x-k8s.io/provider";
+pub const TOPOLOGY_OWNED: &str = "topology.cluster.x-k8s.io/owned";
+pub const CLUSTERCTL: &str = "clusterctl.cluster.x-k8s.io";
+pub const DELETE_FOR_MOVE: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";
+
+/// Our value of the [`PROVIDER`] label.
+pub const PROVIDER_NAME: &str = "bootstrap-nodeadm";
+
+/// Whether views keep this label or annotation. The rest can be large, and can repeat a Secret's data.
+pub(crate) fn is_read(key: &str) -> bool {
+    key.starts_with(PREFIX)
+        || [
+            CLUSTER_NAME,
+            DEPLOYMENT_NAME,
+            WATCH_FILTER,
+            PAUSED,
+            CLONED_FROM_NAME,
+            PROVIDER,
+            TOPOLOGY_OWNED,
+            DELETE_FOR_MOVE,
+        ]
+        .contains(&key)
+}

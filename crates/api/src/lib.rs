@@ -1,0 +1,19 @@
+//! The `NodeadmConfig` API, and narrow views of the objects around it.
+//!
+//! [`spec`] and [`status`] are the schema: their doc comments become what `kubectl explain`
+//! prints. One schema is served in two [`Group`]s. [`views`] reads only the few fields we need of
+//! Cluster API's and CAPA's objects, in either of their API versions.
+
+pub mod crd;
+mod group;
+pub mod keys;
+pub mod spec;
+pub mod status;
+pub mod views;
+
+pub use group::{CONFIG_KIND, Group, TEMPLATE_KIND, VERSION};
+
+/// Unset and empty mean the same, so both serialise as absent.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

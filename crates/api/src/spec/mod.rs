@@ -1,0 +1,129 @@
+//! What a user asks for.
+//!
+//! Fields that CAPA 2.11 has carry no schema rule, because every manifest that its CRDs accept
+//! must fit ours. No field has a schema default: one would start ClusterClass rollouts.
+
+mod files;
+mod host;
+mod nodeadm;
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::is_default;
+
+pub use files::*;
+pub use host::*;
+pub use nodeadm::*;
+
+/// How a node is set up before it joins the cluster.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Spec {
+    /// Overrides the facts that are otherwise read from the Cluster, its control plane and its kubeconfig.
+    /// With name, apiServerEndpoint, certificateAuthority and cidr all given, any control plane kind will do.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cluster: ClusterOverrides,
+    /// Settings for kubelet, merged over nodeadm's defaults.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub kubelet: Kubelet,
+    /// Settings for containerd, merged over nodeadm's defaults.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub containerd: Containerd,
+    /// Settings that nodeadm applies to the instance itself.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub instance: Instance,
+    /// nodeadm's own feature gates, such as InstanceIdNodeName and FastImagePull.
+    /// Kubelet's gates belong in kubelet.config.featureGates.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub feature_gates: BTreeMap<String, bool>,
+    /// Run once per instance as one bash script with errexit, nounset and pipefail,
+    /// after nodeadm has written its configuration and before it starts containerd and kubelet.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pre_nodeadm_commands: Vec<String>,
+    /// The earlier name of preNodeadmCommands. Give only one of the two.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pre_bootstrap_commands: Vec<String>,
+    /// Files to write, in order, before any command runs.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub files: Vec<File>,
+    /// Users to create beside the image's default user.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub users: Vec<User>,
+    /// Time synchronisation.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ntp: Ntp,
+    /// Partitions and filesystems to create.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub disk_setup: DiskSetup,
+    /// Lines for /etc/fstab: device, mount point and, optionally, type, options, dump and pass.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub mounts: Vec<Vec<String>>,
+    /// Whether and how AWS Secrets Manager is used.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub secrets_manager: SecretsManager,
+}
+
+impl Spec {
+    /// The commands to run before nodeadm starts kubelet, and the name of the field that holds them.
+    pub fn pre_commands(&self) -> (&'static str, &[String]) {
+        if self.pre_nodeadm_commands.is_empty() {
+            ("preBootstrapCommands", &self.pre_bootstrap_commands)
+        } else {
+            ("preNodeadmCommands", &self.pre_nodeadm_commands)
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SecretsManager {
+    /// Disabled makes no call to AWS. Mirror keeps one AWS secret per node group equal to the userdata
+    /// that the group's next node would get.
+    /// Unset means Mirror if the controller runs with --mirror-by-default, and otherwise Disabled.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub mode: Option<SecretsManagerMode>,
+    /// The KMS key (ID, ARN or alias) that encrypts the AWS secret. Unset means the account's aws/secretsmanager key.
+    #[schemars(length(max = 256))]
+    #[serde(default, rename = "kmsKeyID", skip_serializing_if = "is_default")]
+    pub kms_key_id: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum SecretsManagerMode {
+    Disabled,
+    Mirror,
+}
+
+/// The NodeadmConfig that each Machine of a MachineDeployment gets a copy of.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct TemplateSpec {
+    /// What Cluster API copies for each new Machine.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub template: Template,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Template {
+    /// Labels and annotations for each copy.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub metadata: TemplateMetadata,
+    /// The spec of each copy.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub spec: Spec,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct TemplateMetadata {
+    /// Labels for each copy.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub labels: BTreeMap<String, String>,
+    /// Annotations for each copy.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub annotations: BTreeMap<String, String>,
+}

@@ -1,0 +1,158 @@
+//! What the controller reports. One shape serves Cluster API's v1beta1 and v1beta2 contracts.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::is_default;
+
+pub const READY: &str = "Ready";
+pub const DATA_SECRET_AVAILABLE: &str = "DataSecretAvailable";
+pub const PAUSED: &str = "Paused";
+pub const UP_TO_DATE: &str = "UpToDate";
+pub const MIRRORED: &str = "Mirrored";
+
+/// The state of the bootstrap Secret.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ConfigStatus {
+    /// True once the bootstrap Secret exists. Read by Cluster API's v1beta1 contract.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ready: Option<bool>,
+    /// Read by Cluster API's v1beta2 contract.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub initialization: Initialization,
+    /// The Secret whose key value holds the userdata.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub data_secret_name: String,
+    /// The size of the published userdata. EC2 takes at most 16384 bytes.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub userdata_bytes: Option<i64>,
+    /// The name of this config's secret in AWS Secrets Manager.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub secrets_manager_name: String,
+    /// Settings that are doubtful but were not refused.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub warnings: Vec<String>,
+    /// The generation that this status describes.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub observed_generation: Option<i64>,
+    /// Ready, DataSecretAvailable, Paused, UpToDate and, where a mirror is kept, Mirrored.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub conditions: Vec<Condition>,
+}
+
+impl ConfigStatus {
+    pub fn condition(&self, kind: &str) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.kind == kind)
+    }
+
+    /// Whether it will get no Secret until a person acts.
+    pub fn is_refused(&self) -> bool {
+        self.condition(READY).is_some_and(|ready| ready.severity == "Error")
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Initialization {
+    /// True once the bootstrap Secret exists.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub data_secret_created: Option<bool>,
+}
+
+/// One aspect of the object's state.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Condition {
+    /// The aspect.
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// True, False or Unknown.
+    pub status: String,
+    /// When the status last changed.
+    #[schemars(extend("format" = "date-time"))]
+    pub last_transition_time: String,
+    /// The cause, in CamelCase.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reason: String,
+    /// The field or object at fault, and the way out.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub message: String,
+    /// Info, Warning or Error, on a condition that reports a problem.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub severity: String,
+    /// The generation that this condition describes.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub observed_generation: Option<i64>,
+}
+
+impl Condition {
+    pub fn is_true(&self) -> bool {
+        self.status == "True"
+    }
+}
+
+/// The state of the node groups that use this template.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct TemplateStatus {
+    /// One entry for each MachineDeployment that uses this template.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub node_groups: Vec<NodeGroupStatus>,
+    /// Settings that are doubtful but were not refused.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub warnings: Vec<String>,
+    /// The generation that this status describes.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub observed_generation: Option<i64>,
+}
+
+/// A MachineDeployment that uses this template.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct NodeGroupStatus {
+    /// The MachineDeployment's name.
+    pub name: String,
+    /// Its Cluster's name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cluster_name: String,
+    /// False when a new Machine would be refused its userdata.
+    pub valid: bool,
+    /// Why a new Machine would be refused, or would have to wait, in CamelCase.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reason: String,
+    /// What is wrong, and the way out.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub message: String,
+    /// The size of the userdata that the next node would get.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub userdata_bytes: Option<i64>,
+    /// Machines whose userdata differs from what the next node would get.
+    pub machines_out_of_date: i64,
+    /// Machines whose own copy of the template was refused.
+    pub machines_stuck: i64,
+    /// The copy in AWS Secrets Manager, in Mirror mode.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub mirror: Option<MirrorStatus>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct MirrorStatus {
+    /// The secret's name in AWS Secrets Manager.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub name: String,
+    /// Synced, Pending or Failed.
+    pub state: MirrorState,
+    /// Why it is not synced.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Default)]
+pub enum MirrorState {
+    Synced,
+    #[default]
+    Pending,
+    Failed,
+}

@@ -1,0 +1,138 @@
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::{CONTROL_PLANE_GROUP, IdentityRef, Meta, ObjectRef};
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Cluster {
+    pub metadata: Meta,
+    pub spec: ClusterSpec,
+    status: ClusterStatus,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ClusterSpec {
+    pub paused: bool,
+    pub cluster_network: ClusterNetwork,
+    pub control_plane_endpoint: Endpoint,
+    pub control_plane_ref: Option<ObjectRef>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ClusterNetwork {
+    pub services: Ranges,
+    pub pods: Ranges,
+    pub service_domain: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Ranges {
+    pub cidr_blocks: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Endpoint {
+    pub host: String,
+    pub port: i64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ClusterStatus {
+    infrastructure_ready: bool,
+    initialization: ClusterInitialization,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ClusterInitialization {
+    infrastructure_provisioned: bool,
+}
+
+impl Cluster {
+    pub fn is_paused(&self) -> bool {
+        self.spec.paused || self.metadata.is_hands_off()
+    }
+
+    pub fn is_infrastructure_ready(&self) -> bool {
+        self.status.infrastructure_ready || self.status.initialization.infrastructure_provisioned
+    }
+
+    /// The name of its AWSManagedControlPlane, unless it has another kind or none.
+    pub fn managed_control_plane(&self) -> Option<&str> {
+        let reference = self.spec.control_plane_ref.as_ref()?;
+        (reference.kind == ControlPlane::KIND && reference.group() == CONTROL_PLANE_GROUP).then_some(&reference.name)
+    }
+
+    pub fn kubeconfig_secret(&self) -> String {
+        format!("{}-kubeconfig", self.metadata.name)
+    }
+}
+
+/// CAPA's AWSManagedControlPlane.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ControlPlane {
+    pub metadata: Meta,
+    pub spec: ControlPlaneSpec,
+    status: ControlPlaneStatus,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ControlPlaneSpec {
+    pub eks_cluster_name: String,
+    pub region: String,
+    pub control_plane_endpoint: Endpoint,
+    pub identity_ref: Option<IdentityRef>,
+    pub additional_tags: BTreeMap<String, String>,
+    pub network: AwsNetwork,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct AwsNetwork {
+    pub vpc: Vpc,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Vpc {
+    pub cidr_block: String,
+    pub ipv6: Option<VpcIpv6>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct VpcIpv6 {
+    pub cidr_block: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ControlPlaneStatus {
+    initialized: bool,
+    ready: bool,
+    initialization: ControlPlaneInitialization,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ControlPlaneInitialization {
+    control_plane_initialized: bool,
+}
+
+impl ControlPlane {
+    pub const KIND: &str = "AWSManagedControlPlane";
+
+    /// `ready` alone would not do: it drops during an EKS update, when nodes can still join.
+    pub fn is_initialized(&self) -> bool {
+        self.status.initialized || self.status.ready || self.status.initialization.control_plane_initialized
+    }
+}

@@ -1,0 +1,96 @@
+use serde::Deserialize;
+
+use super::{Meta, ObjectRef};
+use crate::{Group, keys};
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Machine {
+    pub metadata: Meta,
+    pub spec: MachineSpec,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct MachineSpec {
+    pub cluster_name: String,
+    pub version: String,
+    #[serde(rename = "providerID")]
+    pub provider_id: String,
+    pub bootstrap: Bootstrap,
+    pub infrastructure_ref: ObjectRef,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Bootstrap {
+    pub config_ref: ObjectRef,
+    pub data_secret_name: String,
+}
+
+impl Machine {
+    pub fn deployment(&self) -> Option<&str> {
+        self.metadata.labels.get(keys::DEPLOYMENT_NAME)
+    }
+}
+
+impl MachineSpec {
+    /// The group and name of the object of ours, of this kind, that it bootstraps from.
+    pub fn bootstraps_from(&self, kind: &str) -> Option<(Group, &str)> {
+        let reference = &self.bootstrap.config_ref;
+        Some((reference.nodeadm_group(kind)?, &reference.name))
+    }
+}
+
+/// A MachineDeployment or a MachinePool, which agree in all that we read.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct MachineGroup {
+    pub metadata: Meta,
+    pub spec: MachineGroupSpec,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct MachineGroupSpec {
+    pub cluster_name: String,
+    pub template: MachineTemplate,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct MachineTemplate {
+    pub spec: MachineSpec,
+}
+
+impl MachineGroup {
+    pub fn machine(&self) -> &MachineSpec {
+        &self.spec.template.spec
+    }
+
+    /// CAPA replaces every node of such a pool when one byte of its userdata changes.
+    pub fn is_managed_node_group(&self) -> bool {
+        self.machine().infrastructure_ref.kind == "AWSManagedMachinePool"
+    }
+}
+
+/// What makes nodes that share their userdata.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum NodeGroupKind {
+    MachineDeployment,
+    MachinePool,
+    /// One that belongs to no MachineDeployment.
+    Machine,
+}
+
+impl NodeGroupKind {
+    pub const ALL: [NodeGroupKind; 3] = [Self::MachineDeployment, Self::MachinePool, Self::Machine];
+
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::MachineDeployment => "MachineDeployment",
+            Self::MachinePool => "MachinePool",
+            Self::Machine => "Machine",
+        }
+    }
+}

@@ -1,0 +1,127 @@
+use std::borrow::Cow;
+use std::fmt;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use serde::de::{IgnoredAny, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+
+use crate::{Group, keys};
+
+/// Object metadata, without what changes on every write.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Meta {
+    pub name: String,
+    pub namespace: String,
+    pub uid: String,
+    pub creation_timestamp: Option<Time>,
+    pub deletion_timestamp: Option<Time>,
+    pub labels: KnownKeys,
+    pub annotations: KnownKeys,
+    pub owner_references: Box<[Owner]>,
+    pub finalizers: Box<[String]>,
+}
+
+impl Meta {
+    pub fn is_deleting(&self) -> bool {
+        self.deletion_timestamp.is_some()
+    }
+
+    /// Paused by annotation, or on its way to another management cluster.
+    pub fn is_hands_off(&self) -> bool {
+        self.annotations.has(keys::PAUSED) || self.annotations.has(keys::DELETE_FOR_MOVE)
+    }
+
+    pub fn controller(&self) -> Option<&Owner> {
+        self.owner_references.iter().find(|owner| owner.controller)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Owner {
+    pub api_version: String,
+    pub kind: String,
+    pub name: String,
+    pub uid: String,
+    pub controller: bool,
+}
+
+impl Owner {
+    pub fn is(&self, group: &str, kind: &str) -> bool {
+        self.kind == kind && group_of(&self.api_version) == group
+    }
+}
+
+/// A reference to an object in the same namespace.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ObjectRef {
+    api_version: String,
+    api_group: String,
+    pub kind: String,
+    pub name: String,
+}
+
+impl ObjectRef {
+    pub fn group(&self) -> &str {
+        if self.api_group.is_empty() { group_of(&self.api_version) } else { &self.api_group }
+    }
+
+    /// The group, if this refers to `kind` in one of ours.
+    pub fn nodeadm_group(&self, kind: &str) -> Option<Group> {
+        Group::from_name(self.group()).filter(|_| self.kind == kind)
+    }
+}
+
+/// The group in an `apiVersion`; empty for the core API.
+pub fn group_of(api_version: &str) -> &str {
+    api_version.split_once('/').map_or("", |(group, _)| group)
+}
+
+/// The labels or annotations that [`keys`] names. Others are skipped while parsing.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct KnownKeys(Box<[(Box<str>, Box<str>)]>);
+
+impl KnownKeys {
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.0.iter().find(|(name, _)| &**name == key).map(|(_, value)| &**value)
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        self.get(key).is_some()
+    }
+
+    /// The value, or the empty string.
+    pub fn text(&self, key: &str) -> &str {
+        self.get(key).unwrap_or_default()
+    }
+}
+
+impl<'de> Deserialize<'de> for KnownKeys {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(KnownKeysVisitor)
+    }
+}
+
+struct KnownKeysVisitor;
+
+impl<'de> Visitor<'de> for KnownKeysVisitor {
+    type Value = KnownKeys;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("a map of strings")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<KnownKeys, A::Error> {
+        let mut kept = Vec::new();
+        while let Some(key) = map.next_key::<Cow<str>>()? {
+            if keys::is_read(&key) {
+                kept.push((key.into(), map.next_value()?));
+            } else {
+                map.next_value::<IgnoredAny>()?;
+            }
+        }
+        Ok(KnownKeys(kept.into()))
+    }
+}

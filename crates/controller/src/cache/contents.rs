@@ -1,0 +1,55 @@
+//! The data of the Secrets in use, read once for each version.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::sync::OnceCell;
+
+use super::budget::Budgeted;
+use crate::api::{Api, Kind, SecretData};
+use crate::error::Error;
+use crate::task::Key;
+
+const BUDGET: usize = 8 << 20;
+/// Counted for each entry beside its data.
+const OVERHEAD: usize = 256;
+
+pub type Data = Arc<BTreeMap<String, Arc<[u8]>>>;
+
+/// The cell makes concurrent readers share one request.
+type Slot = (u64, Arc<OnceCell<Data>>);
+
+pub struct Contents(Mutex<Budgeted<(Kind, Key), Slot>>);
+
+impl Default for Contents {
+    fn default() -> Contents {
+        Contents(Mutex::new(Budgeted::new(BUDGET)))
+    }
+}
+
+impl Contents {
+    /// The data at `version` or later.
+    pub async fn get(&self, api: &Api, kind: Kind, key: &Key, version: u64) -> Result<Data, Error> {
+        let id = (kind, key.clone());
+        let cell = {
+            let mut slots = self.0.lock();
+            slots.get(&id).filter(|(held, _)| *held == version).map(|(_, cell)| cell).unwrap_or_else(|| {
+                let cell = Arc::new(OnceCell::new());
+                slots.insert(id.clone(), (version, cell.clone()), OVERHEAD);
+                cell
+            })
+        };
+        let load = async || {
+            let secret: SecretData = api.get(kind, key).await?.ok_or(Error::Stale)?;
+            let bytes: usize = secret.data.iter().map(|(name, value)| name.len() + value.0.len()).sum();
+            self.0.lock().insert(id.clone(), (version, cell.clone()), OVERHEAD + bytes);
+            Ok(Arc::new(secret.data.into_iter().map(|(name, value)| (name, value.0.into())).collect()))
+        };
+        cell.get_or_try_init(load).await.cloned()
+    }
+
+    pub fn retain(&self, in_use: impl Fn(Kind, &Key) -> bool) {
+        self.0.lock().retain(|(kind, key)| in_use(*kind, key));
+    }
+}

@@ -1,0 +1,101 @@
+//! Starts the parts in order, and stops them on a signal.
+
+use std::sync::Arc;
+
+use nodeadm_api::Group;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::Notify;
+use tracing::info;
+
+use crate::api::Kind;
+use crate::cache::watch::{self, Progress};
+use crate::cache::{Cache, Object, Store};
+use crate::context::Context;
+use crate::options::{Options, SharedGroup};
+use crate::readiness::Readiness;
+use crate::{server, shared_group, worker};
+
+const START: &str = "start";
+
+#[derive(Debug, thiserror::Error)]
+pub enum Fatal {
+    #[error("no cluster to connect to; set KUBECONFIG: {0}")]
+    Kubeconfig(#[from] kube::config::InferConfigError),
+    #[error(transparent)]
+    Client(#[from] Box<kube::Error>),
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+}
+
+pub async fn run(options: Options) -> Result<(), Fatal> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let stop = async {
+        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+        info!("stopping");
+    };
+    let context = Arc::new(Context::new(options, client().await?));
+    let readiness = Readiness::default();
+    readiness.open(START, "start-up".to_owned());
+    server::start(&context, &readiness).await?;
+    start_watches(&context, &readiness);
+
+    let mut stop = std::pin::pin!(stop);
+    tokio::select! {
+        () = &mut stop => return Ok(()),
+        () = readiness.all_but(START) => {}
+    }
+    lead(&context, &readiness, stop).await;
+    Ok(())
+}
+
+async fn client() -> Result<kube::Client, Fatal> {
+    let mut config = kube::Config::infer().await?;
+    let agent = concat!("nodeadm-controller/", env!("CARGO_PKG_VERSION"));
+    config.headers.push((http::header::USER_AGENT, http::HeaderValue::from_static(agent)));
+    Ok(kube::Client::try_from(config).map_err(Box::new)?)
+}
+
+/// Does all the writing, until `stop`.
+async fn lead(context: &Arc<Context>, readiness: &Readiness, stop: impl Future<Output = ()>) {
+    context.metrics.leader.set(1);
+    let mut stop = std::pin::pin!(stop);
+    let mut supervisor = tokio::task::JoinSet::new();
+    if context.options.shared_group == SharedGroup::Auto {
+        let settled = Arc::new(Notify::new());
+        let notify = settled.clone();
+        supervisor.spawn(shared_group::supervise(context.clone(), move || notify.notify_one()));
+        tokio::select! {
+            () = &mut stop => return,
+            () = settled.notified() => {}
+        }
+    }
+    readiness.close(START);
+    info!(version = env!("CARGO_PKG_VERSION"), "reconciling");
+    worker::work(context, stop).await;
+}
+
+fn start_watches(context: &Arc<Context>, readiness: &Readiness) {
+    start_watch(context, readiness, Kind::SECRET, |cache| &cache.secrets);
+    start_watch(context, readiness, Kind::CLUSTER, |cache| &cache.clusters);
+    start_watch(context, readiness, Kind::CONTROL_PLANE, |cache| &cache.control_planes);
+    start_watch(context, readiness, Kind::MACHINE, |cache| &cache.machines);
+    start_watch(context, readiness, Kind::POOL, |cache| &cache.pools);
+    start_watch(context, readiness, Kind::DEPLOYMENT, |cache| &cache.deployments);
+    start_watch(context, readiness, Kind::config(Group::Own), |cache| cache.configs(Group::Own));
+    start_watch(context, readiness, Kind::template(Group::Own), |cache| cache.templates(Group::Own));
+}
+
+fn start_watch<T: Object>(context: &Arc<Context>, readiness: &Readiness, kind: Kind, store: fn(&Cache) -> &Store<T>) {
+    readiness.open(kind.plural, format!("the list of {}", kind.plural));
+    let (context, readiness) = (context.clone(), readiness.clone());
+    let report = move |progress| match progress {
+        // Cluster API can be installed without MachinePools.
+        Progress::NotServed if kind != Kind::POOL => {
+            readiness.describe(kind.plural, format!("the CRD {}.{}", kind.plural, kind.group));
+        }
+        _ => readiness.close(kind.plural),
+    };
+    tokio::spawn(async move {
+        watch::keep_current(&context.api, kind, context.options.scope(), store(&context.cache), report).await;
+    });
+}

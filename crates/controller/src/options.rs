@@ -1,0 +1,98 @@
+//! The command line. Shared flags keep the names and syntax that they have in other Cluster API providers.
+
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
+use clap::{ArgAction, Parser, ValueEnum};
+
+use crate::cache::watch::Scope;
+
+#[derive(Parser)]
+#[command(name = "nodeadm-controller", version, args_override_self = true)]
+#[command(about = "A Cluster API bootstrap provider for EKS nodes on Amazon Linux 2023")]
+#[command(after_help = "Connects through KUBECONFIG, or else with the pod's service account.")]
+pub struct Options {
+    /// Watch only this namespace
+    #[arg(long, default_value = "", hide_default_value = true)]
+    pub namespace: String,
+
+    /// Reconcile only objects whose label cluster.x-k8s.io/watch-filter has this value. Others are still cached
+    #[arg(long, default_value = "", hide_default_value = true, value_name = "VALUE")]
+    pub watch_filter: String,
+
+    /// How often everything is looked at again. Changes in Kubernetes are seen at once; this finds changes made in AWS
+    #[arg(long, default_value = "10m", value_parser = duration, value_name = "DURATION")]
+    pub sync_period: Duration,
+
+    /// Reconciles at once, of all kinds together, and as many again that call AWS. One namespace gets at most three quarters
+    #[arg(
+        long = "max-concurrent-reconciles",
+        visible_alias = "concurrency",
+        default_value = "16",
+        value_name = "COUNT"
+    )]
+    pub concurrency: NonZeroUsize,
+
+    /// Whether to serve bootstrap.cluster.x-k8s.io. auto: yes, unless its CRDs belong to CAPA
+    #[arg(long, value_enum, default_value = "auto")]
+    pub shared_group: SharedGroup,
+
+    /// Mirror the node groups that do not set spec.secretsManager.mode
+    #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_value = "false", default_missing_value = "true")]
+    pub mirror_by_default: bool,
+
+    /// Starts the name of every AWS secret
+    #[arg(long, default_value = "cluster-api-nodeadm", value_parser = prefix, value_name = "PREFIX")]
+    pub secrets_manager_prefix: String,
+
+    /// How long a deletion waits for AWS before the AWS secret is reported as left behind
+    #[arg(long, default_value = "10m", value_parser = duration, value_name = "DURATION")]
+    pub secrets_manager_cleanup_timeout: Duration,
+
+    /// Where the Secrets of AWSClusterStaticIdentities are
+    #[arg(long, default_value = "capa-system", value_name = "NAMESPACE")]
+    pub capa_namespace: String,
+
+    /// Serves /healthz and /readyz. 0 turns it off
+    #[arg(long, default_value = ":9440", value_name = "HOST:PORT")]
+    pub health_addr: String,
+
+    /// Serves /metrics. Unlike in other providers it is plain HTTP, with no authentication and no profiler. 0 turns it off
+    #[arg(long, alias = "metrics-bind-addr", default_value = ":8080", value_name = "HOST:PORT")]
+    pub diagnostics_address: String,
+
+    /// Log level. Unlike in other providers there are only two: 4 and above add debug messages
+    #[arg(long, short, default_value = "2", value_name = "LEVEL")]
+    pub v: u8,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum SharedGroup {
+    Auto,
+    Off,
+}
+
+impl Options {
+    pub fn scope(&self) -> Scope {
+        Scope { namespace: Some(self.namespace.clone()).filter(|namespace| !namespace.is_empty()), name: None }
+    }
+}
+
+/// As Go writes one: 90s, 1h30m, 10m0s.
+fn duration(text: &str) -> Result<Duration, String> {
+    let parsed = text.parse::<kube::core::Duration>().ok().filter(|parsed| !parsed.is_negative()).map(Duration::from);
+    let year = Duration::from_secs(366 * 24 * 3600);
+    parsed
+        .filter(|parsed| !parsed.is_zero() && *parsed <= year)
+        .ok_or_else(|| "give a time such as 30s or 10m".to_owned())
+}
+
+fn prefix(text: &str) -> Result<String, String> {
+    let prefix = text.trim_end_matches('/');
+    let is_allowed = |character: char| character.is_ascii_alphanumeric() || "/_+=.@-".contains(character);
+    if (1..=100).contains(&prefix.len()) && prefix.chars().all(is_allowed) {
+        Ok(prefix.to_owned())
+    } else {
+        Err("give 1 to 100 letters, digits or /_+=.@-".to_owned())
+    }
+}

@@ -1,0 +1,156 @@
+//! Reads all that a config's reconcile depends on.
+
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+use nodeadm_api::views::{CORE_GROUP, Cluster, Machine, MachineGroup, MachineSpec, Meta, NodeGroupKind};
+use nodeadm_api::{CONFIG_KIND, keys};
+
+use super::plan::{Consumer, Existing, Facts};
+use crate::api::Kind;
+use crate::cache::{Bootstrap, Sealed, Stored, qualified};
+use crate::context::Run;
+use crate::error::Error;
+use crate::reconcile::problem::{Problem, Severity};
+use crate::reconcile::userdata::{self, Desired};
+use crate::secrets::{bootstrap_secret_name, stored_fingerprint};
+
+/// A new config normally meets its owner within this time. Saying that it waits would cost a write.
+const SETTLING: Duration = Duration::from_secs(5);
+
+pub enum Gathered<'a> {
+    Nothing,
+    Paused,
+    /// It has no Machine or MachinePool, or that has no Cluster.
+    Unowned(Problem),
+    Ready(Box<Situation<'a>>),
+}
+
+pub struct Situation<'a> {
+    pub config: &'a Bootstrap,
+    pub owner: Owner,
+    pub cluster: Stored<Cluster>,
+    pub desired: Desired,
+    pub secret_name: String,
+    pub secret: Option<Stored<Sealed>>,
+}
+
+pub enum Owner {
+    Machine(Stored<Machine>),
+    Pool(Stored<MachineGroup>),
+}
+
+pub async fn gather<'a>(run: &Run<'_>, config: &'a Bootstrap) -> Result<Gathered<'a>, Error> {
+    let metadata = &config.metadata;
+    if metadata.is_deleting() || metadata.annotations.has(keys::DELETE_FOR_MOVE) {
+        return Ok(Gathered::Nothing);
+    }
+    let owner = owner(run, metadata);
+    let cluster_name = owner.as_ref().map_or(metadata.labels.text(keys::CLUSTER_NAME), Owner::cluster_name);
+    let cluster = run.get(&run.cache.clusters, cluster_name);
+    if metadata.is_hands_off() || cluster.as_ref().is_some_and(|cluster| cluster.is_paused()) {
+        return Ok(Gathered::Paused);
+    }
+    let (owner, cluster) = match (owner, cluster) {
+        (Ok(owner), _) if owner.metadata().is_deleting() => return Ok(Gathered::Nothing),
+        (Ok(owner), Some(cluster)) => (owner, cluster),
+        (Ok(owner), None) => return Ok(unowned(run, metadata, Problem::no_cluster(owner.cluster_name()))),
+        (Err(problem), _) => return Ok(unowned(run, metadata, problem)),
+    };
+    let Some(desired) = userdata::desired(run, config, &cluster).await? else { return Ok(Gathered::Nothing) };
+    let secret_name = bootstrap_secret_name(config.group, &metadata.name);
+    let secret = run.get(&run.cache.secrets, &secret_name);
+    Ok(Gathered::Ready(Box::new(Situation { config, owner, cluster, desired, secret_name, secret })))
+}
+
+fn owner(run: &Run<'_>, config: &Meta) -> Result<Owner, Problem> {
+    let named = |kind: Kind| config.owner_references.iter().find(|owner| owner.is(CORE_GROUP, kind.name));
+    let found = if let Some(machine) = named(Kind::MACHINE) {
+        run.get(&run.cache.machines, &machine.name).map(Owner::Machine).ok_or(format!("Machine {}", machine.name))
+    } else if let Some(pool) = named(Kind::POOL) {
+        run.get(&run.cache.pools, &pool.name).map(Owner::Pool).ok_or(format!("MachinePool {}", pool.name))
+    } else {
+        Err("a Machine or MachinePool that names this config in bootstrap.configRef".to_owned())
+    };
+    found.map_err(|wanted| Problem::new(Severity::Info, "WaitingForOwner", format!("waiting for {wanted}")))
+}
+
+fn unowned(run: &Run<'_>, config: &Meta, problem: Problem) -> Gathered<'static> {
+    let created = config.creation_timestamp.as_ref().map_or(Timestamp::UNIX_EPOCH, |time| time.0);
+    match SETTLING.checked_sub(Timestamp::now().duration_since(created).unsigned_abs()) {
+        Some(left) => {
+            run.again_in(left);
+            Gathered::Nothing
+        }
+        None => Gathered::Unowned(problem),
+    }
+}
+
+impl Owner {
+    pub fn metadata(&self) -> &Meta {
+        match self {
+            Owner::Machine(machine) => &machine.metadata,
+            Owner::Pool(pool) => &pool.metadata,
+        }
+    }
+
+    pub fn machine(&self) -> &MachineSpec {
+        match self {
+            Owner::Machine(machine) => &machine.spec,
+            Owner::Pool(pool) => pool.machine(),
+        }
+    }
+
+    fn cluster_name(&self) -> &str {
+        match self {
+            Owner::Machine(machine) => &machine.spec.cluster_name,
+            Owner::Pool(pool) => &pool.spec.cluster_name,
+        }
+    }
+
+    /// The node group that its nodes belong to.
+    pub fn node_group(&self) -> (NodeGroupKind, &str) {
+        match self {
+            Owner::Machine(machine) => match machine.deployment() {
+                Some(deployment) => (NodeGroupKind::MachineDeployment, deployment),
+                None => (NodeGroupKind::Machine, &machine.metadata.name),
+            },
+            Owner::Pool(pool) => (NodeGroupKind::MachinePool, &pool.metadata.name),
+        }
+    }
+}
+
+impl Situation<'_> {
+    /// False for a config that its pool has swapped for another, but still owns.
+    pub fn is_in_use(&self) -> bool {
+        self.owner.machine().bootstraps_from(CONFIG_KIND) == Some((self.config.group, &self.config.metadata.name))
+    }
+
+    /// The Secret's metadata, if it is this config's to write. UIDs play no part, since a restore changes them.
+    pub fn own_secret(&self) -> Option<&Meta> {
+        let secret = self.secret.as_ref()?.ours.as_deref()?;
+        let (group, name) = (self.config.group, &self.config.metadata.name);
+        let is_own = match secret.controller() {
+            Some(owner) => owner.is(group.name(), CONFIG_KIND) && owner.name == *name,
+            None => secret.annotations.text(keys::CONFIG) == qualified(group, name),
+        };
+        is_own.then_some(secret)
+    }
+
+    pub fn facts(&self) -> Facts<'_> {
+        Facts {
+            consumer: match &self.owner {
+                Owner::Machine(machine) if machine.spec.provider_id.is_empty() => Consumer::WaitingMachine,
+                Owner::Machine(_) => Consumer::LaunchedMachine,
+                Owner::Pool(pool) if pool.is_managed_node_group() => Consumer::ManagedNodeGroup,
+                Owner::Pool(_) => Consumer::Pool,
+            },
+            existing: match (&self.secret, self.own_secret()) {
+                (None, _) => Existing::None,
+                (Some(_), None) => Existing::Foreign(&self.secret_name),
+                (Some(_), Some(secret)) => Existing::Published(stored_fingerprint(secret)),
+            },
+            wanted: self.desired.outcome.as_ref().map(|rendered| &rendered.fingerprint),
+        }
+    }
+}

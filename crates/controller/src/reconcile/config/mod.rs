@@ -1,0 +1,51 @@
+//! Reconciles a NodeadmConfig: gather (reads), plan (pure), apply (writes), status (pure).
+
+mod apply;
+mod gather;
+mod plan;
+mod status;
+
+use k8s_openapi::jiff::Timestamp;
+use nodeadm_api::Group;
+use nodeadm_api::status::ConfigStatus;
+use serde_json::json;
+
+use crate::api::{Kind, Write};
+use crate::cache::Bootstrap;
+use crate::context::Run;
+use crate::error::Error;
+use crate::events;
+use gather::Gathered;
+
+pub(super) async fn reconcile(run: &Run<'_>, group: Group) -> Result<(), Error> {
+    let Some(config) = run.subject(run.cache.configs(group)) else { return Ok(()) };
+    if !run.serves(group) || !run.is_selected(&config.metadata) {
+        return Ok(());
+    }
+    let before: ConfigStatus = config.status();
+    let draft = status::Draft::new(&before, config.generation, Timestamp::now());
+    let (after, failure) = match gather::gather(run, &config).await? {
+        Gathered::Nothing => return Ok(()),
+        Gathered::Paused => (draft.paused(), None),
+        Gathered::Unowned(problem) => (draft.unowned(&problem), None),
+        Gathered::Ready(situation) => {
+            let plan = plan::plan(&situation.facts());
+            let (applied, failure) = apply::apply(run, &situation, plan).await?;
+            (draft.applied(&applied), failure)
+        }
+    };
+    if after != before {
+        report(run, &config, &before, &after).await?;
+    }
+    failure.map_or(Ok(()), Err)
+}
+
+async fn report(run: &Run<'_>, config: &Bootstrap, before: &ConfigStatus, after: &ConfigStatus) -> Result<(), Error> {
+    let (kind, metadata) = (Kind::config(config.group), &config.metadata);
+    let write = Write::Status { uid: metadata.uid.clone(), status: json!(after) };
+    run.write(run.cache.configs(config.group), kind, &metadata.name, write).await?;
+    for condition in status::new_alarms(before, after) {
+        events::warn(run.context, kind, metadata, &condition.reason, &condition.message).await;
+    }
+    Ok(())
+}

@@ -1,0 +1,87 @@
+//! Works out what a MachineDeployment's next node would get, and keeps its mirror.
+
+use nodeadm_api::status::NodeGroupStatus;
+use nodeadm_api::views::{MachineGroup, NodeGroupKind};
+use nodeadm_api::{Group, TEMPLATE_KIND};
+use nodeadm_userdata::Fingerprint;
+
+use super::problem::{Problem, Severity};
+use super::{mirror, userdata};
+use crate::cache::{Bootstrap, Entry};
+use crate::context::Run;
+use crate::error::Error;
+
+/// What the template's status is made from.
+#[derive(PartialEq)]
+pub struct Report {
+    /// The UID and generation of the template that was looked at.
+    pub template: (String, i64),
+    /// `None` while paused. Machines are not counted yet.
+    pub status: Option<NodeGroupStatus>,
+    pub next_node: Option<Fingerprint>,
+    pub warnings: Vec<String>,
+}
+
+impl Entry for Report {}
+
+pub(super) async fn reconcile(run: &Run<'_>) -> Result<(), Error> {
+    let deployment = run.subject(&run.cache.deployments).filter(|deployment| !deployment.metadata.is_deleting());
+    let template = deployment.as_ref().and_then(|deployment| {
+        let (group, name) = deployment.machine().bootstraps_from(TEMPLATE_KIND)?;
+        template(run, group, name)
+    });
+    let (Some(deployment), Some(template)) = (deployment, template) else {
+        run.cache.reports.put_derived(&run.task.key, None);
+        return Ok(());
+    };
+    let mut report = Report {
+        template: (template.metadata.uid.clone(), template.generation),
+        status: None,
+        next_node: None,
+        warnings: Vec::new(),
+    };
+    let cluster = run.get(&run.cache.clusters, &deployment.spec.cluster_name);
+    let is_paused = deployment.metadata.is_hands_off() || template.metadata.is_hands_off();
+    let mut failure = None;
+    match cluster {
+        _ if is_paused => {}
+        Some(cluster) if cluster.is_paused() => {}
+        None => report.status = Some(status(&deployment, Err(&Problem::no_cluster(&deployment.spec.cluster_name)))),
+        Some(cluster) => {
+            let Some(desired) = userdata::desired(run, &template, &cluster).await? else { return Ok(()) };
+            let rendered = desired.outcome.as_deref();
+            let mut status = status(&deployment, rendered.map(|rendered| rendered.userdata.len()));
+            if let Some(spec) = desired.spec.as_ref().filter(|spec| mirror::is_on(run, spec)) {
+                let kind = NodeGroupKind::MachineDeployment;
+                let subject = mirror::Subject { kind, owner: &deployment.metadata, cluster: &cluster };
+                let userdata = rendered.ok().map(|rendered| rendered.userdata.as_bytes());
+                let kept = mirror::keep(run, subject, template.group, spec, userdata).await;
+                status.mirror = Some(kept.as_ref().map_or_else(mirror::stalled, Clone::clone));
+                failure = kept.err();
+            }
+            report.status = Some(status);
+            report.next_node = rendered.ok().map(|rendered| rendered.fingerprint.clone());
+            report.warnings = userdata::warnings(&desired.outcome);
+        }
+    }
+    run.cache.reports.put_derived(&run.task.key, Some(report));
+    failure.map_or(Ok(()), Err)
+}
+
+fn template(run: &Run<'_>, group: Group, name: &str) -> Option<crate::cache::Stored<Bootstrap>> {
+    run.get(run.cache.templates(group), name)
+        .filter(|template| run.serves(group) && run.is_selected(&template.metadata))
+}
+
+fn status(deployment: &MachineGroup, size: Result<usize, &Problem>) -> NodeGroupStatus {
+    let problem = size.err();
+    NodeGroupStatus {
+        name: deployment.metadata.name.clone(),
+        cluster_name: deployment.spec.cluster_name.clone(),
+        valid: problem.is_none_or(|problem| problem.severity != Severity::Error),
+        reason: problem.map_or("", |problem| problem.reason).to_owned(),
+        message: problem.map(|problem| problem.message.clone()).unwrap_or_default(),
+        userdata_bytes: size.ok().and_then(|size| size.try_into().ok()),
+        ..Default::default()
+    }
+}

@@ -1,0 +1,169 @@
+//! Keeps one AWS secret equal to one *ledger*: a labelled Kubernetes Secret with a finalizer.
+//!
+//! The ledger holds all the state, since status and UIDs do not survive `clusterctl move` and the
+//! control plane is deleted before its Secrets. Tenants can write it, so none of it is trusted.
+
+mod address;
+mod demand;
+mod order;
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::jiff::Timestamp;
+use nodeadm_api::views::{Cluster, Meta};
+use nodeadm_api::{Group, keys};
+use nodeadm_userdata::encoding::digest_fields;
+use serde_json::{Value, json};
+use tracing::{info, warn};
+
+pub use address::Address;
+pub use order::{Order, is_synced, place};
+
+use super::userdata::control_plane;
+use crate::api::{Kind, SecretData};
+use crate::aws::{AwsError, IdentityName, RemoteSecret, Wanted};
+use crate::cache::has_our_finalizer;
+use crate::context::Run;
+use crate::error::Error;
+use crate::secrets::VALUE;
+use crate::{events, shared_group};
+
+struct Ledger<'a> {
+    metadata: &'a Meta,
+    version: u64,
+    address: Address,
+    source: Group,
+}
+
+pub(super) async fn reconcile(run: &Run<'_>) -> Result<(), Error> {
+    let Some(secret) = run.subject(&run.cache.secrets) else { return Ok(()) };
+    let Some(metadata) = secret.ours.as_deref() else { return Ok(()) };
+    let cluster = run.get(&run.cache.clusters, metadata.labels.text(keys::CLUSTER_NAME));
+    if cluster.as_ref().is_some_and(|cluster| !run.is_selected(&cluster.metadata)) {
+        return Ok(());
+    }
+    let is_moving = |object: &Meta| object.annotations.has(keys::DELETE_FOR_MOVE);
+    let is_moving = is_moving(metadata) || cluster.as_ref().is_some_and(|cluster| is_moving(&cluster.metadata));
+    let source = Group::from_name(metadata.annotations.text(keys::SOURCE_GROUP)).filter(|source| run.serves(*source));
+    let (Some(address), Some(source), false) = (Address::of_ledger(metadata), source, is_moving) else {
+        // The AWS secret is not ours to touch, but our finalizer must not hold a deletion up.
+        return if metadata.is_deleting() { release(run, metadata, secret.version).await } else { Ok(()) };
+    };
+    if metadata.is_hands_off() || cluster.as_ref().is_some_and(|cluster| cluster.is_paused()) {
+        return Ok(());
+    }
+    let ledger = Ledger { metadata, version: secret.version, address, source };
+    if metadata.is_deleting() {
+        clean_up(run, &ledger, cluster.as_deref()).await
+    } else if !demand::is_mirror_wanted(run, &ledger.address).await? {
+        shared_group::confirm(run, source).await?;
+        run.api.delete(Kind::SECRET, &run.task.key, secret.version).await
+    } else if let Some(cluster) = cluster {
+        sync(run, &ledger, &cluster).await
+    } else {
+        Ok(())
+    }
+}
+
+async fn sync(run: &Run<'_>, ledger: &Ledger<'_>, cluster: &Cluster) -> Result<(), Error> {
+    // Secrets are created only where the live control plane and this controller's prefix say.
+    let current = Address::in_cluster(run, cluster, ledger.address.path.clone());
+    let Some((_, identity)) = current.ok().filter(|(current, _)| *current == ledger.address) else { return Ok(()) };
+    let annotations = &ledger.metadata.annotations;
+    let tags: BTreeMap<String, String> =
+        control_plane(run, cluster).map(|control_plane| control_plane.spec.additional_tags.clone()).unwrap_or_default();
+    let wanted =
+        Wanted { version: annotations.text(keys::AWS_VERSION), kms_key: annotations.text(keys::AWS_KMS_KEY), tags };
+    let value = async || {
+        let secret: SecretData = run.api.get(Kind::SECRET, &run.task.key).await?.ok_or(Error::Stale)?;
+        let value =
+            secret.value(VALUE).filter(|value| digest_fields([value]) == annotations.text(keys::USERDATA_DIGEST));
+        if value.is_none() {
+            // Edited by hand, or newer than the cache. Without its digest, the task that placed it does so again.
+            annotate(run, ledger, &[(keys::USERDATA_DIGEST, None)]).await?;
+        }
+        value.map(<[u8]>::to_vec).ok_or(Error::Stale)
+    };
+    let outcome = match remote(run, ledger, &identity).await {
+        Ok(remote) => remote.make_equal(&wanted, value).await,
+        Err(error) => Err(error),
+    };
+    let identity = identity.to_string();
+    match outcome {
+        Ok(()) => {
+            let synced = [
+                (keys::AWS_SYNCED, Some(wanted.version)),
+                (keys::AWS_IDENTITY, Some(identity.as_str())),
+                (keys::AWS_ERROR, None),
+            ];
+            annotate(run, ledger, &synced).await
+        }
+        Err(AwsError::Kubernetes(error)) => Err(error),
+        Err(error) => {
+            annotate(run, ledger, &[(keys::AWS_ERROR, Some(&error.to_string()))]).await?;
+            Err(Error::Remote(error.to_string()))
+        }
+    }
+}
+
+async fn clean_up(run: &Run<'_>, ledger: &Ledger<'_>, cluster: Option<&Cluster>) -> Result<(), Error> {
+    let metadata = ledger.metadata;
+    if !has_our_finalizer(metadata) {
+        return Ok(());
+    }
+    shared_group::confirm(run, ledger.source).await?;
+    let name = ledger.address.aws_name();
+    let identity = IdentityName::parse(metadata.annotations.text(keys::AWS_IDENTITY));
+    let outcome = match remote(run, ledger, &identity).await {
+        Ok(remote) => remote.delete().await,
+        Err(error) => Err(error),
+    };
+    match outcome {
+        Ok(()) => info!(name, "gone from AWS"),
+        Err(AwsError::Identity(_)) if !metadata.annotations.has(keys::AWS_SYNCED) => info!(name, "was never in AWS"),
+        Err(error) => {
+            let since = metadata.deletion_timestamp.as_ref().map_or(Timestamp::UNIX_EPOCH, |time| time.0);
+            let spent = Timestamp::now().duration_since(since).try_into().unwrap_or_default();
+            if let Some(left) = run.context.options.secrets_manager_cleanup_timeout.checked_sub(spent) {
+                run.again_in(left);
+                return Err(Error::Remote(error.to_string()));
+            }
+            let message =
+                format!("AWS secret {name} in {} is left behind; delete it by hand: {error}", ledger.address.region);
+            warn!("{message}");
+            run.context.metrics.orphaned();
+            let (kind, about) = cluster.map_or((Kind::SECRET, metadata), |cluster| (Kind::CLUSTER, &cluster.metadata));
+            events::warn(run.context, kind, about, "SecretOrphaned", &message).await;
+        }
+    }
+    release(run, metadata, ledger.version).await
+}
+
+async fn remote<'a>(
+    run: &Run<'a>,
+    ledger: &'a Ledger<'_>,
+    identity: &IdentityName,
+) -> Result<RemoteSecret<'a>, AwsError> {
+    let address = &ledger.address;
+    let client = run.context.aws.client(run.context, &address.region, identity, &address.tenant.namespace).await?;
+    Ok(RemoteSecret { client, metrics: &run.context.metrics, name: address.aws_name(), tenant: &address.tenant })
+}
+
+/// Writes only what differs. `None` removes.
+async fn annotate(run: &Run<'_>, ledger: &Ledger<'_>, wanted: &[(&str, Option<&str>)]) -> Result<(), Error> {
+    if wanted.iter().all(|(key, value)| ledger.metadata.annotations.get(key) == *value) {
+        return Ok(());
+    }
+    let patch = json!({"metadata": {"annotations": wanted.iter().copied().collect::<Value>()}});
+    run.patch_secret(&ledger.metadata.name, ledger.version, patch).await
+}
+
+async fn release(run: &Run<'_>, secret: &Meta, version: u64) -> Result<(), Error> {
+    if !has_our_finalizer(secret) {
+        return Ok(());
+    }
+    let others: Vec<&String> = secret.finalizers.iter().filter(|finalizer| *finalizer != keys::FINALIZER).collect();
+    // Not cached: the answer shows an object that is gone by now.
+    let patch = json!({"metadata": {"finalizers": others, "resourceVersion": version.to_string()}});
+    run.api.write(Kind::SECRET, &run.task.key, crate::api::Write::Merge(patch)).await.map(drop)
+}

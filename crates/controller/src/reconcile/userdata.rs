@@ -1,0 +1,145 @@
+//! Gathers what userdata depends on and renders it, for a config or for a template's next Machine.
+
+use std::sync::Arc;
+
+use nodeadm_api::spec::Spec;
+use nodeadm_api::views::{Cluster, ControlPlane};
+use nodeadm_userdata::encoding::digest_fields;
+use nodeadm_userdata::facts::{self, ClusterFacts, Missing, Sources};
+use nodeadm_userdata::{Inputs, References, Rendered, Unresolved, references_of};
+use parking_lot::Mutex;
+
+use super::cluster_secret;
+use super::problem::{Problem, Severity};
+use crate::cache::{Bootstrap, Budgeted, Stored};
+use crate::context::Run;
+use crate::error::Error;
+use crate::task::Job;
+
+pub type Outcome = Result<Arc<Rendered>, Problem>;
+
+/// What a config or template comes to just now.
+pub struct Desired {
+    /// `None` if it cannot be read.
+    pub spec: Option<Spec>,
+    pub outcome: Outcome,
+}
+
+/// `None` while a fact is being loaded. The task is woken when it is, and should write nothing until then.
+pub async fn desired(run: &Run<'_>, source: &Bootstrap, cluster: &Cluster) -> Result<Option<Desired>, Error> {
+    let spec = match source.spec() {
+        Ok(spec) => spec,
+        Err(why) => {
+            let outcome = Err(Problem::new(Severity::Error, Problem::INVALID_SPEC, why));
+            return Ok(Some(Desired { spec: None, outcome }));
+        }
+    };
+    let Some((facts, waiting)) = cluster_facts(run, &spec, cluster).await? else { return Ok(None) };
+    let references = references(run, &spec).await?;
+    let inputs = Inputs { spec: &spec, cluster: &facts, references: &references };
+    // A refusal comes first, so that nobody waits for a control plane to learn of a typo.
+    let outcome =
+        run.context.renders.render(&source.spec_json, inputs).and_then(|rendered| waiting.map_or(Ok(rendered), Err));
+    Ok(Some(Desired { spec: Some(spec), outcome }))
+}
+
+pub fn control_plane(run: &Run<'_>, cluster: &Cluster) -> Option<Stored<ControlPlane>> {
+    run.get(&run.cache.control_planes, cluster.managed_control_plane()?)
+}
+
+/// With a problem, the facts have placeholders.
+async fn cluster_facts(
+    run: &Run<'_>,
+    spec: &Spec,
+    cluster: &Cluster,
+) -> Result<Option<(ClusterFacts, Option<Problem>)>, Error> {
+    let control_plane = control_plane(run, cluster);
+    let mut sources = Sources {
+        cluster,
+        control_plane: control_plane.as_deref(),
+        certificate_authority: Err(""),
+        asked_service_range: None,
+    };
+    let mut derived = facts::derive(&spec.cluster, sources);
+
+    let authority;
+    if matches!(derived, Err(Missing::CertificateAuthority(_))) {
+        let Some(loaded) = run.get(&run.cache.authorities, &cluster.kubeconfig_secret()) else {
+            run.start(Job::Kubeconfig, &cluster.kubeconfig_secret());
+            return Ok(None);
+        };
+        authority = loaded;
+        sources.certificate_authority = authority.0.as_deref().map_err(String::as_str);
+        derived = facts::derive(&spec.cluster, sources);
+    }
+    let asked;
+    if derived == Err(Missing::ServiceRange) {
+        asked = cluster_secret::service_range(run, cluster).await?;
+        sources.asked_service_range = asked.as_deref();
+        derived = facts::derive(&spec.cluster, sources);
+    }
+
+    let missing = match derived {
+        Ok(facts) => return Ok(Some((facts, None))),
+        Err(missing) => missing,
+    };
+    let mut problem = Problem::from(&missing);
+    if missing == Missing::ServiceRange {
+        let Some(unanswered) = run.get(&run.cache.unanswered, &cluster.metadata.name) else {
+            run.start(Job::ServiceRange, &cluster.metadata.name);
+            return Ok(None);
+        };
+        problem.message += &format!(". The workload cluster is being asked, but {}", unanswered.0);
+    }
+    let mut facts = facts::known(&spec.cluster, sources);
+    facts.fill_placeholders();
+    Ok(Some((facts, Some(problem))))
+}
+
+async fn references(run: &Run<'_>, spec: &Spec) -> Result<References, Error> {
+    let mut references = References::new();
+    for reference in references_of(spec) {
+        let value = match run.secret_data(&reference.name).await? {
+            Some(data) => data.get(&reference.key).cloned().ok_or(Unresolved::NoKey),
+            None => Err(Unresolved::NoObject),
+        };
+        references.insert(reference, value);
+    }
+    Ok(references)
+}
+
+/// Recent results, so that a node group is checked and rendered once and not once per Machine.
+pub struct Renders(Mutex<Budgeted<String, Outcome>>);
+
+impl Default for Renders {
+    fn default() -> Renders {
+        Renders(Mutex::new(Budgeted::new(2 << 20)))
+    }
+}
+
+impl Renders {
+    fn render(&self, spec_json: &str, inputs: Inputs) -> Outcome {
+        let surroundings = serde_json::json!(inputs.cluster).to_string();
+        let values = inputs.references.values().flat_map(|value| match value {
+            Ok(value) => [b"found", &value[..]],
+            Err(Unresolved::NoKey) => [b"no key", &[][..]],
+            Err(Unresolved::NoObject) => [b"no object", &[][..]],
+        });
+        let id = digest_fields([spec_json.as_bytes(), surroundings.as_bytes()].into_iter().chain(values));
+        if let Some(outcome) = self.0.lock().get(&id) {
+            return outcome;
+        }
+        let outcome = nodeadm_userdata::render(inputs).map(Arc::new).map_err(|refusal| Problem::from(&refusal));
+        let bytes = match &outcome {
+            Ok(rendered) => rendered.userdata.len() + 512 * rendered.warnings.len(),
+            Err(problem) => problem.message.len(),
+        };
+        self.0.lock().insert(id, outcome.clone(), bytes + 512);
+        outcome
+    }
+}
+
+/// For a status, which has room for only a few.
+pub fn warnings(outcome: &Outcome) -> Vec<String> {
+    outcome.iter().flat_map(|rendered| &rendered.warnings).take(10).map(ToString::to_string).collect()
+}

@@ -1,0 +1,82 @@
+//! The Secrets that the controller writes: their roles, names and stored form.
+
+use nodeadm_api::views::Meta;
+use nodeadm_api::{Group, keys};
+use nodeadm_userdata::Fingerprint;
+use nodeadm_userdata::encoding::digest_fields;
+
+pub const SECRET_TYPE: &str = "cluster.x-k8s.io/secret";
+/// The data key of userdata, of a kubeconfig, and of what a ledger keeps in AWS.
+pub const VALUE: &str = "value";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// A config's userdata.
+    Bootstrap,
+    /// A cluster's salt and service range.
+    Cluster,
+    /// The ledger of a node group's mirror.
+    Mirror,
+}
+
+impl Role {
+    pub const fn label(self) -> &'static str {
+        match self {
+            Role::Bootstrap => "bootstrap",
+            Role::Cluster => "cluster",
+            Role::Mirror => "mirror",
+        }
+    }
+
+    pub fn of(secret: &Meta) -> Option<Role> {
+        let label = secret.labels.get(keys::ROLE)?;
+        [Role::Bootstrap, Role::Cluster, Role::Mirror].into_iter().find(|role| role.label() == label)
+    }
+
+    /// Whether the Secret is kept equal to one in AWS.
+    pub fn is_ledger(self) -> bool {
+        self == Role::Mirror
+    }
+}
+
+/// The suffix keeps clear of the Secret that CAPA writes for a shared-group config of the same name.
+pub fn bootstrap_secret_name(group: Group, config: &str) -> String {
+    match group {
+        Group::Shared => config.to_owned(),
+        Group::Own => with_suffix(config, "nodeadm"),
+    }
+}
+
+/// `<name>-<suffix>`, shortened to a valid name without losing what sets it apart.
+pub fn with_suffix(name: &str, suffix: &str) -> String {
+    const LONGEST: usize = 253;
+    if name.len() + 1 + suffix.len() <= LONGEST {
+        return format!("{name}-{suffix}");
+    }
+    let tail = format!("-{}-{suffix}", &digest_fields([name])[..10]);
+    let head: String = name.chars().take(LONGEST - tail.len()).collect();
+    format!("{}{tail}", head.trim_end_matches('.'))
+}
+
+/// Empty for a Secret that CAPA's provider wrote, and so unlike any of ours.
+pub fn stored_fingerprint(secret: &Meta) -> Fingerprint {
+    let stored = |key: &str| secret.annotations.text(key).to_owned();
+    Fingerprint {
+        spec: stored(keys::SPEC_DIGEST),
+        references: stored(keys::REFERENCES_DIGEST),
+        userdata: stored(keys::USERDATA_DIGEST),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::task::is_object_name;
+
+    #[test]
+    fn long_names_stay_valid_and_distinct() {
+        let [one, other] = ["a", "b"].map(|last| with_suffix(&format!("{}{last}", "x.".repeat(126)), "nodeadm"));
+        assert!(is_object_name(&one) && !one.contains(".-"), "{one}");
+        assert_ne!(one, other);
+    }
+}

@@ -1,0 +1,83 @@
+//! The cluster's facts, which `nodeadm config check` passes whatever they hold.
+
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+use url::Url;
+
+use crate::encoding::from_base64;
+use crate::finding::quoted;
+use crate::{FieldPath, Findings, Inputs, rules};
+
+pub(super) fn check(inputs: Inputs, findings: &mut Findings) {
+    check_endpoint(inputs, findings);
+    check_certificate_authority(inputs, findings);
+    check_service_range(inputs, findings);
+    if inputs.spec.cluster.enable_outpost == Some(true) && inputs.spec.cluster.id.is_empty() {
+        findings.add(
+            &rules::CLUSTER_OUTPOST,
+            &FieldPath::of("cluster.enableOutpost"),
+            "nodeadm fails on an Outpost without the cluster's ID",
+            "give cluster.id",
+        );
+    }
+}
+
+fn check_endpoint(inputs: Inputs, findings: &mut Findings) {
+    let endpoint = &inputs.cluster.endpoint;
+    let path = FieldPath::of("cluster.apiServerEndpoint");
+    let usable = Url::parse(endpoint).is_ok_and(|url| url.scheme() == "https")
+        && endpoint.bytes().all(|byte| byte.is_ascii_graphic());
+    if !usable {
+        findings.add(
+            &rules::CLUSTER_ENDPOINT,
+            &path,
+            format!("the endpoint {} is not an https URL, so kubelet could not log in", quoted(endpoint)),
+            "give the API server's address as https://host or https://host:port",
+        );
+    } else if inputs.spec.cluster.enable_outpost == Some(true) && endpoint["https:".len()..].contains(':') {
+        findings.add(
+            &rules::CLUSTER_OUTPOST,
+            &path,
+            "on an Outpost nodeadm looks the host up together with its port, and fails",
+            "leave the port out",
+        );
+    }
+}
+
+fn check_certificate_authority(inputs: Inputs, findings: &mut Findings) {
+    let decoded = from_base64(inputs.cluster.certificate_authority.as_bytes()).unwrap_or_default();
+    let is_pem = String::from_utf8_lossy(&decoded).contains("-----BEGIN CERTIFICATE-----");
+    if !inputs.spec.cluster.certificate_authority.is_empty() && !is_pem {
+        findings.add(
+            &rules::CLUSTER_CA,
+            &FieldPath::of("cluster.certificateAuthority"),
+            "this holds no PEM certificate, so kubelet would not trust the API server",
+            "give the PEM itself, or the PEM encoded in base64 once",
+        );
+    }
+}
+
+fn check_service_range(inputs: Inputs, findings: &mut Findings) {
+    let text = &inputs.cluster.service_range;
+    let path = FieldPath::of("cluster.cidr");
+    let Ok(range) = text.parse::<IpNet>() else {
+        let problem = format!("{} is not a range, so nodeadm would fail", quoted(text));
+        return findings.add(&rules::CLUSTER_CIDR, &path, problem, "give one range, such as 10.100.0.0/16");
+    };
+    let derives_dns = match range.addr() {
+        IpAddr::V4(base) => base.octets()[3] == 0,
+        IpAddr::V6(base) => base.to_string().ends_with("::"),
+    };
+    let kubelet = &inputs.spec.kubelet;
+    let names_dns =
+        kubelet.config.contains_key("clusterDNS") || kubelet.flags.iter().any(|flag| flag.contains("--cluster-dns"));
+    if !derives_dns && !names_dns {
+        findings.add(
+            &rules::CLUSTER_CIDR,
+            &path,
+            format!("nodeadm derives the wrong DNS address from the service range {text}, so pods would have no DNS"),
+            "give the DNS Service's address in kubelet.config.clusterDNS",
+        );
+    }
+}

@@ -1,0 +1,11 @@
+//! Judges a spec by what it would do on the node.
+
+mod cluster;
+mod commands;
+
+use crate::{Findings, Inputs};
+
+pub(crate) fn run(inputs: Inputs, findings: &mut Findings) {
+    cluster::check(inputs, findings);
+    commands::check(inputs.spec, findings);
+}

@@ -1,0 +1,76 @@
+//! Reads a kubeconfig that a tenant may have written.
+//!
+//! Only inline values are read. An exec plugin, a file path or a proxy URL would let the tenant run
+//! programs as the controller or read its files, so these types have no field for one.
+
+use serde::Deserialize;
+
+/// The current context's inline settings. Certificates and keys stay in base64.
+#[derive(Default)]
+pub struct Access {
+    pub cluster: Server,
+    pub user: Credentials,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+pub struct Server {
+    pub server: String,
+    pub certificate_authority_data: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+pub struct Credentials {
+    pub token: Option<String>,
+    pub client_certificate_data: Option<String>,
+    pub client_key_data: Option<String>,
+}
+
+/// Carries no parser message, since one could quote the token.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Unusable {
+    #[error("is not a kubeconfig")]
+    Malformed,
+    #[error("has no current context that names one of its clusters")]
+    NoContext,
+    #[error("has no certificate-authority-data in base64 for its current context")]
+    NoCertificateAuthority,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+struct Kubeconfig {
+    current_context: String,
+    contexts: Option<Vec<Entry>>,
+    clusters: Option<Vec<Entry>>,
+    users: Option<Vec<Entry>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Entry {
+    name: String,
+    context: Context,
+    cluster: Server,
+    user: Option<Credentials>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Context {
+    cluster: String,
+    user: String,
+}
+
+pub fn current_context(kubeconfig: &[u8]) -> Result<Access, Unusable> {
+    let kubeconfig: Kubeconfig = serde_yaml::from_slice(kubeconfig).map_err(|_| Unusable::Malformed)?;
+    let named = |entries: Option<Vec<Entry>>, name: &str| entries?.into_iter().find(|entry| entry.name == name);
+    let context = named(kubeconfig.contexts, &kubeconfig.current_context).ok_or(Unusable::NoContext)?.context;
+    let cluster = named(kubeconfig.clusters, &context.cluster).ok_or(Unusable::NoContext)?.cluster;
+    if crate::encoding::from_base64(cluster.certificate_authority_data.as_bytes()).is_none_or(|pem| pem.is_empty()) {
+        return Err(Unusable::NoCertificateAuthority);
+    }
+    let user = named(kubeconfig.users, &context.user).and_then(|entry| entry.user).unwrap_or_default();
+    Ok(Access { cluster, user })
+}

@@ -1,0 +1,25 @@
+//! Stand-ins for unknown facts, so that a spec can be judged before its cluster exists.
+
+use super::ClusterFacts;
+use crate::encoding::to_base64;
+
+impl ClusterFacts {
+    /// Fills each empty fact with a value that nodeadm parses and no cluster has. Returns the fields filled.
+    pub fn fill_placeholders(&mut self) -> Vec<&'static str> {
+        let range = if self.ipv6 == Some(true) { "2001:db8::/108" } else { "192.0.2.0/24" };
+        let certificate = to_base64(b"-----BEGIN CERTIFICATE-----\nPLACEHOLDER\n-----END CERTIFICATE-----\n");
+        [
+            ("name", &mut self.name, "PLACEHOLDER"),
+            ("apiServerEndpoint", &mut self.endpoint, "https://placeholder.invalid"),
+            ("certificateAuthority", &mut self.certificate_authority, &certificate),
+            ("cidr", &mut self.service_range, range),
+        ]
+        .into_iter()
+        .filter(|(_, fact, _)| fact.is_empty())
+        .map(|(field, fact, placeholder)| {
+            *fact = placeholder.to_owned();
+            field
+        })
+        .collect()
+    }
+}

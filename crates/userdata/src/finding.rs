@@ -1,0 +1,120 @@
+//! What is wrong with a spec, where, and how to mend it.
+
+use std::fmt;
+
+use crate::limits;
+use crate::rules::Rule;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Severity {
+    Warning,
+    Error,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Segment {
+    Key(String),
+    Index(usize),
+}
+
+/// A place below `spec`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct FieldPath(pub Vec<Segment>);
+
+impl FieldPath {
+    /// From field names joined by dots.
+    pub fn of(fields: &str) -> FieldPath {
+        FieldPath(fields.split('.').map(|field| Segment::Key(field.to_owned())).collect())
+    }
+
+    pub fn key(&self, key: &str) -> FieldPath {
+        self.with(Segment::Key(key.to_owned()))
+    }
+
+    pub fn index(&self, index: usize) -> FieldPath {
+        self.with(Segment::Index(index))
+    }
+
+    fn with(&self, segment: Segment) -> FieldPath {
+        FieldPath(self.0.iter().cloned().chain([segment]).collect())
+    }
+}
+
+impl fmt::Display for FieldPath {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("spec")?;
+        self.0.iter().try_for_each(|segment| match segment {
+            Segment::Index(index) => write!(formatter, "[{index}]"),
+            Segment::Key(key) if key.len() < 80 && key.bytes().all(|byte| byte.is_ascii_alphanumeric()) => {
+                write!(formatter, ".{key}")
+            }
+            Segment::Key(key) => write!(formatter, "[{}]", quoted(key)),
+        })
+    }
+}
+
+/// A finding never holds a referenced value.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Finding {
+    pub rule: &'static Rule,
+    pub severity: Severity,
+    pub path: FieldPath,
+    /// What is wrong, and what would happen on the node.
+    pub problem: String,
+    pub fix: String,
+}
+
+impl Finding {
+    pub fn is_error(&self) -> bool {
+        self.severity == Severity::Error
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{}: {}; {} [{}]", self.path, self.problem, self.fix, self.rule.id)
+    }
+}
+
+/// Collects findings.
+#[derive(Default)]
+pub struct Findings {
+    found: Vec<Finding>,
+}
+
+impl Findings {
+    pub fn add(&mut self, rule: &'static Rule, path: &FieldPath, problem: impl Into<String>, fix: impl Into<String>) {
+        let severity = rule.severity;
+        // Warnings must not crowd out the error that refuses the spec.
+        if self.found.len() < limits::FINDINGS || (severity == Severity::Error && !self.has_errors()) {
+            self.found.push(Finding { rule, severity, path: path.clone(), problem: problem.into(), fix: fix.into() });
+        }
+    }
+
+    pub fn has_errors(&self) -> bool {
+        self.found.iter().any(Finding::is_error)
+    }
+
+    pub fn into_vec(self) -> Vec<Finding> {
+        self.found
+    }
+}
+
+/// A user's text, quoted, on one line and short enough for a message.
+pub(crate) fn quoted(text: &str) -> String {
+    const SHOWN: usize = 120;
+    match text.char_indices().nth(SHOWN) {
+        Some((end, _)) => format!("{:?}...", &text[..end]),
+        None => format!("{text:?}"),
+    }
+}
+
+pub(crate) fn summarise_errors(findings: &[Finding]) -> String {
+    const SHOWN: usize = 5;
+    let errors: Vec<&Finding> = findings.iter().filter(|finding| finding.is_error()).collect();
+    let mut lines: Vec<String> = errors.iter().take(SHOWN).map(ToString::to_string).collect();
+    if errors.len() > SHOWN {
+        lines.push(format!("and {} more", errors.len() - SHOWN));
+    }
+    lines.join("\n")
+}

@@ -1,0 +1,54 @@
+//! Tells whether the inputs of published userdata have changed.
+//!
+//! Fingerprints are stored, and a new value for old inputs would replace users' nodes. So they
+//! depend on what the user wrote and never on how this release renders it. A new input may only
+//! count when it is in use.
+
+use nodeadm_api::spec::Spec;
+
+use crate::Inputs;
+use crate::encoding::digest_fields;
+
+/// These digests are unsalted, so they are stored only on the Secret that holds the userdata.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Fingerprint {
+    /// The parts of the spec that reach the node.
+    pub spec: String,
+    /// The cluster's facts and the referenced values.
+    pub references: String,
+    /// The rendered bytes.
+    pub userdata: String,
+}
+
+impl Fingerprint {
+    pub(crate) fn new(inputs: Inputs, userdata: &str) -> Fingerprint {
+        let cluster = inputs.cluster;
+        let facts = [&cluster.name, &cluster.endpoint, &cluster.certificate_authority, &cluster.service_range];
+        let values = inputs.references.values().flatten().map(|value| &value[..]);
+        Fingerprint {
+            spec: digest_fields([canonical(inputs.spec)]),
+            references: digest_fields(facts.iter().map(|fact| fact.as_bytes()).chain(values)),
+            userdata: digest_fields([userdata]),
+        }
+    }
+
+    pub fn same_inputs(&self, other: &Fingerprint) -> bool {
+        self.spec == other.spec && self.references == other.references
+    }
+
+    /// False when the inputs are the same, whatever this release makes of them, and when an edit changed no byte.
+    pub fn changes_node(&self, earlier: &Fingerprint) -> bool {
+        !self.same_inputs(earlier) && self.userdata != earlier.userdata
+    }
+}
+
+/// JSON with sorted keys, less the fields that never reach the node.
+fn canonical(spec: &Spec) -> String {
+    let reaching_node = Spec {
+        pre_nodeadm_commands: spec.pre_commands().1.to_vec(),
+        pre_bootstrap_commands: Vec::new(),
+        secrets_manager: Default::default(),
+        ..spec.clone()
+    };
+    serde_json::json!(reaching_node).to_string()
+}

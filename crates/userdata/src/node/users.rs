@@ -1,0 +1,27 @@
+//! Reads users' password hashes.
+
+use nodeadm_api::spec::User;
+
+use crate::references::read;
+use crate::{FieldPath, Findings, Inputs, Reference, SourceKind, rules};
+
+pub(super) fn resolve(inputs: Inputs, findings: &mut Findings) -> Vec<User> {
+    let mut users = inputs.spec.users.clone();
+    for (index, user) in users.iter_mut().enumerate() {
+        let Some(source) = user.passwd_from.take() else { continue };
+        let path = FieldPath::of("users").index(index).key("passwdFrom");
+        let reference = Reference::new(SourceKind::Secret, &source.secret);
+        let Some(value) = read(inputs.references, &reference, &path, findings) else { continue };
+        // `kubectl create secret --from-file` keeps the file's last newline, which useradd refuses.
+        match str::from_utf8(value).map(|hash| hash.trim_end_matches(['\r', '\n'])) {
+            Ok(hash) if !hash.contains(char::is_control) => user.passwd = hash.to_owned(),
+            _ => findings.add(
+                &rules::USER_PASSWORD,
+                &path,
+                "the value is not one line of text, so the user would not be created",
+                "store the output of openssl passwd -6",
+            ),
+        }
+    }
+    users
+}

@@ -1,0 +1,99 @@
+//! The one cloud-config document: files, users, time and disks, under cloud-init's own keys.
+
+use std::collections::BTreeSet;
+
+use nodeadm_api::spec::{Filesystem, Partition, User};
+use serde_json::{Map, Value, json};
+
+use crate::encoding::{gzip, is_plain_text, to_base64};
+use crate::node::{File, Node};
+use crate::yaml;
+
+/// `None` when there is nothing for cloud-init to do.
+pub(super) fn document(node: &Node, compact: bool) -> Result<Option<String>, yaml::Unwritable> {
+    let config = without_unset(json!({
+        "write_files": node.files.iter().map(|file| write_file(file, compact)).collect::<Value>(),
+        "groups": primary_groups(&node.users),
+        "users": users(&node.users),
+        "ntp": node.ntp,
+        "disk_setup": node.disks.partitions.iter().map(partition).collect::<Map<_, _>>(),
+        "fs_setup": node.disks.filesystems.iter().map(filesystem).collect::<Value>(),
+        "mounts": node.mounts,
+    }));
+    if config == json!({}) {
+        return Ok(None);
+    }
+    Ok(Some(format!("#cloud-config\n{}", yaml::to_string(&config)?)))
+}
+
+fn write_file(file: &File, compact: bool) -> Value {
+    let (encoding, content) = if is_plain_text(&file.content) {
+        ("", String::from_utf8_lossy(&file.content).into_owned())
+    } else {
+        // Base64 hides repetition from the compression of the whole part.
+        match compact.then(|| gzip(&file.content)).filter(|packed| packed.len() < file.content.len()) {
+            Some(packed) => ("gz+b64", to_base64(&packed)),
+            None => ("b64", to_base64(&file.content)),
+        }
+    };
+    let mut entry = without_unset(json!({
+        "path": file.path,
+        "owner": file.owner,
+        "permissions": file.mode.map(|mode| format!("{mode:04o}")),
+        "encoding": encoding,
+        "append": file.append.then_some(true),
+        "defer": file.deferred.then_some(true),
+    }));
+    entry["content"] = content.into();
+    entry
+}
+
+/// cloud-init creates a missing primary group only for a user who has further groups.
+fn primary_groups(users: &[User]) -> BTreeSet<&str> {
+    users.iter().map(|user| user.primary_group.as_str()).filter(|group| !group.is_empty()).collect()
+}
+
+fn users(users: &[User]) -> Vec<Value> {
+    // Without "default", ec2-user is not created and the launch key has nowhere to go.
+    let default = (!users.is_empty()).then(|| json!("default"));
+    let given = users.iter().map(|user| {
+        without_unset(json!({
+            "name": user.name,
+            "gecos": user.gecos,
+            "groups": user.groups,
+            "homedir": user.home_dir,
+            "shell": user.shell,
+            "passwd": user.passwd,
+            "primary_group": user.primary_group,
+            "lock_passwd": user.lock_password,
+            "sudo": user.sudo,
+            "ssh_authorized_keys": user.ssh_authorized_keys,
+        }))
+    });
+    default.into_iter().chain(given).collect()
+}
+
+fn partition(partition: &Partition) -> (String, Value) {
+    let settings =
+        json!({"layout": partition.layout, "overwrite": partition.overwrite, "table_type": partition.table_type});
+    (partition.device.clone(), without_unset(settings))
+}
+
+fn filesystem(filesystem: &Filesystem) -> Value {
+    without_unset(json!({
+        "device": filesystem.device,
+        "filesystem": filesystem.filesystem,
+        "label": filesystem.label,
+        "partition": filesystem.partition,
+        "overwrite": filesystem.overwrite,
+        "extra_opts": filesystem.extra_opts,
+    }))
+}
+
+/// An empty key would override the image's own setting, and some fail cloud-init's schema.
+fn without_unset(mut object: Value) -> Value {
+    if let Some(fields) = object.as_object_mut() {
+        fields.retain(|_, value| ![json!(null), json!(""), json!([]), json!({})].contains(value));
+    }
+    object
+}

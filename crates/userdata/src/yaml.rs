@@ -1,0 +1,74 @@
+//! The one place that writes YAML.
+//!
+//! serde_yaml writes YAML 1.2, but cloud-init and nodeadm read 1.1, where `on`, `1_000` and `12:30`
+//! are not strings. serde_yaml has no switch for quoting, but it double-quotes any string with a
+//! control character. So risky strings get a marker that holds one, which is cut from the output.
+
+use std::fmt::Write;
+
+use serde_json::Value;
+
+use crate::encoding::digest_fields;
+
+#[derive(Debug, thiserror::Error)]
+#[error("a value cannot be written as YAML that reads back unchanged")]
+pub struct Unwritable;
+
+/// ASCII-only YAML that a 1.1 reader and a 1.2 reader both read back as `value`.
+pub fn to_string(value: &Value) -> Result<String, Unwritable> {
+    // No string can hold the digest of the document that it is part of.
+    let nonce = digest_fields([value.to_string()]);
+    let marked = serde_yaml::to_string(&mark(value, &format!("\u{1}{nonce}"))).map_err(|_| Unwritable)?;
+    let text = escape_non_ascii(marked.replace(&format!("\"\\x01{nonce}"), "\""));
+    match serde_yaml::from_str::<Value>(&text) {
+        Ok(read_back) if read_back == *value => Ok(text),
+        _ => Err(Unwritable),
+    }
+}
+
+/// Several documents in one stream.
+pub fn to_stream<'a>(documents: impl IntoIterator<Item = &'a Value>) -> Result<String, Unwritable> {
+    Ok(documents.into_iter().map(to_string).collect::<Result<Vec<_>, _>>()?.join("---\n"))
+}
+
+fn mark(value: &Value, marker: &str) -> serde_yaml::Value {
+    let string = |text: &str| {
+        serde_yaml::Value::String(if needs_quotes(text) { format!("{marker}{text}") } else { text.to_owned() })
+    };
+    match value {
+        Value::String(text) => string(text),
+        Value::Array(items) => items.iter().map(|item| mark(item, marker)).collect(),
+        Value::Object(fields) => {
+            serde_yaml::Value::Mapping(fields.iter().map(|(key, item)| (string(key), mark(item, marker))).collect())
+        }
+        scalar => serde_yaml::to_value(scalar).unwrap_or_default(),
+    }
+}
+
+fn needs_quotes(text: &str) -> bool {
+    const WORDS: [&str; 12] = ["y", "n", "yes", "no", "on", "off", "true", "false", "null", "~", "=", "<<"];
+    if !text.is_ascii() {
+        return true;
+    }
+    if text.contains('\n') {
+        // A block scalar that keeps blank lines at its end would end the document with "...".
+        return text.ends_with("\n\n") || text.trim().is_empty();
+    }
+    WORDS.iter().any(|word| word.eq_ignore_ascii_case(text))
+        || (text.starts_with(|first: char| first.is_ascii_digit() || "+-.".contains(first)) && !text.starts_with("--"))
+}
+
+/// Every character that is not ASCII stands in double quotes by now, where escapes work.
+fn escape_non_ascii(text: String) -> String {
+    if text.is_ascii() {
+        return text;
+    }
+    text.chars().fold(String::new(), |mut escaped, character| {
+        let _ = match u32::from(character) {
+            0..0x80 => write!(escaped, "{character}"),
+            code @ 0x80..0x1_0000 => write!(escaped, "\\u{code:04X}"),
+            code => write!(escaped, "\\U{code:08X}"),
+        };
+        escaped
+    })
+}

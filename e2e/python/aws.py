@@ -1,0 +1,126 @@
+"""moto on loopback, behind a layer that enforces what AWS does and moto does not, and injects faults.
+
+Usage: aws.py PORT. Tests steer it with JSON:
+  POST /_faults {"scope": TEXT, "fault": NAME or null}  applies to requests that hold TEXT
+  POST /_calls  {"scope": TEXT}                         lists the calls that held TEXT
+Requests signed with the access key TESTER are the tests' own: never counted and never failed.
+"""
+
+from __future__ import annotations
+
+import base64
+import io
+import json
+import logging
+import re
+import sys
+import threading
+import time
+from typing import Any
+
+from moto.server import DomainDispatcherApplication, create_backend_app
+from werkzeug.serving import run_simple
+from werkzeug.wrappers import Request, Response
+
+ERRORS = {
+    "throttle": (400, "ThrottlingException"),
+    "deny": (400, "AccessDeniedException"),
+    "expired": (400, "ExpiredTokenException"),
+    "missing": (400, "ResourceNotFoundException"),
+    "outage": (503, "ServiceUnavailable"),
+    "internal": (500, "InternalServiceError"),
+}
+NAME = re.compile(r"[A-Za-z0-9/_+=.@-]{1,512}")
+MOST_BYTES = 65536
+MOST_VERSIONS = 100
+MOST_TAGS = 50
+FORCED_DELETION_SECONDS = 2
+
+moto = DomainDispatcherApplication(create_backend_app)
+# moto is not safe under concurrent writes.
+lock = threading.Lock()
+faults: dict[str, str] = {}
+calls: list[dict[str, str]] = []
+versions: dict[str, int] = {}
+scheduled: set[str] = set()
+vanishing_until: dict[str, float] = {}
+
+
+def reply(body: object, status: int = 200) -> Response:
+    return Response(json.dumps(body), status, content_type="application/x-amz-json-1.1")
+
+
+def error(status: int, code: str) -> Response:
+    return reply({"__type": code, "message": f"{code} from the test server"}, status)
+
+
+def refusal(operation: str, name: str, body: dict[str, Any]) -> str | None:
+    """The error that AWS would answer with, where moto would not."""
+    is_going = name in scheduled or vanishing_until.get(name, 0) > time.monotonic()
+    if is_going and operation in ("CreateSecret", "PutSecretValue", "UpdateSecret", "TagResource"):
+        return "InvalidRequestException"
+    if operation in ("CreateSecret", "PutSecretValue"):
+        size = len(body.get("SecretString", "").encode()) + len(base64.b64decode(body.get("SecretBinary", "")))
+        if not 1 <= size <= MOST_BYTES or not NAME.fullmatch(name) or len(body.get("Tags", [])) > MOST_TAGS:
+            return "ValidationException"
+        if versions.get(name, 0) >= MOST_VERSIONS:
+            return "LimitExceededException"
+    return None
+
+
+def remember(operation: str, name: str, body: dict[str, Any]) -> None:
+    if operation in ("CreateSecret", "PutSecretValue"):
+        versions[name] = versions.get(name, 0) + 1
+    elif operation == "RestoreSecret":
+        scheduled.discard(name)
+    elif operation == "DeleteSecret" and body.get("ForceDeleteWithoutRecovery"):
+        scheduled.discard(name)
+        versions.pop(name, None)
+        vanishing_until[name] = time.monotonic() + FORCED_DELETION_SECONDS
+    elif operation == "DeleteSecret":
+        scheduled.add(name)
+
+
+def steer(request: Request) -> Response:
+    order = json.loads(request.get_data())
+    if request.path == "/_calls":
+        return reply([call for call in calls if order["scope"] in call["name"]])
+    faults[order["scope"]] = order["fault"] or ""
+    return reply({})
+
+
+def serve(request: Request) -> Response:
+    operation = request.headers.get("X-Amz-Target", "").partition("secretsmanager.")[2]
+    body = json.loads(request.get_data()) if operation else {}
+    name = body.get("SecretId") or body.get("Name") or request.path
+    key = request.headers.get("Authorization", "").partition("Credential=")[2].partition("/")[0]
+    fault = ""
+    if key != "TESTER":
+        calls.append({"operation": operation or request.method, "name": name, "key": key})
+        fault = next((fault for scope, fault in faults.items() if fault and scope in name), "")
+    if fault in ERRORS:
+        return error(*ERRORS[fault])
+    if fault == "substitute":
+        return reply({"Name": name, "SecretBinary": base64.b64encode(b"something else").decode()})
+    if code := refusal(operation, name, body):
+        return error(400, code)
+    environ = request.environ
+    if operation:
+        environ = {**environ, "wsgi.input": io.BytesIO(request.get_data())}
+    response = Response.from_app(moto, environ, buffered=True)
+    if response.status_code == 200:
+        remember(operation, name, body)
+    if fault == "lose-reply" and operation != "DescribeSecret":
+        return error(*ERRORS["internal"])
+    return response
+
+
+@Request.application
+def application(request: Request) -> Response:
+    with lock:
+        return steer(request) if request.path in ("/_faults", "/_calls") else serve(request)
+
+
+if __name__ == "__main__":
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
+    run_simple("127.0.0.1", int(sys.argv[1]), application, threaded=True)

@@ -1,0 +1,59 @@
+//! Asks the programs that read userdata on a node what they make of it.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
+
+use nodeadm_userdata::encoding::from_base64;
+use serde_json::{Value, json};
+
+use crate::api::{items, text, yaml_documents};
+use crate::process::succeed;
+use crate::tools;
+
+/// cloud-init's verdict on each: see `python/judge.py`.
+pub fn cloud_init(userdata: &[String]) -> Vec<Value> {
+    let mut command = Command::new(tools::python());
+    command.arg(tools::repository("e2e/python/judge.py")).env("PYTHONPATH", tools::cloud_init());
+    serde_json::from_str(&succeed(&mut command, json!(userdata).to_string().as_bytes())).unwrap()
+}
+
+/// The content that cloud-init writes last to this path.
+pub fn file_content(verdict: &Value, path: &str) -> Option<Vec<u8>> {
+    let file = items(&verdict["files"]).iter().rfind(|file| file["path"] == path)?;
+    from_base64(text(&file["base64"]).as_bytes())
+}
+
+/// The `spec` that `nodeadm config dump` reads.
+pub fn nodeadm(userdata: &str) -> Value {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, userdata).unwrap();
+    let mut command = Command::new(tools::program("nodeadm"));
+    command.env("AWS_EC2_METADATA_DISABLED", "true").args([
+        "config",
+        "dump",
+        "-c",
+        &format!("file://{}", file.path().display()),
+    ]);
+    let dump = succeed(&mut command, b"");
+    serde_json::from_str(&dump).unwrap_or_else(|_| yaml_documents(&dump).remove(0))["spec"].take()
+}
+
+/// The script of this name that the wrapper unpacks, found by running the wrapper with real bash in
+/// a scratch folder, where the programs that would act do nothing.
+pub fn unpacked_script(wrapper: &str, name: &str) -> Option<String> {
+    let root = tempfile::tempdir().unwrap();
+    let root = root.path();
+    for program in ["bash", "systemctl", "update-ca-trust"] {
+        fs::write(root.join(program), "#!/bin/sh\n").unwrap();
+        fs::set_permissions(root.join(program), fs::Permissions::from_mode(0o755)).unwrap();
+    }
+    let moved = ["/var/lib/nodeadm-bootstrap"]
+        .iter()
+        .fold(wrapper.to_owned(), |script, path| script.replacen(path, &format!("{}{path}", root.display()), 1));
+    fs::write(root.join("wrapper"), moved).unwrap();
+    let mut command = Command::new(tools::program("bash"));
+    command.current_dir(root).arg("wrapper").env("PATH", format!("{}:/usr/bin:/bin", root.display()));
+    succeed(&mut command, b"");
+    fs::read_to_string(root.join("var/lib/nodeadm-bootstrap").join(name)).ok()
+}

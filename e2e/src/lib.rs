@@ -1,0 +1,20 @@
+//! Starts real servers on loopback and plays the parts of Cluster API and CAPA around the controller.
+//!
+//! Everything that is started is stopped when its value is dropped. Any failure is a panic.
+
+pub mod api;
+pub mod aws;
+pub mod cluster_api;
+pub mod controller;
+pub mod crds;
+pub mod expect;
+pub mod http;
+pub mod judge;
+pub mod offline;
+pub mod process;
+pub mod scenario;
+pub mod server;
+pub mod site;
+pub mod strings;
+pub mod tools;
+pub mod wait;

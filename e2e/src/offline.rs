@@ -1,0 +1,29 @@
+//! Renders without a cluster.
+
+use nodeadm_api::spec::Spec;
+use nodeadm_userdata::facts::ClusterFacts;
+use nodeadm_userdata::{Inputs, References, Refusal, Rendered, references_of};
+use serde_json::{Value, json};
+
+pub fn cluster() -> ClusterFacts {
+    let mut facts = ClusterFacts::default();
+    facts.fill_placeholders();
+    facts
+}
+
+/// The facts as a NodeConfig spells them.
+pub fn node_config_cluster(facts: &ClusterFacts) -> Value {
+    json!({
+        "name": facts.name,
+        "apiServerEndpoint": facts.endpoint,
+        "certificateAuthority": facts.certificate_authority,
+        "cidr": facts.service_range,
+    })
+}
+
+/// Every reference has the value `referenced`.
+pub fn render(spec_json: &str, cluster: &ClusterFacts, referenced: &[u8]) -> Result<Rendered, Refusal> {
+    let spec: Spec = serde_json::from_str(spec_json).unwrap();
+    let references: References = references_of(&spec).into_iter().map(|key| (key, Ok(referenced.into()))).collect();
+    nodeadm_userdata::render(Inputs { spec: &spec, cluster, references: &references })
+}

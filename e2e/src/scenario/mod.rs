@@ -1,0 +1,152 @@
+//! One namespace of a site: its objects' names, and what tests read of them.
+
+mod fixtures;
+
+use nodeadm_api::{CONFIG_KIND, Group, TEMPLATE_KIND};
+use nodeadm_userdata::encoding::from_base64;
+use serde_json::{Value, json};
+
+pub use fixtures::{CLUSTER, EKS_NAME, ENDPOINT, owner_reference};
+
+use crate::api::{Api, Id, items, text};
+use crate::controller::Controller;
+use crate::site::Site;
+use crate::wait;
+
+pub struct Scenario<'a> {
+    pub site: &'a Site,
+    pub api: &'a Api,
+    pub namespace: String,
+    /// The API group of the configs and templates that it makes.
+    pub group: Group,
+}
+
+impl<'a> Scenario<'a> {
+    /// In a namespace of its own.
+    pub fn new(site: &'a Site) -> Scenario<'a> {
+        Scenario::in_namespace(site, &format!("test-{:08x}", fastrand::u32(..)))
+    }
+
+    pub fn in_namespace(site: &'a Site, namespace: &str) -> Scenario<'a> {
+        let api = &site.server.api;
+        let created = api.try_create(&Id::new("v1", "Namespace", "", namespace).with(json!({})));
+        assert!(matches!(created, Ok(_) | Err((409, _))), "{created:?}");
+        Scenario { site, api, namespace: namespace.to_owned(), group: Group::Own }
+    }
+
+    /// With a cluster that nodes can join, and a controller that watches only this namespace.
+    pub fn running(site: &'a Site, flags: &[&str]) -> (Scenario<'a>, Controller) {
+        let scenario = Scenario::new(site);
+        scenario.add_cluster(&json!({}), &json!({}));
+        let controller = scenario.start_controller(flags);
+        (scenario, controller)
+    }
+
+    pub fn start_controller(&self, flags: &[&str]) -> Controller {
+        Controller::start(self.site, &[&["--namespace", &self.namespace], flags].concat())
+    }
+
+    pub fn core(&self, kind: &str, name: &str) -> Id {
+        Id::new(&format!("cluster.x-k8s.io/{}", self.site.core_version), kind, &self.namespace, name)
+    }
+
+    pub fn cluster(&self) -> Id {
+        self.core("Cluster", CLUSTER)
+    }
+
+    pub fn control_plane(&self, name: &str) -> Id {
+        Id::new("controlplane.cluster.x-k8s.io/v1beta2", "AWSManagedControlPlane", &self.namespace, name)
+    }
+
+    pub fn config(&self, name: &str) -> Id {
+        Id::new(&self.group.api_version(), CONFIG_KIND, &self.namespace, name)
+    }
+
+    pub fn template(&self, name: &str) -> Id {
+        Id::new(&self.group.api_version(), TEMPLATE_KIND, &self.namespace, name)
+    }
+
+    pub fn secret(&self, name: &str) -> Id {
+        Id::new("v1", "Secret", &self.namespace, name)
+    }
+
+    /// Our Secrets that have this role.
+    pub fn secrets(&self, role: &str) -> Vec<Value> {
+        self.api.list(&self.secret(""), &format!("{}={role}", nodeadm_api::keys::ROLE))
+    }
+
+    pub fn status(&self, config: &str) -> Value {
+        self.api.get(&self.config(config))["status"].take()
+    }
+
+    /// Waits for the condition to have this status for the config's current spec.
+    #[track_caller]
+    pub fn await_condition(&self, config: &str, kind: &str, status: &str) -> Value {
+        wait::until_ok(&format!("{kind}={status} on {config}"), || {
+            let object = self.api.get(&self.config(config));
+            let found = condition(&object["status"], kind);
+            let is_current = found["observedGeneration"] == object["metadata"]["generation"];
+            if found["status"] == status && is_current { Ok(found) } else { Err(object["status"].to_string()) }
+        })
+    }
+
+    /// Waits for the condition to be false with a message that holds `part`.
+    #[track_caller]
+    pub fn await_complaint(&self, config: &str, kind: &str, part: &str) -> Value {
+        wait::until_ok(&format!("{kind}=False on {config}, saying {part:?}"), || {
+            let found = condition(&self.status(config), kind);
+            if found["status"] == "False" && text(&found["message"]).contains(part) { Ok(found) } else { Err(found) }
+        })
+    }
+
+    /// The bootstrap Secret, once the config is ready.
+    #[track_caller]
+    pub fn published(&self, config: &str) -> Value {
+        self.await_condition(config, "Ready", "True");
+        wait::until_some("the bootstrap Secret", || {
+            Some(self.api.get(&self.secret(text(&self.status(config)["dataSecretName"])))).filter(Value::is_object)
+        })
+    }
+
+    #[track_caller]
+    pub fn userdata(&self, config: &str) -> String {
+        String::from_utf8(secret_value(&self.published(config), "value")).unwrap()
+    }
+
+    /// The template's entry for its first MachineDeployment, once it describes the current spec.
+    #[track_caller]
+    pub fn node_group(&self, template: &str) -> Value {
+        wait::until_ok("the template's status", || {
+            let mut object = self.api.get(&self.template(template));
+            let is_current = object["status"]["observedGeneration"] == object["metadata"]["generation"];
+            Some(object["status"]["nodeGroups"][0].take()).filter(|group| is_current && group.is_object()).ok_or(object)
+        })
+    }
+
+    /// The controller's requests in this namespace that change something.
+    pub fn writes(&self) -> Vec<String> {
+        let mut requests = self.site.server.requests(&self.namespace);
+        requests.retain(|request| !["get ", "list ", "watch "].iter().any(|read| request.starts_with(read)));
+        requests
+    }
+
+    /// The notes of the events with this reason.
+    pub fn events(&self, reason: &str) -> Vec<String> {
+        let events = self.api.list(&Id::new("events.k8s.io/v1", "Event", &self.namespace, ""), "");
+        events.iter().filter(|event| event["reason"] == reason).map(|event| text(&event["note"]).to_owned()).collect()
+    }
+
+    /// The AWS name of a node group's mirror.
+    pub fn mirror_name(&self, kind: &str, name: &str) -> String {
+        format!("cluster-api-nodeadm/{}/{CLUSTER}/{kind}/{name}/userdata", self.namespace)
+    }
+}
+
+/// Null if the status has none of that type.
+pub fn condition(status: &Value, kind: &str) -> Value {
+    items(&status["conditions"]).iter().find(|condition| condition["type"] == kind).cloned().unwrap_or_default()
+}
+
+pub fn secret_value(secret: &Value, key: &str) -> Vec<u8> {
+    from_base64(text(&secret["data"][key]).as_bytes()).unwrap()
+}

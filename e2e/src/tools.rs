@@ -1,0 +1,61 @@
+//! Finds the programs and files that tests use.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+/// A path in the repository.
+pub fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(path)
+}
+
+/// From `KUBEBUILDER_ASSETS`, from what `hack/tools.py` installed, or from `PATH`.
+pub fn find(program: &str) -> Option<PathBuf> {
+    let assets = env::var_os("KUBEBUILDER_ASSETS").filter(|assets| !assets.is_empty()).map(PathBuf::from);
+    let installed = ["servers", "linters"].map(|name| repository(&format!(".tools/{name}/bin")));
+    let path = env::var_os("PATH").unwrap_or_default();
+    let directories = assets.into_iter().chain(installed).chain(env::split_paths(&path));
+    directories.map(|directory| directory.join(program)).find(|program| program.is_file())
+}
+
+pub fn program(name: &str) -> PathBuf {
+    find(name).unwrap_or_else(|| panic!("{name} is not installed; `make test` installs it"))
+}
+
+/// One of ours, from the same build as the running program.
+pub fn built(name: &str) -> PathBuf {
+    let running = env::current_exe().unwrap();
+    let found = running.ancestors().skip(1).take(2).map(|directory| directory.join(name)).find(|path| path.is_file());
+    found.unwrap_or_else(|| panic!("{name} is not built; run `cargo build --workspace`"))
+}
+
+pub fn python() -> PathBuf {
+    repository(".tools/python/bin/python")
+}
+
+pub fn cloud_init() -> PathBuf {
+    repository(".tools/cloud-init/usr/lib/python3/dist-packages")
+}
+
+/// The folder with Cluster API's and CAPA's real CRDs, if `NODEADM_UPSTREAM` names one.
+pub fn upstream() -> Option<PathBuf> {
+    env::var_os("NODEADM_UPSTREAM").map(PathBuf::from).filter(|folder| folder.join("capi").is_dir())
+}
+
+/// Something that a test cannot run without.
+#[derive(Clone, Copy, Debug)]
+pub enum Need {
+    Program(&'static str),
+    CloudInit,
+    Upstream,
+}
+
+impl Need {
+    /// What to tell the user, if it is not there.
+    pub fn lack(self) -> Option<String> {
+        match self {
+            Need::Program(name) => find(name).is_none().then(|| format!("{name} is not on PATH")),
+            Need::CloudInit => (!cloud_init().is_dir()).then(|| "cloud-init is not unpacked".to_owned()),
+            Need::Upstream => upstream().is_none().then(|| "NODEADM_UPSTREAM names no folder of real CRDs".to_owned()),
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! The end-to-end suite. Tests share a site where a namespace of their own is enough.
+
+mod cases;
+mod changes;
+mod cluster_api;
+mod contract;
+mod facts;
+mod identities;
+mod mirror;
+mod round_trip;
+mod schema;
+mod templates;
+
+use std::process::ExitCode;
+use std::sync::{Arc, OnceLock};
+
+use libtest_mimic::{Arguments, Trial};
+use nodeadm_e2e::site::Site;
+use nodeadm_e2e::tools::Need;
+
+/// Each is started by the first test that asks for it.
+#[derive(Default)]
+pub struct Sites {
+    plain: OnceLock<Site>,
+    with_cluster_api: OnceLock<Site>,
+}
+
+impl Sites {
+    pub fn plain(&self) -> &Site {
+        self.plain.get_or_init(|| Site::new("v1beta2"))
+    }
+
+    pub fn with_cluster_api(&self) -> &Site {
+        self.with_cluster_api.get_or_init(Site::with_cluster_api)
+    }
+}
+
+pub struct Test {
+    name: String,
+    needs: Vec<Need>,
+    run: fn(&Sites),
+}
+
+/// Lists tests, after what they all need.
+#[macro_export]
+macro_rules! tests {
+    ($needs:expr; $($test:ident),+ $(,)?) => {
+        vec![$($crate::Test {
+            name: format!("{}::{}", module_path!().trim_start_matches("e2e::"), stringify!($test)),
+            needs: $needs.to_vec(),
+            run: $test,
+        }),+]
+    };
+}
+
+pub const NOTHING: [Need; 0] = [];
+
+fn main() -> ExitCode {
+    let modules = [
+        schema::tests(),
+        contract::tests(),
+        facts::tests(),
+        changes::tests(),
+        templates::tests(),
+        mirror::tests(),
+        identities::tests(),
+        cases::tests(),
+        round_trip::tests(),
+        cluster_api::tests(),
+    ];
+    let mut arguments = Arguments::from_args();
+    // Tests mostly wait for servers.
+    arguments.test_threads.get_or_insert(4);
+    let sites = Arc::new(Sites::default());
+    let trials = modules.into_iter().flatten().map(|test| {
+        let sites = sites.clone();
+        let lack = test.needs.iter().find_map(|need| need.lack());
+        let name = lack.as_ref().map_or(test.name.clone(), |lack| format!("{} (skipped: {lack})", test.name));
+        let run = move || {
+            (test.run)(&sites);
+            Ok(())
+        };
+        Trial::test(name, run).with_ignored_flag(lack.is_some())
+    });
+    libtest_mimic::run(&arguments, trials.collect()).exit_code()
+}

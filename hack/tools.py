@@ -1,0 +1,114 @@
+"""Installs the servers and judges that `make run` and `make test` use, into .tools/."""
+
+from __future__ import annotations
+
+import os
+import platform
+import shutil
+import subprocess
+import sys
+import tarfile
+import urllib.request
+from pathlib import Path
+from typing import Callable
+
+ROOT = Path(__file__).resolve().parent.parent
+TOOLS = ROOT / ".tools"
+
+SERVERS = ["kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd=3.4.16"]
+LINTERS = ["shellcheck=0.11.0", "actionlint=1.7.12"]
+ENVTEST = "v1.34.1"
+ENVTEST_RELEASES = "https://github.com/kubernetes-sigs/controller-tools/releases/download"
+
+
+def run(*command: str | Path, cwd: Path | None = None) -> None:
+    subprocess.run([str(word) for word in command], check=True, cwd=cwd, stdout=sys.stderr)
+
+
+def once(name: str, wanted: object, install: Callable[[Path], None]) -> None:
+    """Installs into .tools/<name>, unless it already holds exactly what is wanted."""
+    target, stamp = TOOLS / name, TOOLS / f"{name}.stamp"
+    # Environments hold absolute paths, so a moved checkout needs new ones.
+    pinned = f"{target} {wanted}"
+    if target.exists() and stamp.exists() and stamp.read_text() == pinned:
+        return
+    print(f"Installing {name} into {target}", file=sys.stderr)
+    shutil.rmtree(target, ignore_errors=True)
+    install(target)
+    stamp.write_text(pinned)
+
+
+def conda_client() -> str | None:
+    return next(filter(None, map(shutil.which, ["micromamba", "mamba", "conda"])), None)
+
+
+def from_conda_forge(name: str, packages: list[str], *options: str) -> bool:
+    client = conda_client()
+    if client is None:
+        return False
+    create = [client, "create", "-y", "-q", "--override-channels", "-c", "conda-forge", *options]
+    once(name, packages, lambda target: run(*create, "-p", target, *packages))
+    return True
+
+
+def unpack_envtest(target: Path) -> None:
+    machine = {"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine(), platform.machine())
+    url = f"{ENVTEST_RELEASES}/envtest-{ENVTEST}/envtest-{ENVTEST}-{platform.system().lower()}-{machine}.tar.gz"
+    (target / "bin").mkdir(parents=True)
+    with urllib.request.urlopen(url) as download, tarfile.open(fileobj=download, mode="r|gz") as archive:
+        for member in archive:
+            content = archive.extractfile(member)
+            if content is not None:
+                program = target / "bin" / Path(member.name).name
+                program.write_bytes(content.read())
+                program.chmod(0o755)
+
+
+def servers() -> None:
+    if not os.environ.get("KUBEBUILDER_ASSETS") and not from_conda_forge("servers", SERVERS):
+        once("servers", ENVTEST, unpack_envtest)
+
+
+def python() -> None:
+    requirements = ROOT / "hack" / "requirements.txt"
+
+    def install(target: Path) -> None:
+        run(sys.executable, "-m", "venv", target)
+        run(target / "bin" / "pip", "install", "-q", "--disable-pip-version-check", "-r", requirements)
+
+    once("python", requirements.read_text(), install)
+
+
+def cloud_init() -> None:
+    """cloud-init is on no Python index, so Debian's package is unpacked."""
+
+    def install(target: Path) -> None:
+        # Package lists of its own, so that this needs no root and no earlier `apt-get update`.
+        lists = target / "lists"
+        (lists / "partial").mkdir(parents=True)
+        apt = ["apt-get", "-qq", f"-oDir::State::Lists={lists}", f"-oDir::Cache={target}", "-oAPT::Sandbox::User=root"]
+        run(*apt, "update")
+        run(*apt, "download", "cloud-init", cwd=target)
+        run("dpkg-deb", "-x", next(target.glob("cloud-init_*.deb")), target)
+        shutil.rmtree(lists)
+
+    if shutil.which("apt-get"):
+        once("cloud-init", "the distribution's", install)
+    else:
+        print("No apt-get: the tests that need cloud-init will be skipped", file=sys.stderr)
+
+
+def linters() -> None:
+    if not from_conda_forge("linters", LINTERS):
+        print("No conda client: shellcheck and actionlint are used only if on PATH", file=sys.stderr)
+
+
+def main() -> None:
+    installers = {installer.__name__: installer for installer in [servers, python, cloud_init, linters]}
+    TOOLS.mkdir(exist_ok=True)
+    for name in sys.argv[1:]:
+        installers[name]()
+
+
+if __name__ == "__main__":
+    main()

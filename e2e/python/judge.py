@@ -46,19 +46,21 @@ def schema_errors(config: dict[str, Any]) -> list[str]:
 
 
 def judge(userdata: str, directory: Path) -> dict[str, Any]:
-    paths = helpers.Paths({"cloud_dir": str(directory), "run_dir": str(directory)}, mock.Mock(get_instance_id=lambda: "i"))
+    paths = helpers.Paths(
+        {"cloud_dir": str(directory), "run_dir": str(directory)}, mock.Mock(get_instance_id=lambda: "i")
+    )
     message = user_data.UserDataProcessor(paths).process(userdata.encode())
     registered = helpers.ContentHandlers()
     part_handlers = [CloudConfigPartHandler(paths), ShellScriptPartHandler(paths)]
     for handler in part_handlers:
         registered.register(handler)
         handlers.call_begin(handler, None, PER_INSTANCE)
-    state = {"handlers": registered, "data": None, "frequency": PER_INSTANCE, "handlercount": 0}
+    state = {"handlers": registered, "data": None, "frequency": PER_INSTANCE, "handlercount": 0, "excluded": []}
     handlers.walk(message, handlers.walker_callback, data=state)
     for handler in part_handlers:
         handlers.call_end(handler, None, PER_INSTANCE)
 
-    config = util.load_yaml(util.load_file(paths.get_ipath("cloud_config")), default={})
+    config = util.load_yaml(util.load_file(paths.get_ipath("cloud_config"), quiet=True), default={})
     parts = [part for part in message.walk() if not part.is_multipart()]
     node_configs = [part for part in parts if part.get_content_type() == "application/node.eks.aws"]
     return {

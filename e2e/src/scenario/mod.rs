@@ -117,9 +117,9 @@ impl<'a> Scenario<'a> {
     #[track_caller]
     pub fn node_group(&self, template: &str) -> Value {
         wait::until_ok("the template's status", || {
-            let mut object = self.api.get(&self.template(template));
+            let object = self.api.get(&self.template(template));
             let is_current = object["status"]["observedGeneration"] == object["metadata"]["generation"];
-            Some(object["status"]["nodeGroups"][0].take()).filter(|group| is_current && group.is_object()).ok_or(object)
+            Some(object["status"]["nodeGroups"][0].clone()).filter(|group| is_current && group.is_object()).ok_or(object)
         })
     }
 

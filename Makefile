@@ -6,7 +6,7 @@ export AWS_EC2_METADATA_DISABLED := true
 PYTHON_SOURCES := hack e2e/python
 SHELL_SOURCES := .ci/run
 
-.PHONY: build run test check generate
+.PHONY: build run test test-install check generate release image
 
 build:
 	cargo build --locked --workspace
@@ -28,8 +28,24 @@ check: build
 	$(TOOLS)/python/bin/ruff format --check $(PYTHON_SOURCES)
 	$(TOOLS)/python/bin/mypy --strict --cache-dir $(TOOLS)/mypy hack
 	shellcheck $(SHELL_SOURCES)
+	actionlint
 	$(PYTHON) hack/layers.py
 	target/debug/generate --check
 
 generate: build
 	target/debug/generate
+
+# IMAGE names the image in the manifests.
+release:
+	$(PYTHON) hack/release.py
+
+image:
+	cargo build --locked --release --package nodeadm-controller
+	$(PYTHON) hack/image.py target/release/nodeadm-controller
+
+# Installs the last commit as a user would, outside the checkout, and has the result do the main job.
+test-install: build
+	$(PYTHON) hack/tools.py servers python
+	scratch=$$(mktemp -d) && trap 'rm -r "$$scratch"' EXIT && cd "$$scratch" && \
+	cargo install --locked --git "file://$(CURDIR)" --root . --target-dir "$(CURDIR)/target" nodeadm-controller && \
+	NODEADM_CONTROLLER="$$scratch/bin/nodeadm-controller" "$(CURDIR)/target/debug/demo"

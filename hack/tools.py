@@ -12,8 +12,7 @@ import urllib.request
 from pathlib import Path
 from typing import Callable
 
-ROOT = Path(__file__).resolve().parent.parent
-TOOLS = ROOT / ".tools"
+from project import ROOT, TOOLS
 
 SERVERS = ["kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd=3.4.16"]
 LINTERS = ["shellcheck=0.11.0", "actionlint=1.7.12"]
@@ -33,6 +32,7 @@ def once(name: str, wanted: object, install: Callable[[Path], None]) -> None:
     if target.exists() and stamp.exists() and stamp.read_text() == pinned:
         return
     print(f"Installing {name} into {target}", file=sys.stderr)
+    TOOLS.mkdir(exist_ok=True)
     shutil.rmtree(target, ignore_errors=True)
     install(target)
     stamp.write_text(pinned)
@@ -105,7 +105,6 @@ def linters() -> None:
 
 def main() -> None:
     installers = {installer.__name__: installer for installer in [servers, python, cloud_init, linters]}
-    TOOLS.mkdir(exist_ok=True)
     for name in sys.argv[1:]:
         installers[name]()
 

@@ -3,3 +3,4 @@ kind: Kustomization
 resources:
   - controller.yaml
   - cluster-api.yaml
+  - leader-election.yaml

@@ -43,6 +43,8 @@ pub fn capa() -> Vec<Value> {
             .chain([control_plane])
             .collect()
     });
+    crds.push(infrastructure("AWSManagedClusterTemplate", "Namespaced"));
+    crds.push(stand_in("controlplane.cluster.x-k8s.io", "v1beta2", "AWSManagedControlPlaneTemplate", "Namespaced"));
     for crd in &mut crds {
         crd["metadata"]["labels"] = json!({"cluster.x-k8s.io/v1beta1": "v1beta2", "clusterctl.cluster.x-k8s.io": ""});
     }

@@ -5,6 +5,7 @@
 pub mod api;
 pub mod aws;
 pub mod cluster_api;
+pub mod clusterctl;
 pub mod controller;
 pub mod crds;
 pub mod expect;
@@ -12,6 +13,7 @@ pub mod http;
 pub mod judge;
 pub mod offline;
 pub mod process;
+pub mod relay;
 pub mod scenario;
 pub mod server;
 pub mod site;

@@ -51,8 +51,11 @@ impl Process {
         });
     }
 
-    pub fn terminate(&mut self) -> ExitStatus {
-        Command::new("kill").arg(self.id().to_string()).status().unwrap();
+    pub fn signal(&self, name: &str) {
+        succeed(Command::new("sh").args(["-c", &format!("kill -s {name} {}", self.id())]), b"");
+    }
+
+    pub fn await_exit(&mut self) -> ExitStatus {
         wait::until_some("the process to end", || self.exit_status())
     }
 

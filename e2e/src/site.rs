@@ -1,8 +1,10 @@
 //! A management cluster with the provider's manifests installed, and an AWS beside it.
 
+use std::sync::Arc;
+
 use serde_json::json;
 
-use crate::api::{Id, read_yaml};
+use crate::api::Id;
 use crate::aws::Aws;
 use crate::cluster_api::ClusterApi;
 use crate::server::Server;
@@ -13,7 +15,7 @@ pub const INFRASTRUCTURE: &str = "infrastructure.cluster.x-k8s.io/v1beta2";
 pub struct Site {
     /// The real manager, if this site runs it.
     pub cluster_api: Option<ClusterApi>,
-    pub aws: Aws,
+    pub aws: Arc<Aws>,
     pub server: Server,
     /// The version at which tests write Cluster API's objects.
     pub core_version: &'static str,
@@ -23,7 +25,7 @@ impl Site {
     /// With no CRDs and none of our manifests.
     pub fn empty(core_version: &'static str) -> Site {
         let server = Server::start(&[]);
-        Site { cluster_api: None, aws: Aws::start(&server.file("aws.log")), server, core_version }
+        Site { cluster_api: None, aws: Aws::start(&server.file("aws.log")).into(), server, core_version }
     }
 
     /// Tests play the part of Cluster API's manager.
@@ -52,9 +54,7 @@ impl Site {
     }
 
     pub fn install_provider(&self) {
-        let api = &self.server.api;
-        api.create(&Id::new("v1", "Namespace", "", "nodeadm-system").with(json!({})));
-        self.server.kubectl(&["apply", "-k", tools::repository("config/rbac").to_str().unwrap()], "");
-        crds::install(api, &read_yaml(&tools::repository("crds/nodeadm.bootstrap.cluster.x-k8s.io.yaml")));
+        self.server.kubectl(&["apply", "--server-side", "-k", tools::repository("config").to_str().unwrap()], "");
+        self.server.kubectl(&["wait", "--for=condition=Established", "crd", "--all"], "");
     }
 }

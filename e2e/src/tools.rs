@@ -1,6 +1,7 @@
 //! Finds the programs and files that tests use.
 
 use std::env;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 /// A path in the repository.
@@ -47,6 +48,7 @@ pub enum Need {
     Program(&'static str),
     CloudInit,
     Upstream,
+    Root,
 }
 
 impl Need {
@@ -55,6 +57,10 @@ impl Need {
         match self {
             Need::Program(name) => find(name).is_none().then(|| format!("{name} is not on PATH")),
             Need::CloudInit => (!cloud_init().is_dir()).then(|| "cloud-init is not unpacked".to_owned()),
+            Need::Root => {
+                let is_root = std::fs::metadata("/proc/self").is_ok_and(|process| process.uid() == 0);
+                (!is_root).then(|| "it needs root".to_owned())
+            }
             Need::Upstream => upstream().is_none().then(|| "NODEADM_UPSTREAM names no folder of real CRDs".to_owned()),
         }
     }

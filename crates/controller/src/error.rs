@@ -12,6 +12,8 @@ pub enum Error {
     Unreadable(Kind),
     #[error("the cache is behind the API server")]
     Stale,
+    #[error("no longer the leader")]
+    NotLeader,
     #[error("no answer in time")]
     Deadline,
     #[error("no random bytes: {0}")]

@@ -13,8 +13,9 @@ use crate::task::Key;
 
 const LONGEST_NOTE: usize = 1024;
 
-/// A lost event is logged, and fails nothing.
+/// Also logs it. A lost event fails nothing.
 pub async fn warn(context: &Context, kind: Kind, about: &Meta, reason: &str, note: &str) {
+    warn!(reason, "{note}");
     if let Err(error) = send(context, kind, about, reason, note).await {
         warn!(reason, "an event was lost: {error}");
     }

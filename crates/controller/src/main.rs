@@ -9,6 +9,7 @@ mod cache;
 mod context;
 mod error;
 mod events;
+mod leader;
 mod manager;
 mod metrics;
 mod options;
@@ -24,19 +25,24 @@ mod worker;
 
 use std::process::ExitCode;
 
-use clap::Parser;
 use tracing::{Level, error};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use options::Options;
+use options::{LogFormat, Options};
 
 fn main() -> ExitCode {
-    let options = Options::parse();
+    let options = Options::from_command_line();
     start_logging(&options);
     // One thread: the work is waiting for servers, and more threads would only cost memory.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    match runtime.map_err(manager::Fatal::Io).and_then(|runtime| runtime.block_on(manager::run(options))) {
+    let outcome = runtime.map_err(manager::Fatal::Io).and_then(|runtime| {
+        let outcome = runtime.block_on(manager::run(options));
+        // Dropping it would wait for a name lookup that hangs.
+        runtime.shutdown_background();
+        outcome
+    });
+    match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(fatal) => {
             error!("{fatal}");
@@ -50,5 +56,9 @@ fn start_logging(options: &Options) {
     let level = if options.v >= 4 { Level::DEBUG } else { Level::INFO };
     let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), level);
     let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
+    let lines = match options.logging_format {
+        LogFormat::Text => lines.boxed(),
+        LogFormat::Json => lines.json().flatten_event(true).with_span_list(false).boxed(),
+    };
     tracing_subscriber::registry().with(ours).with(lines).init();
 }

@@ -11,6 +11,7 @@ use crate::api::Kind;
 use crate::cache::watch::{self, Progress};
 use crate::cache::{Cache, Object, Store};
 use crate::context::Context;
+use crate::leader::Candidate;
 use crate::options::{Options, SharedGroup};
 use crate::readiness::Readiness;
 use crate::{server, shared_group, worker};
@@ -23,6 +24,8 @@ pub enum Fatal {
     Kubeconfig(#[from] kube::config::InferConfigError),
     #[error(transparent)]
     Client(#[from] Box<kube::Error>),
+    #[error("the Lease could not be renewed in time, so another replica may be leading")]
+    LeadershipLost,
     #[error(transparent)]
     Io(#[from] std::io::Error),
 }
@@ -35,7 +38,7 @@ pub async fn run(options: Options) -> Result<(), Fatal> {
     };
     let context = Arc::new(Context::new(options, client().await?));
     let readiness = Readiness::default();
-    readiness.open(START, "start-up".to_owned());
+    readiness.open(START, "the Lease, or the shared group's CRDs".to_owned());
     server::start(&context, &readiness).await?;
     start_watches(&context, &readiness);
 
@@ -44,7 +47,20 @@ pub async fn run(options: Options) -> Result<(), Fatal> {
         () = &mut stop => return Ok(()),
         () = readiness.all_but(START) => {}
     }
-    lead(&context, &readiness, stop).await;
+    if !context.options.election.leader_elect {
+        lead(&context, &readiness, stop).await;
+        return Ok(());
+    }
+    let mut candidate = Candidate::new(&context.api, &context.options.election);
+    tokio::select! {
+        () = &mut stop => {}
+        // A standby is ready too, or a rolling update could never finish.
+        () = candidate.acquire(|| readiness.close(START)) => tokio::select! {
+            () = candidate.hold() => return Err(Fatal::LeadershipLost),
+            () = lead(&context, &readiness, stop) => {}
+        }
+    }
+    candidate.resign().await;
     Ok(())
 }
 

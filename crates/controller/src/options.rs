@@ -3,7 +3,8 @@
 use std::num::NonZeroUsize;
 use std::time::Duration;
 
-use clap::{ArgAction, Parser, ValueEnum};
+use clap::error::ErrorKind;
+use clap::{Arg, ArgAction, Args, CommandFactory, FromArgMatches, Parser, ValueEnum};
 
 use crate::cache::watch::Scope;
 
@@ -38,7 +39,7 @@ pub struct Options {
     pub shared_group: SharedGroup,
 
     /// Mirror the node groups that do not set spec.secretsManager.mode
-    #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_value = "false", default_missing_value = "true")]
+    #[arg(long)]
     pub mirror_by_default: bool,
 
     /// Starts the name of every AWS secret
@@ -64,6 +65,66 @@ pub struct Options {
     /// Log level. Unlike in other providers there are only two: 4 and above add debug messages
     #[arg(long, short, default_value = "2", value_name = "LEVEL")]
     pub v: u8,
+
+    /// The format of the log on stderr
+    #[arg(long, alias = "log-format", value_enum, default_value = "text", value_name = "FORMAT")]
+    pub logging_format: LogFormat,
+
+    #[command(flatten, next_help_heading = "Leader election")]
+    pub election: Election,
+
+    #[command(flatten, next_help_heading = "Accepted because other providers take them, with no effect here")]
+    _ignored: Ignored,
+}
+
+#[derive(Args)]
+pub struct Election {
+    /// Write only while holding a Lease, so that several replicas can run
+    #[arg(long)]
+    pub leader_elect: bool,
+
+    /// The Lease's name
+    #[arg(long, default_value = "nodeadm-controller", value_name = "NAME")]
+    pub leader_election_id: String,
+
+    /// The Lease's namespace [default: that of the pod or the kubeconfig]
+    #[arg(long, env = "POD_NAMESPACE", value_name = "NAMESPACE")]
+    pub leader_election_namespace: Option<String>,
+
+    /// How long others wait for a leader that has stopped renewing
+    #[arg(long, default_value = "15s", value_parser = duration, value_name = "DURATION")]
+    pub leader_elect_lease_duration: Duration,
+
+    /// How long the leader goes without a renewal before it exits
+    #[arg(long, default_value = "10s", value_parser = duration, value_name = "DURATION")]
+    pub leader_elect_renew_deadline: Duration,
+
+    /// How often the Lease is renewed or tried for
+    #[arg(long, default_value = "2s", value_parser = duration, value_name = "DURATION")]
+    pub leader_elect_retry_period: Duration,
+}
+
+/// cluster-api-operator may pass any of these.
+#[derive(Args)]
+struct Ignored {
+    /// Metrics are always plain HTTP
+    #[arg(long)]
+    insecure_diagnostics: bool,
+    /// There are no feature gates; MachinePools are served whenever their CRD is
+    #[arg(long, value_name = "GATES")]
+    feature_gates: Option<String>,
+    /// There is no profiler
+    #[arg(long, value_name = "HOST:PORT")]
+    profiler_address: Option<String>,
+    /// There is no webhook
+    #[arg(long, visible_aliases = ["webhook-host", "webhook-cert-dir"], value_name = "VALUE")]
+    webhook_port: Option<String>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -73,9 +134,32 @@ pub enum SharedGroup {
 }
 
 impl Options {
+    /// Exits with status 2 on misuse.
+    pub fn from_command_line() -> Options {
+        let mut command = Options::command().mut_args(with_optional_value);
+        let options = Options::from_arg_matches(&command.get_matches_mut()).unwrap_or_else(|error| error.exit());
+        let election = &options.election;
+        if election.leader_elect_retry_period >= election.leader_elect_renew_deadline
+            || election.leader_elect_renew_deadline >= election.leader_elect_lease_duration
+        {
+            let order = "the retry period must be shorter than the renew deadline, and that than the lease duration";
+            command.error(ErrorKind::ArgumentConflict, order).exit();
+        }
+        options
+    }
+
     pub fn scope(&self) -> Scope {
         Scope { namespace: Some(self.namespace.clone()).filter(|namespace| !namespace.is_empty()), name: None }
     }
+}
+
+/// A switch takes `=true` or `=false`, as Go's do.
+fn with_optional_value(flag: Arg) -> Arg {
+    if !matches!(flag.get_action(), ArgAction::SetTrue) {
+        return flag;
+    }
+    let optional = flag.action(ArgAction::Set).num_args(0..=1).require_equals(true).value_name("BOOL");
+    optional.default_value("false").default_missing_value("true").hide_possible_values(true).hide_default_value(true)
 }
 
 /// As Go writes one: 90s, 1h30m, 10m0s.

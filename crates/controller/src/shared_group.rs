@@ -121,9 +121,10 @@ async fn announce(context: &Context, standing: Standing, was_serving: bool) {
         Standing::Theirs(crd) => {
             let message =
                 format!("standing down from {shared}: its CRDs belong to another provider; {own} is still served");
-            warn!("{message}");
             if was_serving {
                 events::warn(context, Kind::CRD, &crd, "SharedGroupLost", &message).await;
+            } else {
+                warn!("{message}");
             }
         }
         Standing::Forbidden(error) => {

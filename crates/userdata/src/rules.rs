@@ -25,6 +25,7 @@ rules! {
     UNRENDERABLE "unrenderable" Error "A value cannot be written so that the node reads it back unchanged.";
     INPUT_LIMIT "input-limit" Error "The spec exceeds a limit on items, size or nesting.";
     REFERENCE_MISSING "reference-missing" Error "A referenced object, or its key, does not exist.";
+    CAPA_PRUNES "capa-prunes" Warning "An object in the shared API group uses a field that CAPA 2.11's schema lacks.";
     CLUSTER_ENDPOINT "cluster-endpoint" Error "The API server's endpoint is not an https URL that a kubeconfig can hold.";
     CLUSTER_CA "cluster-ca" Error "cluster.certificateAuthority holds no PEM certificate.";
     CLUSTER_CIDR "cluster-cidr" Error "The service range is malformed, or nodeadm would derive the wrong DNS address from it.";

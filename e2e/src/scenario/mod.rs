@@ -119,7 +119,9 @@ impl<'a> Scenario<'a> {
         wait::until_ok("the template's status", || {
             let object = self.api.get(&self.template(template));
             let is_current = object["status"]["observedGeneration"] == object["metadata"]["generation"];
-            Some(object["status"]["nodeGroups"][0].clone()).filter(|group| is_current && group.is_object()).ok_or(object)
+            Some(object["status"]["nodeGroups"][0].clone())
+                .filter(|group| is_current && group.is_object())
+                .ok_or(object)
         })
     }
 

@@ -3,12 +3,17 @@
 mod cases;
 mod changes;
 mod cluster_api;
+mod clusterctl;
 mod contract;
 mod facts;
 mod identities;
+mod leadership;
 mod mirror;
+mod operating;
+mod packaging;
 mod round_trip;
 mod schema;
+mod shared_group;
 mod templates;
 
 use std::process::ExitCode;
@@ -64,6 +69,11 @@ fn main() -> ExitCode {
         templates::tests(),
         mirror::tests(),
         identities::tests(),
+        shared_group::tests(),
+        leadership::tests(),
+        operating::tests(),
+        packaging::tests(),
+        clusterctl::tests(),
         cases::tests(),
         round_trip::tests(),
         cluster_api::tests(),

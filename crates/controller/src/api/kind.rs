@@ -16,6 +16,7 @@ impl Kind {
     pub const SECRET: Kind = Kind::new("", "Secret", "secrets");
     pub const NAMESPACE: Kind = Kind::new("", "Namespace", "namespaces");
     pub const EVENT: Kind = Kind::new("events.k8s.io", "Event", "events");
+    pub const LEASE: Kind = Kind::new("coordination.k8s.io", "Lease", "leases");
     pub const CRD: Kind = Kind::new("apiextensions.k8s.io", "CustomResourceDefinition", "customresourcedefinitions");
     pub const CLUSTER: Kind = Kind::new(CORE_GROUP, "Cluster", "clusters");
     pub const MACHINE: Kind = Kind::new(CORE_GROUP, "Machine", "machines");

@@ -1,6 +1,7 @@
 //! Calls to the management cluster's API server, by [`Kind`] and [`Key`].
 
 mod discovery;
+mod fence;
 mod kind;
 
 use std::collections::{BTreeMap, HashMap};
@@ -15,6 +16,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+pub use fence::Fence;
 pub use kind::Kind;
 
 use crate::error::Error;
@@ -52,12 +54,13 @@ impl SecretData {
 
 pub struct Api {
     pub client: kube::Client,
+    pub fence: Fence,
     versions: Mutex<HashMap<Kind, &'static str>>,
 }
 
 impl Api {
     pub fn new(client: kube::Client) -> Api {
-        Api { client, versions: Mutex::default() }
+        Api { client, fence: Fence::default(), versions: Mutex::default() }
     }
 
     pub async fn version(&self, kind: Kind) -> Result<&'static str, Error> {
@@ -102,6 +105,9 @@ impl Api {
 
     /// Returns the object as stored; of a Secret, only the metadata.
     pub async fn write(&self, kind: Kind, key: &Key, write: Write) -> Result<String, Error> {
+        if kind != Kind::LEASE {
+            self.fence.check()?;
+        }
         let (method, tail, content_type, body) = match write {
             Write::Create(mut object) => {
                 object["apiVersion"] = self.resource(kind).await?.api_version.into();
@@ -127,6 +133,7 @@ impl Api {
     /// Deletes the object, unless it has changed since this version.
     pub async fn delete(&self, kind: Kind, key: &Key, version: u64) -> Result<(), Error> {
         let path = format!("{}/{}", self.collection(kind, key).await?, key.name());
+        self.fence.check()?;
         let options = json!({"preconditions": {"resourceVersion": version.to_string()}});
         match self.send(Method::DELETE, path, JSON, JSON, Some(options)).await {
             Err(error) if !error.is_not_found() => Err(error),

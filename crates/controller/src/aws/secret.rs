@@ -11,8 +11,8 @@ use nodeadm_userdata::encoding::digest_fields;
 use tracing::info;
 
 use super::AwsError;
+use crate::context::Context;
 use crate::error::Error;
-use crate::metrics::Metrics;
 
 const RECOVERY_DAYS: i64 = 7;
 const MOST_TAGS: usize = 50;
@@ -36,7 +36,7 @@ pub struct Wanted<'a> {
 
 pub struct RemoteSecret<'a> {
     pub client: Client,
-    pub metrics: &'a Metrics,
+    pub context: &'a Context,
     pub name: String,
     pub tenant: &'a Tenant,
 }
@@ -129,7 +129,9 @@ impl RemoteSecret<'_> {
     where
         E: ProvideErrorMetadata + std::error::Error + 'static,
     {
-        self.metrics.called_aws(operation, answer.is_ok());
+        self.context.metrics.called_aws(operation, answer.is_ok());
+        // Every write follows another call, so this guards them all.
+        self.context.api.fence.check()?;
         answer.map_err(|error| AwsError::Call { operation, cause: cause(&error) })
     }
 }

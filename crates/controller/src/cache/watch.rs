@@ -22,9 +22,9 @@ use crate::task::Key;
 
 /// Small, because a page of Secrets' metadata can repeat all their data in annotations.
 const PAGE_SIZE: u32 = 100;
-const SHORTEST_PAUSE: Duration = Duration::from_millis(200);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
-const REDISCOVERY: Duration = Duration::from_secs(1);
+const REDISCOVERY: Duration = Duration::from_secs(3);
 
 /// Which objects to watch.
 #[derive(Clone, Default)]
@@ -44,6 +44,7 @@ pub enum Progress {
 /// Never returns. Waits for the CRD, and follows it to another version.
 pub async fn keep_current<T: Object>(api: &Api, kind: Kind, scope: Scope, store: &Store<T>, report: impl Fn(Progress)) {
     let mut last_complaint = String::new();
+    let mut pause = SHORTEST_PAUSE;
     loop {
         match api.resource(kind).await {
             Ok(resource) => {
@@ -60,7 +61,8 @@ pub async fn keep_current<T: Object>(api: &Api, kind: Kind, scope: Scope, store:
                 }
             }
         }
-        tokio::time::sleep(REDISCOVERY).await;
+        tokio::time::sleep(pause).await;
+        pause = REDISCOVERY.min(pause * 2);
     }
 }
 

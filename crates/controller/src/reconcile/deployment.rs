@@ -61,7 +61,7 @@ pub(super) async fn reconcile(run: &Run<'_>) -> Result<(), Error> {
             }
             report.status = Some(status);
             report.next_node = rendered.ok().map(|rendered| rendered.fingerprint.clone());
-            report.warnings = userdata::warnings(&desired.outcome);
+            report.warnings = userdata::warnings(template.group, desired.spec.as_ref(), rendered.ok());
         }
     }
     run.cache.reports.put_derived(&run.task.key, Some(report));

@@ -5,6 +5,7 @@ use nodeadm_api::{CONFIG_KIND, Group};
 use nodeadm_userdata::Fingerprint;
 use serde_json::json;
 
+use super::userdata;
 use crate::api::{Kind, Write};
 use crate::cache::qualified;
 use crate::context::Run;
@@ -20,6 +21,7 @@ pub(super) async fn reconcile(run: &Run<'_>, group: Group) -> Result<(), Error> 
     }
     let before: TemplateStatus = template.status();
     let mut after = TemplateStatus { observed_generation: Some(template.generation), ..Default::default() };
+    after.warnings = userdata::warnings(group, template.spec().ok().as_ref(), None);
     let deployments = run.list(&run.cache.deployments, &qualified(group, &metadata.name));
     for deployment in deployments.iter().filter(|deployment| !deployment.metadata.is_deleting()) {
         let name = &deployment.metadata.name;

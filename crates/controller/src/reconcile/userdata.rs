@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+use nodeadm_api::Group;
 use nodeadm_api::spec::Spec;
 use nodeadm_api::views::{Cluster, ControlPlane};
+use nodeadm_userdata::checks::pruned_by_capa;
 use nodeadm_userdata::encoding::digest_fields;
 use nodeadm_userdata::facts::{self, ClusterFacts, Missing, Sources};
 use nodeadm_userdata::{Inputs, References, Rendered, Unresolved, references_of};
@@ -140,6 +142,8 @@ impl Renders {
 }
 
 /// For a status, which has room for only a few.
-pub fn warnings(outcome: &Outcome) -> Vec<String> {
-    outcome.iter().flat_map(|rendered| &rendered.warnings).take(10).map(ToString::to_string).collect()
+pub fn warnings(group: Group, spec: Option<&Spec>, rendered: Option<&Rendered>) -> Vec<String> {
+    let pruned = spec.map(|spec| pruned_by_capa(group, spec)).unwrap_or_default();
+    let found = rendered.iter().flat_map(|rendered| &rendered.warnings);
+    pruned.iter().chain(found).take(10).map(ToString::to_string).collect()
 }

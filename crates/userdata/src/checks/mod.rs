@@ -2,6 +2,9 @@
 
 mod cluster;
 mod commands;
+mod shared_group;
+
+pub use shared_group::pruned_by_capa;
 
 use crate::{Findings, Inputs};
 

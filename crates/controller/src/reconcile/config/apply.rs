@@ -38,14 +38,15 @@ pub struct Published {
 
 /// The error beside the result is one that must be retried but should not hold back the status.
 pub async fn apply(run: &Run<'_>, situation: &Situation<'_>, plan: Plan) -> Result<(Applied, Option<Error>), Error> {
-    let warnings = userdata::warnings(&situation.desired.outcome);
+    let desired = &situation.desired;
+    let warnings = userdata::warnings(situation.config.group, desired.spec.as_ref(), desired.outcome.as_deref().ok());
     let unpublished = |problem: Problem| Applied {
         published: Err(with_advice(problem, situation)),
         held: None,
         mirror: None,
         warnings: warnings.clone(),
     };
-    let held = match (plan, &situation.desired.outcome) {
+    let held = match (plan, &desired.outcome) {
         (Plan::Wait(problem), _) => return Ok((unpublished(problem), None)),
         (Plan::Create, Ok(rendered)) => match create(run, situation, rendered).await {
             // A quota or a policy: the user must learn of it.

@@ -47,5 +47,14 @@ async fn report(run: &Run<'_>, config: &Bootstrap, before: &ConfigStatus, after:
     for condition in status::new_alarms(before, after) {
         events::warn(run.context, kind, metadata, &condition.reason, &condition.message).await;
     }
+    // A clone's warnings are its template's, and an event for each Machine would be a third write.
+    let is_pools = metadata.owner_references.iter().any(|owner| owner.kind == Kind::POOL.name);
+    for warning in after.warnings.iter().filter(|warning| !before.warnings.contains(warning)) {
+        if is_pools {
+            events::warn(run.context, kind, metadata, "SpecWarning", warning).await;
+        } else if !metadata.annotations.has(nodeadm_api::keys::CLONED_FROM_NAME) {
+            tracing::warn!("{warning}");
+        }
+    }
     Ok(())
 }

@@ -14,7 +14,7 @@ use nodeadm_api::views::{Cluster, Meta};
 use nodeadm_api::{Group, keys};
 use nodeadm_userdata::encoding::digest_fields;
 use serde_json::{Value, json};
-use tracing::{info, warn};
+use tracing::info;
 
 pub use address::Address;
 pub use order::{Order, is_synced, place};
@@ -130,7 +130,6 @@ async fn clean_up(run: &Run<'_>, ledger: &Ledger<'_>, cluster: Option<&Cluster>)
             }
             let message =
                 format!("AWS secret {name} in {} is left behind; delete it by hand: {error}", ledger.address.region);
-            warn!("{message}");
             run.context.metrics.orphaned();
             let (kind, about) = cluster.map_or((Kind::SECRET, metadata), |cluster| (Kind::CLUSTER, &cluster.metadata));
             events::warn(run.context, kind, about, "SecretOrphaned", &message).await;
@@ -146,7 +145,7 @@ async fn remote<'a>(
 ) -> Result<RemoteSecret<'a>, AwsError> {
     let address = &ledger.address;
     let client = run.context.aws.client(run.context, &address.region, identity, &address.tenant.namespace).await?;
-    Ok(RemoteSecret { client, metrics: &run.context.metrics, name: address.aws_name(), tenant: &address.tenant })
+    Ok(RemoteSecret { client, context: run.context, name: address.aws_name(), tenant: &address.tenant })
 }
 
 /// Writes only what differs. `None` removes.

@@ -1,0 +1,58 @@
+"""Writes a clusterctl provider repository, and a plain install.yaml, to dist/."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import subprocess
+
+import tools
+from project import DIST, IMAGE, PLACEHOLDER_IMAGE, ROOT, TOOLS, VERSION
+
+FLAG_VARIABLES = {
+    "shared-group": "NODEADM_SHARED_GROUP",
+    "mirror-by-default": "NODEADM_MIRROR_BY_DEFAULT",
+    "secrets-manager-prefix": "NODEADM_SECRETS_MANAGER_PREFIX",
+    "capa-namespace": "NODEADM_CAPA_NAMESPACE",
+    "logging-format": "NODEADM_LOGGING_FORMAT",
+}
+
+
+def kustomize(folder: str) -> str:
+    if shutil.which("kubectl") is None:
+        tools.servers()
+    places = [os.environ.get("KUBEBUILDER_ASSETS", ""), str(TOOLS / "servers" / "bin"), os.environ["PATH"]]
+    kubectl = shutil.which("kubectl", path=os.pathsep.join(filter(None, places))) or "kubectl"
+    return subprocess.check_output([kubectl, "kustomize", ROOT / "config" / folder], text=True)
+
+
+def replace_once(text: str, pattern: str, replacement: str) -> str:
+    replaced, count = re.subn(pattern, replacement, text)
+    if count != 1:
+        raise SystemExit(f"{pattern} matches config/ {count} times, not once")
+    return replaced
+
+
+def components() -> str:
+    text = replace_once(kustomize("irsa"), re.escape(PLACEHOLDER_IMAGE), f"${{NODEADM_IMAGE:={IMAGE}}}")
+    # clusterctl takes an empty default for none, so the default is a pair of quotes.
+    text = replace_once(text, r"(role-arn: ).*", r'\1${NODEADM_IAM_ROLE:=""}')
+    for flag, variable in FLAG_VARIABLES.items():
+        text = replace_once(text, rf"(- --{flag}=)(.*)", rf"\1${{{variable}:=\2}}")
+    return text
+
+
+def main() -> None:
+    release = DIST / "bootstrap-nodeadm" / VERSION
+    shutil.rmtree(release, ignore_errors=True)
+    shutil.copytree(ROOT / "templates", release)
+    shutil.copy(ROOT / "metadata.yaml", release)
+    shutil.copy(ROOT / "crds" / "bootstrap.cluster.x-k8s.io.yaml", release / "shared-group-crds.yaml")
+    (release / "bootstrap-components.yaml").write_text(components())
+    (release / "install.yaml").write_text(replace_once(kustomize("default"), re.escape(PLACEHOLDER_IMAGE), IMAGE))
+    print(release)
+
+
+if __name__ == "__main__":
+    main()

@@ -3,8 +3,8 @@ TOOLS := .tools
 export PATH := $(CURDIR)/$(TOOLS)/linters/bin:$(PATH)
 export AWS_EC2_METADATA_DISABLED := true
 
-PYTHON_SOURCES := hack e2e/python
-SHELL_SOURCES := .ci/run
+PYTHON_SOURCES := hack e2e/python e2e/node
+SHELL_SOURCES := .ci/run $(wildcard e2e/node/usr/local/bin/*)
 
 .PHONY: build run test test-install check generate release image
 
@@ -17,7 +17,7 @@ run: build
 
 # ARGS picks tests by name: make test ARGS=mirror
 test: build
-	$(PYTHON) hack/tools.py servers python cloud_init linters
+	$(PYTHON) hack/tools.py servers python cloud_init node_image linters
 	cargo test --locked --workspace -- $(ARGS)
 
 check: build

@@ -110,6 +110,85 @@ spec:
                   config:
                     description: TOML that is merged over nodeadm's /etc/containerd/config.toml.
                     type: string
+                  registries:
+                    description: Registries to pull through mirrors. Each becomes a hosts.toml.
+                    items:
+                      description: A registry and its mirrors.
+                      properties:
+                        host:
+                          description: The registry as image names spell it, such as docker.io or example.com:5000; or _default for all others.
+                          type: string
+                        mirrors:
+                          description: Tried in order, before the registry itself.
+                          items:
+                            description: A server to pull from.
+                            properties:
+                              auth:
+                                description: Credentials, which are sent with every request and stored in a file that only root can read.
+                                properties:
+                                  secret:
+                                    description: A Secret in this namespace with the keys username and password, or token, or .dockerconfigjson.
+                                    properties:
+                                      name:
+                                        description: The object's name.
+                                        type: string
+                                    required:
+                                    - name
+                                    type: object
+                                required:
+                                - secret
+                                type: object
+                              ca:
+                                description: The CA of its certificate.
+                                properties:
+                                  content:
+                                    description: The PEM itself.
+                                    type: string
+                                  contentFrom:
+                                    description: Where to read the PEM. Wins over content.
+                                    properties:
+                                      configMap:
+                                        description: A key of a ConfigMap in this namespace.
+                                        properties:
+                                          key:
+                                            description: The key in its data.
+                                            type: string
+                                          name:
+                                            description: The object's name.
+                                            type: string
+                                        required:
+                                        - key
+                                        - name
+                                        type: object
+                                      secret:
+                                        description: A key of a Secret in this namespace.
+                                        properties:
+                                          key:
+                                            description: The key in its data.
+                                            type: string
+                                          name:
+                                            description: The object's name.
+                                            type: string
+                                        required:
+                                        - key
+                                        - name
+                                        type: object
+                                    type: object
+                                type: object
+                              skipVerify:
+                                description: Accept any certificate.
+                                type: boolean
+                              url:
+                                description: Its URL. A path is taken as the whole API root, so include /v2 in it.
+                                type: string
+                            required:
+                            - url
+                            type: object
+                          type: array
+                      required:
+                      - host
+                      type: object
+                    type: array
                 type: object
               diskSetup:
                 description: Partitions and filesystems to create.
@@ -187,6 +266,34 @@ spec:
                     contentFrom:
                       description: Where to read the content. Wins over content.
                       properties:
+                        configMap:
+                          description: A key of a ConfigMap in this namespace.
+                          properties:
+                            key:
+                              description: The key in its data.
+                              type: string
+                            name:
+                              description: The object's name.
+                              type: string
+                          required:
+                          - key
+                          - name
+                          type: object
+                        s3:
+                          description: An object that the node downloads with its own role, after the other files and before any command.
+                          properties:
+                            sha256:
+                              description: The object's SHA-256, in hexadecimal.
+                              pattern: ^[0-9a-fA-F]{64}$
+                              type: string
+                            uri:
+                              description: s3://bucket/key.
+                              pattern: ^s3://
+                              type: string
+                          required:
+                          - sha256
+                          - uri
+                          type: object
                         secret:
                           description: A key of a Secret in this namespace.
                           properties:
@@ -201,6 +308,9 @@ spec:
                           - name
                           type: object
                       type: object
+                    defer:
+                      description: Write it after users are created and disks mounted. This happens by itself for a file that needs either.
+                      type: boolean
                     encoding:
                       description: How the content is encoded here. The node gets it decoded.
                       enum:
@@ -215,8 +325,11 @@ spec:
                       description: The absolute path. Missing directories are created.
                       type: string
                     permissions:
-                      description: The mode in octal, as a quoted string such as "0644", which is also the default.
+                      description: The mode in octal, as a quoted string such as "0644", which is also the default. In Fetch mode, content from a Secret defaults to "0600".
                       type: string
+                    template:
+                      description: Fill in names such as {{cluster.name}}, {{cluster.region}} and {{nodeGroup.name}}. An unknown name is an error.
+                      type: boolean
                   required:
                   - path
                   type: object
@@ -281,10 +394,38 @@ spec:
                     items:
                       type: string
                     type: array
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: Labels that the Node registers with, beside any in flags.
+                    type: object
                   maxPodsExpression:
                     description: A CEL expression over default_enis, ips_per_eni and max_pods that gives the node's pod limit.
                     maxLength: 1024
                     type: string
+                  taints:
+                    description: Taints that the Node registers with, beside any in flags and config.
+                    items:
+                      description: A taint of the Node.
+                      properties:
+                        effect:
+                          description: What it does to pods that do not tolerate it.
+                          enum:
+                          - NoSchedule
+                          - PreferNoSchedule
+                          - NoExecute
+                          type: string
+                        key:
+                          description: The taint's key.
+                          type: string
+                        value:
+                          description: The taint's value.
+                          type: string
+                      required:
+                      - effect
+                      - key
+                      type: object
+                    type: array
                 type: object
               mounts:
                 description: 'Lines for /etc/fstab: device, mount point and, optionally, type, options, dump and pass.'
@@ -305,6 +446,17 @@ spec:
                       type: string
                     type: array
                 type: object
+              onFailure:
+                description: What happens when a file or one of preNodeadmCommands fails. Block, the default, keeps kubelet down. Continue lets the node join.
+                enum:
+                - Block
+                - Continue
+                type: string
+              postNodeadmCommands:
+                description: Run once per instance like preNodeadmCommands, as soon as nodeadm has started kubelet. The Node may not be registered yet.
+                items:
+                  type: string
+                type: array
               preBootstrapCommands:
                 description: The earlier name of preNodeadmCommands. Give only one of the two.
                 items:
@@ -315,20 +467,80 @@ spec:
                 items:
                   type: string
                 type: array
+              proxy:
+                description: A proxy for nodeadm, containerd, kubelet and the commands.
+                properties:
+                  http:
+                    description: The proxy's URL for plain HTTP. nodeadm prints it to the console, so give no password.
+                    type: string
+                  https:
+                    description: The proxy's URL for HTTPS.
+                    type: string
+                  noProxy:
+                    description: Hosts, domains and ranges to reach directly. Loopback, instance metadata, the API server and the cluster's own ranges and domains are added.
+                    items:
+                      type: string
+                    type: array
+                type: object
               secretsManager:
                 description: Whether and how AWS Secrets Manager is used.
                 properties:
+                  endpoint:
+                    description: The URL at which the node reaches Secrets Manager in Fetch mode, such as a VPC endpoint's. The controller does not use it.
+                    maxLength: 512
+                    type: string
                   kmsKeyID:
                     description: The KMS key (ID, ARN or alias) that encrypts the AWS secret. Unset means the account's aws/secretsmanager key.
                     maxLength: 256
                     type: string
                   mode:
-                    description: Disabled makes no call to AWS. Mirror keeps one AWS secret per node group equal to the userdata that the group's next node would get. Unset means Mirror if the controller runs with --mirror-by-default, and otherwise Disabled.
+                    description: Disabled makes no call to AWS. Mirror keeps one AWS secret per node group equal to the userdata that the group's next node would get. Fetch moves all but the NodeConfig out of the userdata, into an AWS secret that the node fetches with its own role. Unset means Mirror if the controller runs with --mirror-by-default, and otherwise Disabled.
                     enum:
                     - Disabled
                     - Mirror
+                    - Fetch
                     type: string
                 type: object
+              trustedCAs:
+                description: CA certificates that the node trusts before containerd starts.
+                items:
+                  description: One or more certificates in PEM.
+                  properties:
+                    content:
+                      description: The PEM itself.
+                      type: string
+                    contentFrom:
+                      description: Where to read the PEM. Wins over content.
+                      properties:
+                        configMap:
+                          description: A key of a ConfigMap in this namespace.
+                          properties:
+                            key:
+                              description: The key in its data.
+                              type: string
+                            name:
+                              description: The object's name.
+                              type: string
+                          required:
+                          - key
+                          - name
+                          type: object
+                        secret:
+                          description: A key of a Secret in this namespace.
+                          properties:
+                            key:
+                              description: The key in its data.
+                              type: string
+                            name:
+                              description: The object's name.
+                              type: string
+                          required:
+                          - key
+                          - name
+                          type: object
+                      type: object
+                  type: object
+                type: array
               users:
                 description: Users to create beside the image's default user.
                 items:
@@ -588,6 +800,85 @@ spec:
                           config:
                             description: TOML that is merged over nodeadm's /etc/containerd/config.toml.
                             type: string
+                          registries:
+                            description: Registries to pull through mirrors. Each becomes a hosts.toml.
+                            items:
+                              description: A registry and its mirrors.
+                              properties:
+                                host:
+                                  description: The registry as image names spell it, such as docker.io or example.com:5000; or _default for all others.
+                                  type: string
+                                mirrors:
+                                  description: Tried in order, before the registry itself.
+                                  items:
+                                    description: A server to pull from.
+                                    properties:
+                                      auth:
+                                        description: Credentials, which are sent with every request and stored in a file that only root can read.
+                                        properties:
+                                          secret:
+                                            description: A Secret in this namespace with the keys username and password, or token, or .dockerconfigjson.
+                                            properties:
+                                              name:
+                                                description: The object's name.
+                                                type: string
+                                            required:
+                                            - name
+                                            type: object
+                                        required:
+                                        - secret
+                                        type: object
+                                      ca:
+                                        description: The CA of its certificate.
+                                        properties:
+                                          content:
+                                            description: The PEM itself.
+                                            type: string
+                                          contentFrom:
+                                            description: Where to read the PEM. Wins over content.
+                                            properties:
+                                              configMap:
+                                                description: A key of a ConfigMap in this namespace.
+                                                properties:
+                                                  key:
+                                                    description: The key in its data.
+                                                    type: string
+                                                  name:
+                                                    description: The object's name.
+                                                    type: string
+                                                required:
+                                                - key
+                                                - name
+                                                type: object
+                                              secret:
+                                                description: A key of a Secret in this namespace.
+                                                properties:
+                                                  key:
+                                                    description: The key in its data.
+                                                    type: string
+                                                  name:
+                                                    description: The object's name.
+                                                    type: string
+                                                required:
+                                                - key
+                                                - name
+                                                type: object
+                                            type: object
+                                        type: object
+                                      skipVerify:
+                                        description: Accept any certificate.
+                                        type: boolean
+                                      url:
+                                        description: Its URL. A path is taken as the whole API root, so include /v2 in it.
+                                        type: string
+                                    required:
+                                    - url
+                                    type: object
+                                  type: array
+                              required:
+                              - host
+                              type: object
+                            type: array
                         type: object
                       diskSetup:
                         description: Partitions and filesystems to create.
@@ -665,6 +956,34 @@ spec:
                             contentFrom:
                               description: Where to read the content. Wins over content.
                               properties:
+                                configMap:
+                                  description: A key of a ConfigMap in this namespace.
+                                  properties:
+                                    key:
+                                      description: The key in its data.
+                                      type: string
+                                    name:
+                                      description: The object's name.
+                                      type: string
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                                s3:
+                                  description: An object that the node downloads with its own role, after the other files and before any command.
+                                  properties:
+                                    sha256:
+                                      description: The object's SHA-256, in hexadecimal.
+                                      pattern: ^[0-9a-fA-F]{64}$
+                                      type: string
+                                    uri:
+                                      description: s3://bucket/key.
+                                      pattern: ^s3://
+                                      type: string
+                                  required:
+                                  - sha256
+                                  - uri
+                                  type: object
                                 secret:
                                   description: A key of a Secret in this namespace.
                                   properties:
@@ -679,6 +998,9 @@ spec:
                                   - name
                                   type: object
                               type: object
+                            defer:
+                              description: Write it after users are created and disks mounted. This happens by itself for a file that needs either.
+                              type: boolean
                             encoding:
                               description: How the content is encoded here. The node gets it decoded.
                               enum:
@@ -693,8 +1015,11 @@ spec:
                               description: The absolute path. Missing directories are created.
                               type: string
                             permissions:
-                              description: The mode in octal, as a quoted string such as "0644", which is also the default.
+                              description: The mode in octal, as a quoted string such as "0644", which is also the default. In Fetch mode, content from a Secret defaults to "0600".
                               type: string
+                            template:
+                              description: Fill in names such as {{cluster.name}}, {{cluster.region}} and {{nodeGroup.name}}. An unknown name is an error.
+                              type: boolean
                           required:
                           - path
                           type: object
@@ -759,10 +1084,38 @@ spec:
                             items:
                               type: string
                             type: array
+                          labels:
+                            additionalProperties:
+                              type: string
+                            description: Labels that the Node registers with, beside any in flags.
+                            type: object
                           maxPodsExpression:
                             description: A CEL expression over default_enis, ips_per_eni and max_pods that gives the node's pod limit.
                             maxLength: 1024
                             type: string
+                          taints:
+                            description: Taints that the Node registers with, beside any in flags and config.
+                            items:
+                              description: A taint of the Node.
+                              properties:
+                                effect:
+                                  description: What it does to pods that do not tolerate it.
+                                  enum:
+                                  - NoSchedule
+                                  - PreferNoSchedule
+                                  - NoExecute
+                                  type: string
+                                key:
+                                  description: The taint's key.
+                                  type: string
+                                value:
+                                  description: The taint's value.
+                                  type: string
+                              required:
+                              - effect
+                              - key
+                              type: object
+                            type: array
                         type: object
                       mounts:
                         description: 'Lines for /etc/fstab: device, mount point and, optionally, type, options, dump and pass.'
@@ -783,6 +1136,17 @@ spec:
                               type: string
                             type: array
                         type: object
+                      onFailure:
+                        description: What happens when a file or one of preNodeadmCommands fails. Block, the default, keeps kubelet down. Continue lets the node join.
+                        enum:
+                        - Block
+                        - Continue
+                        type: string
+                      postNodeadmCommands:
+                        description: Run once per instance like preNodeadmCommands, as soon as nodeadm has started kubelet. The Node may not be registered yet.
+                        items:
+                          type: string
+                        type: array
                       preBootstrapCommands:
                         description: The earlier name of preNodeadmCommands. Give only one of the two.
                         items:
@@ -793,20 +1157,80 @@ spec:
                         items:
                           type: string
                         type: array
+                      proxy:
+                        description: A proxy for nodeadm, containerd, kubelet and the commands.
+                        properties:
+                          http:
+                            description: The proxy's URL for plain HTTP. nodeadm prints it to the console, so give no password.
+                            type: string
+                          https:
+                            description: The proxy's URL for HTTPS.
+                            type: string
+                          noProxy:
+                            description: Hosts, domains and ranges to reach directly. Loopback, instance metadata, the API server and the cluster's own ranges and domains are added.
+                            items:
+                              type: string
+                            type: array
+                        type: object
                       secretsManager:
                         description: Whether and how AWS Secrets Manager is used.
                         properties:
+                          endpoint:
+                            description: The URL at which the node reaches Secrets Manager in Fetch mode, such as a VPC endpoint's. The controller does not use it.
+                            maxLength: 512
+                            type: string
                           kmsKeyID:
                             description: The KMS key (ID, ARN or alias) that encrypts the AWS secret. Unset means the account's aws/secretsmanager key.
                             maxLength: 256
                             type: string
                           mode:
-                            description: Disabled makes no call to AWS. Mirror keeps one AWS secret per node group equal to the userdata that the group's next node would get. Unset means Mirror if the controller runs with --mirror-by-default, and otherwise Disabled.
+                            description: Disabled makes no call to AWS. Mirror keeps one AWS secret per node group equal to the userdata that the group's next node would get. Fetch moves all but the NodeConfig out of the userdata, into an AWS secret that the node fetches with its own role. Unset means Mirror if the controller runs with --mirror-by-default, and otherwise Disabled.
                             enum:
                             - Disabled
                             - Mirror
+                            - Fetch
                             type: string
                         type: object
+                      trustedCAs:
+                        description: CA certificates that the node trusts before containerd starts.
+                        items:
+                          description: One or more certificates in PEM.
+                          properties:
+                            content:
+                              description: The PEM itself.
+                              type: string
+                            contentFrom:
+                              description: Where to read the PEM. Wins over content.
+                              properties:
+                                configMap:
+                                  description: A key of a ConfigMap in this namespace.
+                                  properties:
+                                    key:
+                                      description: The key in its data.
+                                      type: string
+                                    name:
+                                      description: The object's name.
+                                      type: string
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                                secret:
+                                  description: A key of a Secret in this namespace.
+                                  properties:
+                                    key:
+                                      description: The key in its data.
+                                      type: string
+                                    name:
+                                      description: The object's name.
+                                      type: string
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                              type: object
+                          type: object
+                        type: array
                       users:
                         description: Users to create beside the image's default user.
                         items:

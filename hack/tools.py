@@ -98,13 +98,29 @@ def cloud_init() -> None:
         print("No apt-get: the tests that need cloud-init will be skipped", file=sys.stderr)
 
 
+def node_image() -> None:
+    """A Debian root with systemd, cloud-init and the AWS CLI, for the tests that boot userdata."""
+    packages = "systemd,systemd-sysv,dbus,cloud-init,awscli,ca-certificates,sudo,passwd"
+
+    def install(target: Path) -> None:
+        partial = target.with_suffix(".partial")
+        shutil.rmtree(partial, ignore_errors=True)
+        run("mmdebstrap", "--quiet", "--variant=apt", f"--include={packages}", "bookworm", partial)
+        partial.rename(target)
+
+    if os.geteuid() == 0 and shutil.which("mmdebstrap") and shutil.which("systemd-nspawn"):
+        once("node-image", packages, install)
+    else:
+        print("The boot tests need root, mmdebstrap and systemd-nspawn, and will be skipped", file=sys.stderr)
+
+
 def linters() -> None:
     if not from_conda_forge("linters", LINTERS):
         print("No conda client: shellcheck and actionlint are used only if on PATH", file=sys.stderr)
 
 
 def main() -> None:
-    installers = {installer.__name__: installer for installer in [servers, python, cloud_init, linters]}
+    installers = {installer.__name__: installer for installer in [servers, python, cloud_init, node_image, linters]}
     for name in sys.argv[1:]:
         installers[name]()
 

@@ -64,6 +64,17 @@ impl Aws {
         self.call_in(ACCOUNT, "GetSecretValue", json!({"SecretId": name}))["SecretString"].as_str().map(str::to_owned)
     }
 
+    /// Creates the bucket too.
+    pub fn put_object(&self, bucket: &str, key: &str, content: &str) {
+        let signature = signature("s3");
+        let region = format!(
+            "<CreateBucketConfiguration><LocationConstraint>{REGION}</LocationConstraint></CreateBucketConfiguration>"
+        );
+        let headers = [("Authorization", signature.as_str()), ("Content-Type", "application/octet-stream")];
+        http::request(self.port, &format!("PUT /{bucket}"), &headers, &region).unwrap();
+        assert_eq!(http::request(self.port, &format!("PUT /{bucket}/{key}"), &headers, content).unwrap().0, 200);
+    }
+
     /// Makes requests whose secret name holds `scope` fail in this way, or with `None` work again.
     pub fn fault(&self, scope: &str, fault: Option<&str>) {
         self.steer("POST /_faults", json!({"scope": scope, "fault": fault}));

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 use std::process::Command;
 
 use nodeadm_userdata::encoding::from_base64;
@@ -44,16 +45,23 @@ pub fn nodeadm(userdata: &str) -> Value {
 pub fn unpacked_script(wrapper: &str, name: &str) -> Option<String> {
     let root = tempfile::tempdir().unwrap();
     let root = root.path();
-    for program in ["bash", "systemctl", "update-ca-trust"] {
+    for program in ["bash", "systemctl", "update-ca-trust", "rm"] {
         fs::write(root.join(program), "#!/bin/sh\n").unwrap();
         fs::set_permissions(root.join(program), fs::Permissions::from_mode(0o755)).unwrap();
     }
-    let moved = ["/var/lib/nodeadm-bootstrap"]
-        .iter()
-        .fold(wrapper.to_owned(), |script, path| script.replacen(path, &format!("{}{path}", root.display()), 1));
-    fs::write(root.join("wrapper"), moved).unwrap();
+    fs::write(root.join("wrapper"), confined(wrapper, root)).unwrap();
     let mut command = Command::new(tools::program("bash"));
     command.current_dir(root).arg("wrapper").env("PATH", format!("{}:/usr/bin:/bin", root.display()));
     succeed(&mut command, b"");
     fs::read_to_string(root.join("var/lib/nodeadm-bootstrap").join(name)).ok()
+}
+
+/// The script, with its own folders moved below `root` and nothing sent to the console.
+pub fn confined(script: &str, root: &Path) -> String {
+    // Our own mention of each comes before any of the user's text.
+    let moved =
+        |script: String, path: &str| script.replacen(&format!("={path}"), &format!("={}{path}", root.display()), 1);
+    ["/var/lib/nodeadm-bootstrap", "/etc/systemd/system"]
+        .into_iter()
+        .fold(script.replacen("| tee /dev/console", "", 1), moved)
 }

@@ -11,6 +11,7 @@ pub mod crds;
 pub mod expect;
 pub mod http;
 pub mod judge;
+pub mod node;
 pub mod offline;
 pub mod process;
 pub mod relay;

@@ -1,8 +1,9 @@
 //! Renders without a cluster.
 
+use nodeadm_api::Group;
 use nodeadm_api::spec::Spec;
-use nodeadm_userdata::facts::ClusterFacts;
-use nodeadm_userdata::{Inputs, References, Refusal, Rendered, references_of};
+use nodeadm_userdata::facts::{ClusterFacts, NodeGroupFacts};
+use nodeadm_userdata::{Inputs, PayloadStore, References, Refusal, Rendered, references_of};
 use serde_json::{Value, json};
 
 pub fn cluster() -> ClusterFacts {
@@ -25,5 +26,12 @@ pub fn node_config_cluster(facts: &ClusterFacts) -> Value {
 pub fn render(spec_json: &str, cluster: &ClusterFacts, referenced: &[u8]) -> Result<Rendered, Refusal> {
     let spec: Spec = serde_json::from_str(spec_json).unwrap();
     let references: References = references_of(&spec).into_iter().map(|key| (key, Ok(referenced.into()))).collect();
-    nodeadm_userdata::render(Inputs { spec: &spec, cluster, references: &references })
+    let node_group = &NodeGroupFacts {
+        kind: "MachineDeployment",
+        name: "workers".into(),
+        kubernetes_version: "v1.34.0".into(),
+        ..Default::default()
+    };
+    let payload_store = &PayloadStore::new("prefix/namespace/cluster".into(), "salt", Group::Own);
+    nodeadm_userdata::render(Inputs { spec: &spec, cluster, node_group, references: &references, payload_store })
 }

@@ -37,6 +37,10 @@ pub fn cloud_init() -> PathBuf {
     repository(".tools/cloud-init/usr/lib/python3/dist-packages")
 }
 
+pub fn node_image() -> PathBuf {
+    repository(".tools/node-image")
+}
+
 /// The folder with Cluster API's and CAPA's real CRDs, if `NODEADM_UPSTREAM` names one.
 pub fn upstream() -> Option<PathBuf> {
     env::var_os("NODEADM_UPSTREAM").map(PathBuf::from).filter(|folder| folder.join("capi").is_dir())
@@ -49,6 +53,7 @@ pub enum Need {
     CloudInit,
     Upstream,
     Root,
+    NodeImage,
 }
 
 impl Need {
@@ -61,6 +66,8 @@ impl Need {
                 let is_root = std::fs::metadata("/proc/self").is_ok_and(|process| process.uid() == 0);
                 (!is_root).then(|| "it needs root".to_owned())
             }
+            Need::NodeImage => (!node_image().is_dir())
+                .then(|| "there is no node image; `make test` builds one as root on Debian or Ubuntu".to_owned()),
             Need::Upstream => upstream().is_none().then(|| "NODEADM_UPSTREAM names no folder of real CRDs".to_owned()),
         }
     }

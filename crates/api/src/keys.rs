@@ -24,6 +24,14 @@ pub const USERDATA_BYTES: &str = own!("userdata-bytes");
 /// Annotation: new with each rewrite of a pool's Secret. Copied to the MachinePool, so that CAPA looks at once.
 pub const USERDATA_VERSION: &str = own!("userdata-version");
 
+/// Annotation: the ledgers of the payloads that a bootstrap Secret names and, for a pool, last named. Newest first.
+pub const PAYLOADS: &str = own!("payloads");
+/// Annotation: the AWS name of the payload that a bootstrap Secret names.
+pub const PAYLOAD_NAME: &str = own!("payload-name");
+/// Annotation: since when no bootstrap Secret has named this payload.
+pub const UNUSED_SINCE: &str = own!("unused-since");
+/// Annotation: a launch template may name this payload.
+pub const USED_BY_POOL: &str = own!("used-by-pool");
 /// Annotation: the AWS secret's name, less the prefix, namespace and cluster.
 pub const AWS_PATH: &str = own!("aws-path");
 /// Annotation: the `--secrets-manager-prefix` that the AWS secret was named under.

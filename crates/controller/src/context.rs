@@ -77,10 +77,23 @@ impl<'a> Run<'a> {
         store.filed(topic)
     }
 
+    /// Wakes the task only when the answer may have changed, however many are filed there.
+    pub fn has_any<T: Entry>(&self, store: &Store<T>, filed_under: &str) -> bool {
+        let topic = store.file_topic(self.task.key.namespace(), filed_under);
+        let first = store.first_filed(topic);
+        self.subscribe(first.as_ref().map_or(topic, |key| store.topic(key)));
+        first.is_some()
+    }
+
     /// The data of a Secret in the task's namespace.
     pub async fn secret_data(&self, name: &str) -> Result<Option<Data>, Error> {
         let Some(secret) = self.get(&self.cache.secrets, name) else { return Ok(None) };
         self.cache.contents.get(self.api, Kind::SECRET, &self.key(name), secret.version).await.map(Some)
+    }
+
+    pub async fn config_map_data(&self, name: &str) -> Result<Option<Data>, Error> {
+        let Some(config_map) = self.get(&self.cache.config_maps, name) else { return Ok(None) };
+        self.cache.contents.get(self.api, Kind::CONFIG_MAP, &self.key(name), config_map.version).await.map(Some)
     }
 
     pub fn key(&self, name: &str) -> Key {
@@ -115,10 +128,10 @@ impl<'a> Run<'a> {
         Ok(entry)
     }
 
-    /// A merge patch that fails if the Secret has changed since `version`.
-    pub async fn patch_secret(&self, name: &str, version: u64, mut patch: Value) -> Result<(), Error> {
+    /// A merge patch that fails if the Secret has changed since `version`. Returns the new version.
+    pub async fn patch_secret(&self, name: &str, version: u64, mut patch: Value) -> Result<u64, Error> {
         patch["metadata"]["resourceVersion"] = version.to_string().into();
-        self.write(&self.cache.secrets, Kind::SECRET, name, Write::Merge(patch)).await.map(drop)
+        self.write(&self.cache.secrets, Kind::SECRET, name, Write::Merge(patch)).await.map(|secret| secret.version)
     }
 
     pub async fn create_secret(&self, name: &str, mut secret: Value) -> Result<(), Error> {

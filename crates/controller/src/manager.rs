@@ -92,6 +92,7 @@ async fn lead(context: &Arc<Context>, readiness: &Readiness, stop: impl Future<O
 
 fn start_watches(context: &Arc<Context>, readiness: &Readiness) {
     start_watch(context, readiness, Kind::SECRET, |cache| &cache.secrets);
+    start_watch(context, readiness, Kind::CONFIG_MAP, |cache| &cache.config_maps);
     start_watch(context, readiness, Kind::CLUSTER, |cache| &cache.clusters);
     start_watch(context, readiness, Kind::CONTROL_PLANE, |cache| &cache.control_planes);
     start_watch(context, readiness, Kind::MACHINE, |cache| &cache.machines);

@@ -17,6 +17,8 @@ pub enum Role {
     Cluster,
     /// The ledger of a node group's mirror.
     Mirror,
+    /// The ledger of a Fetch-mode payload.
+    Payload,
 }
 
 impl Role {
@@ -25,17 +27,18 @@ impl Role {
             Role::Bootstrap => "bootstrap",
             Role::Cluster => "cluster",
             Role::Mirror => "mirror",
+            Role::Payload => "payload",
         }
     }
 
     pub fn of(secret: &Meta) -> Option<Role> {
         let label = secret.labels.get(keys::ROLE)?;
-        [Role::Bootstrap, Role::Cluster, Role::Mirror].into_iter().find(|role| role.label() == label)
+        [Role::Bootstrap, Role::Cluster, Role::Mirror, Role::Payload].into_iter().find(|role| role.label() == label)
     }
 
     /// Whether the Secret is kept equal to one in AWS.
     pub fn is_ledger(self) -> bool {
-        self == Role::Mirror
+        matches!(self, Role::Mirror | Role::Payload)
     }
 }
 
@@ -56,6 +59,11 @@ pub fn with_suffix(name: &str, suffix: &str) -> String {
     let tail = format!("-{}-{suffix}", &digest_fields([name])[..10]);
     let head: String = name.chars().take(LONGEST - tail.len()).collect();
     format!("{}{tail}", head.trim_end_matches('.'))
+}
+
+/// The ledgers of the payloads that a bootstrap Secret keeps alive, newest first.
+pub fn payload_ledgers(secret: &Meta) -> impl Iterator<Item = &str> {
+    secret.annotations.text(keys::PAYLOADS).split_whitespace()
 }
 
 /// Empty for a Secret that CAPA's provider wrote, and so unlike any of ours.

@@ -16,7 +16,7 @@ use tracing::{info, warn};
 
 use crate::api::{Api, Kind, Write};
 use crate::cache::watch::{self, Progress, Scope};
-use crate::cache::{Entry, Sealed, Store};
+use crate::cache::{Entry, Store, Versioned};
 use crate::context::{Context, Run};
 use crate::error::Error;
 use crate::events;
@@ -60,7 +60,7 @@ pub async fn supervise(context: Arc<Context>, settled: impl Fn()) {
     for key in crd_keys() {
         let (context, changes) = (context.clone(), changes.clone());
         crd_watches.spawn(async move {
-            let store = Store::<Sealed>::new(key.to_string(), &context.scheduler);
+            let store = Store::<Versioned>::new(key.to_string(), &context.scheduler);
             let scope = Scope { namespace: None, name: Some(key.name().to_owned()) };
             watch::keep_current(&context.api, Kind::CRD, scope, &store, |_| changes.send_replace(())).await;
         });

@@ -38,7 +38,7 @@ pub async fn work(context: &Arc<Context>, stop: impl Future<Output = ()>) {
                 }
             }
             _ = resync.tick() => {
-                context.cache.contents.retain(|_, key| scheduler.has_subscribers(context.cache.secrets.topic(key)));
+                context.cache.drop_unused_contents(scheduler);
                 scheduler.wake_all();
             }
         }

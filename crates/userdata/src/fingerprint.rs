@@ -4,7 +4,7 @@
 //! depend on what the user wrote and never on how this release renders it. A new input may only
 //! count when it is in use.
 
-use nodeadm_api::spec::Spec;
+use nodeadm_api::spec::{OnFailure, Spec};
 
 use crate::Inputs;
 use crate::encoding::digest_fields;
@@ -21,13 +21,13 @@ pub struct Fingerprint {
 }
 
 impl Fingerprint {
-    pub(crate) fn new(inputs: Inputs, userdata: &str) -> Fingerprint {
+    pub(crate) fn new(inputs: Inputs, facts_used: &[String], userdata: &str) -> Fingerprint {
         let cluster = inputs.cluster;
         let facts = [&cluster.name, &cluster.endpoint, &cluster.certificate_authority, &cluster.service_range];
         let values = inputs.references.values().flatten().map(|value| &value[..]);
         Fingerprint {
             spec: digest_fields([canonical(inputs.spec)]),
-            references: digest_fields(facts.iter().map(|fact| fact.as_bytes()).chain(values)),
+            references: digest_fields(facts.into_iter().chain(facts_used).map(|fact| fact.as_bytes()).chain(values)),
             userdata: digest_fields([userdata]),
         }
     }
@@ -47,7 +47,8 @@ fn canonical(spec: &Spec) -> String {
     let reaching_node = Spec {
         pre_nodeadm_commands: spec.pre_commands().1.to_vec(),
         pre_bootstrap_commands: Vec::new(),
-        secrets_manager: Default::default(),
+        secrets_manager: if spec.is_fetched() { spec.secrets_manager.clone() } else { Default::default() },
+        on_failure: spec.on_failure.filter(|policy| *policy != OnFailure::Block),
         ..spec.clone()
     };
     serde_json::json!(reaching_node).to_string()

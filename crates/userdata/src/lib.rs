@@ -7,10 +7,12 @@
 //! 3. `render` writes a `Node` as MIME. It takes nothing else, and can fail only on size.
 
 pub mod checks;
+mod containerd;
 pub mod encoding;
 pub mod facts;
 mod finding;
 mod fingerprint;
+pub mod kubelet;
 pub mod limits;
 mod node;
 mod references;
@@ -18,26 +20,80 @@ mod render;
 pub mod rules;
 pub mod yaml;
 
+use nodeadm_api::Group;
 use nodeadm_api::spec::Spec;
 
 pub use finding::{FieldPath, Finding, Findings, Segment, Severity};
 pub use fingerprint::Fingerprint;
 pub use references::{Reference, References, SourceKind, Unresolved, references_of};
 
-use facts::ClusterFacts;
+use facts::{ClusterFacts, NodeGroupFacts};
 
 /// All that userdata depends on.
 #[derive(Clone, Copy)]
 pub struct Inputs<'a> {
     pub spec: &'a Spec,
     pub cluster: &'a ClusterFacts,
+    pub node_group: &'a NodeGroupFacts,
     pub references: &'a References,
+    /// Used only in Fetch mode.
+    pub payload_store: &'a PayloadStore,
+}
+
+impl Inputs<'_> {
+    /// Equal for inputs with equal results, so that a result can be reused. It differs between releases.
+    pub fn cache_key(&self, spec_json: &str) -> String {
+        let mut node_group = self.node_group.clone();
+        if !self.spec.files.iter().any(|file| file.template) {
+            node_group.name.clear();
+        }
+        let store = self.payload_store;
+        let surroundings = serde_json::json!([self.cluster, node_group, store.folder, store.salt]).to_string();
+        let values = self.references.values().flat_map(|value| match value {
+            Ok(value) => [b"found", &value[..]],
+            Err(Unresolved::NoKey) => [b"no key", &[][..]],
+            Err(Unresolved::NoObject) => [b"no object", &[][..]],
+        });
+        encoding::digest_fields([spec_json.as_bytes(), surroundings.as_bytes()].into_iter().chain(values))
+    }
+}
+
+/// Where a cluster keeps its payloads in Secrets Manager.
+#[derive(Clone, Default)]
+pub struct PayloadStore {
+    /// `<prefix>/<namespace>/<cluster>`.
+    folder: String,
+    salt: String,
+}
+
+impl PayloadStore {
+    /// The API group goes into the salt so that no payload belongs to both: one of them can be lost to CAPA.
+    pub fn new(folder: String, cluster_salt: &str, group: Group) -> PayloadStore {
+        PayloadStore { folder, salt: encoding::digest_fields([cluster_salt, group.name()]) }
+    }
+}
+
+/// What a node fetches in Fetch mode.
+#[derive(Clone)]
+pub struct Payload {
+    /// A salted digest of the content.
+    pub id: String,
+    /// A cloud-config, gzipped.
+    pub packed: Vec<u8>,
+}
+
+impl Payload {
+    /// Its name within the cluster's folder.
+    pub fn path(&self) -> String {
+        format!("payload/{}", self.id)
+    }
 }
 
 /// Userdata that passed every check. It may hold secrets, so it has no `Debug`.
 #[derive(Clone)]
 pub struct Rendered {
     pub userdata: String,
+    pub payload: Option<Payload>,
     pub fingerprint: Fingerprint,
     pub warnings: Vec<Finding>,
 }
@@ -56,9 +112,9 @@ pub fn render(inputs: Inputs) -> Result<Rendered, Refusal> {
     let node = node::resolve(inputs, &mut findings);
     if !findings.has_errors() {
         match render::userdata(&node) {
-            Ok(userdata) => {
-                let fingerprint = Fingerprint::new(inputs, &userdata);
-                return Ok(Rendered { userdata, fingerprint, warnings: findings.into_vec() });
+            Ok((userdata, payload)) => {
+                let fingerprint = Fingerprint::new(inputs, &node.facts_used, &userdata);
+                return Ok(Rendered { userdata, payload, fingerprint, warnings: findings.into_vec() });
             }
             Err(failure) => failure.report(&node, &mut findings),
         }

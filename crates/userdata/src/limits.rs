@@ -3,6 +3,14 @@
 /// EC2's limit on userdata, before base64.
 pub const USERDATA_BYTES: usize = 16_384;
 
+/// A Fetch-mode payload, compressed. AWS takes 65,536 bytes, but may count them in base64.
+pub const PAYLOAD_BYTES: usize = 49_152;
+
+/// Tags in one file that has `template: true`, how deeply they nest, and the longest value filled in.
+pub const TEMPLATE_TAGS: usize = 1000;
+pub const TEMPLATE_DEPTH: usize = 8;
+pub const TEMPLATE_VALUE_BYTES: usize = 1024;
+
 /// The content of all files together, decoded. Far more than could be compressed to fit.
 pub const CONTENT_BYTES: usize = 1 << 20;
 

@@ -11,12 +11,14 @@ use crate::{FieldPath, Findings, rules};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum SourceKind {
     Secret,
+    ConfigMap,
 }
 
 impl SourceKind {
     pub const fn name(self) -> &'static str {
         match self {
             SourceKind::Secret => "Secret",
+            SourceKind::ConfigMap => "ConfigMap",
         }
     }
 }
@@ -44,14 +46,49 @@ pub enum Unresolved {
 /// What the caller found for each of [`references_of`] a spec.
 pub type References = BTreeMap<Reference, Result<Arc<[u8]>, Unresolved>>;
 
+/// The keys that a registry's credentials may be under. A Secret needs only some of them.
+pub(crate) const AUTH_KEYS: [&str; 4] = ["username", "password", "token", ".dockerconfigjson"];
+
 /// Everything that the spec refers to, once each.
 pub fn references_of(spec: &Spec) -> Vec<Reference> {
-    let files = spec.files.iter().filter_map(|file| file.content_from.as_ref()?.secret.as_ref());
-    let passwords = spec.users.iter().filter_map(|user| Some(&user.passwd_from.as_ref()?.secret));
-    let mut all: Vec<Reference> = files.chain(passwords).map(|key| Reference::new(SourceKind::Secret, key)).collect();
+    let mirrors = || spec.containerd.registries.iter().flat_map(|registry| &registry.mirrors);
+    let certificates = spec.trusted_cas.iter().chain(mirrors().filter_map(|mirror| mirror.ca.as_ref()));
+    let sources = (spec.files.iter().filter_map(|file| file.content_from.as_ref()))
+        .map(|from| (&from.secret, &from.config_map))
+        .chain(
+            certificates.filter_map(|source| source.content_from.as_ref()).map(|from| (&from.secret, &from.config_map)),
+        );
+    let passwords = spec.users.iter().filter_map(|user| user.passwd_from.as_ref());
+    let credentials = mirrors().filter_map(|mirror| mirror.auth.as_ref()).flat_map(|auth| {
+        AUTH_KEYS.map(|key| Reference { kind: SourceKind::Secret, name: auth.secret.name.clone(), key: key.to_owned() })
+    });
+    let mut all: Vec<Reference> = (sources.flat_map(|(secret, config_map)| named(secret, config_map)))
+        .chain(passwords.map(|from| Reference::new(SourceKind::Secret, &from.secret)))
+        .chain(credentials)
+        .collect();
     all.sort();
     all.dedup();
     all
+}
+
+fn named(secret: &Option<KeyRef>, config_map: &Option<KeyRef>) -> Vec<Reference> {
+    let both = [(SourceKind::Secret, secret), (SourceKind::ConfigMap, config_map)];
+    both.into_iter().filter_map(|(kind, key)| Some(Reference::new(kind, key.as_ref()?))).collect()
+}
+
+/// The value of a `contentFrom`, or a finding at `path`.
+pub(crate) fn read_source<'a>(
+    references: &'a References,
+    secret: &Option<KeyRef>,
+    config_map: &Option<KeyRef>,
+    path: &FieldPath,
+    findings: &mut Findings,
+) -> Option<&'a [u8]> {
+    if let [reference] = &named(secret, config_map)[..] {
+        return read(references, reference, path, findings);
+    }
+    findings.add(&rules::FILE_SOURCE, path, "this names no source, or more than one", "name exactly one");
+    None
 }
 
 /// The referenced value, or a finding at `path`.

@@ -22,6 +22,15 @@ macro_rules! rules {
 
 rules! {
     USERDATA_SIZE "userdata-size" Error "The userdata exceeds EC2's limit, even compressed.";
+    PAYLOAD_SIZE "payload-size" Error "A Fetch-mode payload exceeds the limit for Secrets Manager.";
+    FETCH_ENDPOINT "fetch-endpoint" Error "The node cannot use secretsManager.endpoint.";
+    PROXY "proxy" Error "A proxy's URL or a noProxy entry is malformed.";
+    CERTIFICATE "certificate" Error "A trusted CA or a mirror's CA holds no PEM certificate.";
+    REGISTRY "registry" Error "A registry's host or a mirror's URL is malformed or repeated.";
+    FILE_TEMPLATE "file-template" Error "A file's template is malformed, or names something unknown.";
+    LABEL_FIELD "label-field" Error "An entry of kubelet.labels is not a label.";
+    TAINT_FOLDED "taint-folded" Error "A taint that has to be folded with others is malformed.";
+    OVERRIDDEN "overridden" Warning "One of the spec's settings overrides another.";
     UNRENDERABLE "unrenderable" Error "A value cannot be written so that the node reads it back unchanged.";
     INPUT_LIMIT "input-limit" Error "The spec exceeds a limit on items, size or nesting.";
     REFERENCE_MISSING "reference-missing" Error "A referenced object, or its key, does not exist.";
@@ -35,6 +44,6 @@ rules! {
     FILE_PATH "file-path" Error "A file's path is not an absolute path to a file.";
     FILE_PERMISSIONS "file-permissions" Error "A file's permissions are not an octal mode.";
     FILE_ENCODING "file-encoding" Error "A file's content is not in the encoding that it names.";
-    FILE_SOURCE "file-source" Error "contentFrom names no source, or more than one.";
+    FILE_SOURCE "file-source" Error "contentFrom names no source, more than one, or a malformed S3 object.";
     USER_PASSWORD "user-password" Error "A user's password hash is not one line of text.";
 }

@@ -1,22 +1,14 @@
 //! Sizes, encodings and the order in which files are written.
 
+mod common;
+
+use common::cloud_config;
+use nodeadm_userdata::Refusal;
 use nodeadm_userdata::encoding::{gzip, sha256, to_base64};
-use nodeadm_userdata::facts::ClusterFacts;
-use nodeadm_userdata::{Inputs, Refusal};
 use serde_json::{Value, json};
 
 fn render(spec: Value) -> Result<String, Refusal> {
-    let mut cluster = ClusterFacts::default();
-    cluster.fill_placeholders();
-    let spec = serde_json::from_value(spec).unwrap();
-    let inputs = Inputs { spec: &spec, cluster: &cluster, references: &Default::default() };
-    nodeadm_userdata::render(inputs).map(|rendered| rendered.userdata)
-}
-
-fn cloud_config(spec: Value) -> Value {
-    let userdata = render(spec).unwrap();
-    let document = userdata.split_once("#cloud-config\n").unwrap().1.split_once("\n\n--").unwrap().0;
-    serde_yaml::from_str(&format!("{document}\n")).unwrap()
+    common::render(spec).map(|rendered| rendered.userdata)
 }
 
 fn noise(characters: usize) -> String {

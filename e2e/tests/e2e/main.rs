@@ -1,16 +1,21 @@
 //! The end-to-end suite. Tests share a site where a namespace of their own is enough.
 
+mod boot;
 mod cases;
 mod changes;
 mod cluster_api;
 mod clusterctl;
 mod contract;
+mod examples;
 mod facts;
+mod fetch;
 mod identities;
+mod injection;
 mod leadership;
 mod mirror;
 mod operating;
 mod packaging;
+mod registries;
 mod round_trip;
 mod schema;
 mod shared_group;
@@ -74,6 +79,11 @@ fn main() -> ExitCode {
         operating::tests(),
         packaging::tests(),
         clusterctl::tests(),
+        fetch::tests(),
+        boot::tests(),
+        injection::tests(),
+        registries::tests(),
+        examples::tests(),
         cases::tests(),
         round_trip::tests(),
         cluster_api::tests(),

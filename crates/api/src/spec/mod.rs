@@ -5,6 +5,7 @@
 
 mod files;
 mod host;
+mod network;
 mod nodeadm;
 
 use std::collections::BTreeMap;
@@ -16,6 +17,7 @@ use crate::is_default;
 
 pub use files::*;
 pub use host::*;
+pub use network::*;
 pub use nodeadm::*;
 
 /// How a node is set up before it joins the cluster.
@@ -46,6 +48,20 @@ pub struct Spec {
     /// The earlier name of preNodeadmCommands. Give only one of the two.
     #[serde(default, skip_serializing_if = "is_default")]
     pub pre_bootstrap_commands: Vec<String>,
+    /// Run once per instance like preNodeadmCommands, as soon as nodeadm has started kubelet.
+    /// The Node may not be registered yet.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub post_nodeadm_commands: Vec<String>,
+    /// What happens when a file or one of preNodeadmCommands fails.
+    /// Block, the default, keeps kubelet down. Continue lets the node join.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub on_failure: Option<OnFailure>,
+    /// A proxy for nodeadm, containerd, kubelet and the commands.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub proxy: Proxy,
+    /// CA certificates that the node trusts before containerd starts.
+    #[serde(default, rename = "trustedCAs", skip_serializing_if = "is_default")]
+    pub trusted_cas: Vec<Certificates>,
     /// Files to write, in order, before any command runs.
     #[serde(default, skip_serializing_if = "is_default")]
     pub files: Vec<File>,
@@ -66,7 +82,17 @@ pub struct Spec {
     pub secrets_manager: SecretsManager,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum OnFailure {
+    Block,
+    Continue,
+}
+
 impl Spec {
+    pub fn is_fetched(&self) -> bool {
+        self.secrets_manager.mode == Some(SecretsManagerMode::Fetch)
+    }
+
     /// The commands to run before nodeadm starts kubelet, and the name of the field that holds them.
     pub fn pre_commands(&self) -> (&'static str, &[String]) {
         if self.pre_nodeadm_commands.is_empty() {
@@ -81,7 +107,8 @@ impl Spec {
 #[serde(rename_all = "camelCase")]
 pub struct SecretsManager {
     /// Disabled makes no call to AWS. Mirror keeps one AWS secret per node group equal to the userdata
-    /// that the group's next node would get.
+    /// that the group's next node would get. Fetch moves all but the NodeConfig out of the userdata,
+    /// into an AWS secret that the node fetches with its own role.
     /// Unset means Mirror if the controller runs with --mirror-by-default, and otherwise Disabled.
     #[serde(default, skip_serializing_if = "is_default")]
     pub mode: Option<SecretsManagerMode>,
@@ -89,12 +116,17 @@ pub struct SecretsManager {
     #[schemars(length(max = 256))]
     #[serde(default, rename = "kmsKeyID", skip_serializing_if = "is_default")]
     pub kms_key_id: String,
+    /// The URL at which the node reaches Secrets Manager in Fetch mode, such as a VPC endpoint's. The controller does not use it.
+    #[schemars(length(max = 512))]
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub endpoint: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum SecretsManagerMode {
     Disabled,
     Mirror,
+    Fetch,
 }
 
 /// The NodeadmConfig that each Machine of a MachineDeployment gets a copy of.

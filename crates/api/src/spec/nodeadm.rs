@@ -50,6 +50,12 @@ pub struct Kubelet {
     /// so quotes work and nothing is expanded.
     #[serde(default, skip_serializing_if = "is_default")]
     pub flags: Vec<String>,
+    /// Labels that the Node registers with, beside any in flags.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub labels: BTreeMap<String, String>,
+    /// Taints that the Node registers with, beside any in flags and config.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub taints: Vec<Taint>,
     /// A CEL expression over default_enis, ips_per_eni and max_pods that gives the node's pod limit.
     #[schemars(length(max = 1024))]
     #[serde(default, skip_serializing_if = "is_default")]
@@ -66,6 +72,23 @@ pub struct Containerd {
     #[schemars(schema_with = "any_object")]
     #[serde(default, skip_serializing_if = "is_default")]
     pub base_runtime_spec: JsonObject,
+    /// Registries to pull through mirrors. Each becomes a hosts.toml.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub registries: Vec<super::Registry>,
+}
+
+/// A taint of the Node.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Taint {
+    /// The taint's key.
+    pub key: String,
+    /// The taint's value.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub value: String,
+    /// What it does to pods that do not tolerate it.
+    #[schemars(extend("enum" = ["NoSchedule", "PreferNoSchedule", "NoExecute"]))]
+    pub effect: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

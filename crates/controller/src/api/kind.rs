@@ -14,6 +14,7 @@ pub struct Kind {
 
 impl Kind {
     pub const SECRET: Kind = Kind::new("", "Secret", "secrets");
+    pub const CONFIG_MAP: Kind = Kind::new("", "ConfigMap", "configmaps");
     pub const NAMESPACE: Kind = Kind::new("", "Namespace", "namespaces");
     pub const EVENT: Kind = Kind::new("events.k8s.io", "Event", "events");
     pub const LEASE: Kind = Kind::new("coordination.k8s.io", "Lease", "leases");

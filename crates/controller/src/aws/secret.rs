@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use aws_sdk_secretsmanager::Client;
 use aws_sdk_secretsmanager::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_secretsmanager::operation::describe_secret::DescribeSecretOutput;
+use aws_sdk_secretsmanager::primitives::Blob;
 use aws_sdk_secretsmanager::types::Tag;
 use nodeadm_api::keys;
 use nodeadm_userdata::encoding::digest_fields;
@@ -38,6 +39,8 @@ pub struct RemoteSecret<'a> {
     pub client: Client,
     pub context: &'a Context,
     pub name: String,
+    /// A payload is binary and can be made again. A mirror is text, and goes with a recovery window.
+    pub is_payload: bool,
     pub tenant: &'a Tenant,
 }
 
@@ -49,11 +52,13 @@ impl RemoteSecret<'_> {
         value: impl AsyncFnOnce() -> Result<Vec<u8>, Error>,
     ) -> Result<(), AwsError> {
         let Some(found) = self.describe().await? else {
+            let (text, binary) = self.encode(value().await?);
             let create = (self.client.create_secret().name(&self.name))
                 .client_request_token(version_id(wanted.version, &[]))
                 .set_kms_key_id(Some(wanted.kms_key.to_owned()).filter(|key| !key.is_empty()))
                 .set_tags(Some(self.tags(wanted)))
-                .secret_string(String::from_utf8_lossy(&value().await?));
+                .set_secret_string(text)
+                .set_secret_binary(binary);
             self.call("CreateSecret", create.send().await)?;
             info!(name = self.name, "created in AWS");
             return Ok(());
@@ -74,7 +79,7 @@ impl RemoteSecret<'_> {
         if versions.iter().any(|(id, stages)| id.starts_with(wanted.version) && is_current(stages)) {
             return Ok(());
         }
-        let value = value().await?;
+        let (text, binary) = self.encode(value().await?);
         if found.kms_key_id().unwrap_or_default() != wanted.kms_key {
             let key = if wanted.kms_key.is_empty() { DEFAULT_KMS_KEY } else { wanted.kms_key };
             if found.kms_key_id() != Some(key) {
@@ -88,7 +93,8 @@ impl RemoteSecret<'_> {
         earlier.sort();
         let put = (self.client.put_secret_value().secret_id(&self.name))
             .client_request_token(version_id(wanted.version, &earlier))
-            .secret_string(String::from_utf8_lossy(&value));
+            .set_secret_string(text)
+            .set_secret_binary(binary);
         self.call("PutSecretValue", put.send().await)?;
         info!(name = self.name, "updated in AWS");
         Ok(())
@@ -96,7 +102,12 @@ impl RemoteSecret<'_> {
 
     pub async fn delete(&self) -> Result<(), AwsError> {
         if self.describe().await?.is_some_and(|found| self.is_ours(&found) && found.deleted_date.is_none()) {
-            let delete = self.client.delete_secret().secret_id(&self.name).recovery_window_in_days(RECOVERY_DAYS);
+            let delete = self.client.delete_secret().secret_id(&self.name);
+            let delete = if self.is_payload {
+                delete.force_delete_without_recovery(true)
+            } else {
+                delete.recovery_window_in_days(RECOVERY_DAYS)
+            };
             self.call("DeleteSecret", delete.send().await)?;
         }
         Ok(())
@@ -108,6 +119,14 @@ impl RemoteSecret<'_> {
             answer => answer.map(Some),
         };
         self.call("DescribeSecret", answer)
+    }
+
+    fn encode(&self, value: Vec<u8>) -> (Option<String>, Option<Blob>) {
+        if self.is_payload {
+            (None, Some(Blob::new(value)))
+        } else {
+            (Some(String::from_utf8_lossy(&value).into_owned()), None)
+        }
     }
 
     fn ownership(&self) -> [Tag; 3] {

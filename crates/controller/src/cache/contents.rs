@@ -1,8 +1,10 @@
-//! The data of the Secrets in use, read once for each version.
+//! The data of the Secrets and ConfigMaps in use, read once for each version.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::ConfigMap;
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
@@ -41,10 +43,10 @@ impl Contents {
             })
         };
         let load = async || {
-            let secret: SecretData = api.get(kind, key).await?.ok_or(Error::Stale)?;
-            let bytes: usize = secret.data.iter().map(|(name, value)| name.len() + value.0.len()).sum();
+            let data = read(api, kind, key).await?.ok_or(Error::Stale)?;
+            let bytes: usize = data.iter().map(|(name, value)| name.len() + value.len()).sum();
             self.0.lock().insert(id.clone(), (version, cell.clone()), OVERHEAD + bytes);
-            Ok(Arc::new(secret.data.into_iter().map(|(name, value)| (name, value.0.into())).collect()))
+            Ok(data)
         };
         cell.get_or_try_init(load).await.cloned()
     }
@@ -52,4 +54,17 @@ impl Contents {
     pub fn retain(&self, in_use: impl Fn(Kind, &Key) -> bool) {
         self.0.lock().retain(|(kind, key)| in_use(*kind, key));
     }
+}
+
+async fn read(api: &Api, kind: Kind, key: &Key) -> Result<Option<Data>, Error> {
+    let binary = |(name, value): (String, ByteString)| (name, value.0.into());
+    if kind == Kind::SECRET {
+        let secret: Option<SecretData> = api.get(kind, key).await?;
+        return Ok(secret.map(|secret| Arc::new(secret.data.into_iter().map(binary).collect())));
+    }
+    let config_map: Option<ConfigMap> = api.get(kind, key).await?;
+    Ok(config_map.map(|config_map| {
+        let text = config_map.data.into_iter().flatten().map(|(name, value)| (name, value.into_bytes().into()));
+        Arc::new(text.chain(config_map.binary_data.into_iter().flatten().map(binary)).collect())
+    }))
 }

@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
 use super::store::Entry;
-use crate::secrets::Role;
+use crate::secrets::{Role, payload_ledgers};
 use crate::task::Job;
 
 /// An entry that is read from the API server.
@@ -140,6 +140,20 @@ fn intern(text: &str) -> Arc<str> {
     shared
 }
 
+/// An object of which only the version is kept.
+#[derive(PartialEq)]
+pub struct Versioned(u64);
+
+impl Entry for Versioned {}
+
+impl Object for Versioned {
+    const METADATA_ONLY: bool = true;
+
+    fn parse(_: &str, version: u64) -> serde_json::Result<Versioned> {
+        Ok(Versioned(version))
+    }
+}
+
 /// A Secret. Of other people's, only the name and version are kept.
 #[derive(PartialEq)]
 pub struct Sealed {
@@ -160,6 +174,10 @@ impl Sealed {
 }
 
 impl Entry for Sealed {
+    fn filed_under(&self) -> Vec<String> {
+        self.as_role(Role::Bootstrap).into_iter().flat_map(payload_ledgers).map(str::to_owned).collect()
+    }
+
     fn job(&self) -> Option<Job> {
         let metadata = self.ours.as_ref()?;
         (self.role().is_some_and(Role::is_ledger) || has_our_finalizer(metadata)).then_some(Job::Ledger)

@@ -13,9 +13,10 @@ use nodeadm_api::views::{Cluster, ControlPlane, Machine, MachineGroup};
 
 pub use budget::Budgeted;
 pub use contents::{Contents, Data};
-pub use entries::{Bootstrap, Object, Sealed, has_our_finalizer, qualified};
+pub use entries::{Bootstrap, Object, Sealed, Versioned, has_our_finalizer, qualified};
 pub use store::{Entry, Store, Stored};
 
+use crate::api::Kind;
 use crate::reconcile::deployment::Report;
 use crate::reconcile::kubeconfig::Authority;
 use crate::reconcile::service_range::Unanswered;
@@ -24,6 +25,7 @@ use crate::shared_group::Served;
 
 pub struct Cache {
     pub secrets: Store<Sealed>,
+    pub config_maps: Store<Versioned>,
     pub clusters: Store<Cluster>,
     pub control_planes: Store<ControlPlane>,
     pub machines: Store<Machine>,
@@ -47,6 +49,7 @@ impl Cache {
     pub fn new(scheduler: &Arc<Scheduler>) -> Cache {
         Cache {
             secrets: Store::new("secrets", scheduler),
+            config_maps: Store::new("config maps", scheduler),
             clusters: Store::new("clusters", scheduler),
             control_planes: Store::new("control planes", scheduler),
             machines: Store::new("machines", scheduler),
@@ -60,6 +63,17 @@ impl Cache {
             reports: Store::new("reports", scheduler),
             shared_group: Store::new("shared group", scheduler),
         }
+    }
+
+    /// Forgets the data of Secrets and ConfigMaps that no task reads any more.
+    pub fn drop_unused_contents(&self, scheduler: &Scheduler) {
+        self.contents.retain(|kind, key| {
+            scheduler.has_subscribers(if kind == Kind::SECRET {
+                self.secrets.topic(key)
+            } else {
+                self.config_maps.topic(key)
+            })
+        });
     }
 
     pub fn configs(&self, group: Group) -> &Store<Bootstrap> {

@@ -81,6 +81,10 @@ impl<T: Entry> Store<T> {
         state.files.get(topic).filter_map(|key| state.entries.get(key).cloned()).collect()
     }
 
+    pub fn first_filed(&self, topic: Topic) -> Option<Key> {
+        self.state.lock().files.get(topic).next().cloned()
+    }
+
     pub fn for_each(&self, mut visit: impl FnMut(&T)) {
         self.state.lock().entries.values().for_each(|entry| visit(entry));
     }

@@ -56,7 +56,7 @@ async fn keep(run: &Run<'_>, cluster: &Cluster, key: &str, value: &str) -> Resul
             return Ok(Err(Problem::foreign_secret(&name, "the cluster's salt and service range")));
         }
         Some(_) if read(run, cluster, key).await?.is_some() => return Err(Error::Stale),
-        Some(secret) => run.patch_secret(&name, secret.version, json!({"data": data})).await?,
+        Some(secret) => _ = run.patch_secret(&name, secret.version, json!({"data": data})).await?,
         None => {
             let metadata = json!({
                 "labels": {keys::CLUSTER_NAME: cluster.metadata.name, keys::ROLE: Role::Cluster.label()},

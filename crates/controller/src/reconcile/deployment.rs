@@ -4,6 +4,7 @@ use nodeadm_api::status::NodeGroupStatus;
 use nodeadm_api::views::{MachineGroup, NodeGroupKind};
 use nodeadm_api::{Group, TEMPLATE_KIND};
 use nodeadm_userdata::Fingerprint;
+use nodeadm_userdata::facts::NodeGroupFacts;
 
 use super::problem::{Problem, Severity};
 use super::{mirror, userdata};
@@ -48,11 +49,12 @@ pub(super) async fn reconcile(run: &Run<'_>) -> Result<(), Error> {
         Some(cluster) if cluster.is_paused() => {}
         None => report.status = Some(status(&deployment, Err(&Problem::no_cluster(&deployment.spec.cluster_name)))),
         Some(cluster) => {
-            let Some(desired) = userdata::desired(run, &template, &cluster).await? else { return Ok(()) };
+            let kind = NodeGroupKind::MachineDeployment;
+            let node_group = NodeGroupFacts::new(kind, &deployment.metadata.name, &cluster, deployment.machine());
+            let Some(desired) = userdata::desired(run, &template, &cluster, &node_group).await? else { return Ok(()) };
             let rendered = desired.outcome.as_deref();
             let mut status = status(&deployment, rendered.map(|rendered| rendered.userdata.len()));
             if let Some(spec) = desired.spec.as_ref().filter(|spec| mirror::is_on(run, spec)) {
-                let kind = NodeGroupKind::MachineDeployment;
                 let subject = mirror::Subject { kind, owner: &deployment.metadata, cluster: &cluster };
                 let userdata = rendered.ok().map(|rendered| rendered.userdata.as_bytes());
                 let kept = mirror::keep(run, subject, template.group, spec, userdata).await;

@@ -1,9 +1,10 @@
 //! Says what a node group's mirror should hold, by writing its ledger. AWS is left to the ledger's own task.
 
+use nodeadm_api::Group;
 use nodeadm_api::spec::{SecretsManagerMode, Spec};
 use nodeadm_api::status::{MirrorState, MirrorStatus};
 use nodeadm_api::views::{Cluster, Meta, NodeGroupKind};
-use nodeadm_api::{Group, keys};
+use nodeadm_userdata::encoding::digest_fields;
 
 use super::cluster_secret;
 use super::ledger::{self, Address, Order};
@@ -53,31 +54,23 @@ pub async fn keep(
             Ok(salt) => salt,
             Err(problem) => return failed(name, problem.message),
         };
+        let kms_key = &spec.secrets_manager.kms_key_id;
         let order = Order {
             role: Role::Mirror,
             address: &address,
             identity: &identity,
-            kms_key: &spec.secrets_manager.kms_key_id,
+            kms_key,
             source,
             owner: (Kind::node_group(subject.kind), subject.owner),
             value,
-            salt: &salt,
+            version: &digest_fields([salt.as_bytes(), kms_key.as_bytes(), value]),
+            notes: &[],
         };
         if let Err(problem) = ledger::place(run, order).await? {
             return failed(name, problem.message);
         }
     }
-    let secret = run.get(&run.cache.secrets, &ledger_name);
-    let ledger = secret.as_ref().and_then(|secret| secret.as_role(Role::Mirror));
-    let (state, message) = match ledger {
-        None => (MirrorState::Pending, "there is no userdata to mirror yet"),
-        Some(ledger) if ledger.annotations.has(keys::AWS_ERROR) => {
-            (MirrorState::Failed, ledger.annotations.text(keys::AWS_ERROR))
-        }
-        Some(ledger) if ledger::is_synced(ledger) => (MirrorState::Synced, ""),
-        Some(_) => (MirrorState::Pending, "being sent to AWS"),
-    };
-    Ok(MirrorStatus { name, state, message: message.to_owned() })
+    Ok(ledger::status(run, &ledger_name, name))
 }
 
 /// For when the ledger could not be written, which must hold no Machine back.

@@ -6,6 +6,7 @@ pub mod deployment;
 pub mod kubeconfig;
 mod ledger;
 mod mirror;
+mod payload;
 mod problem;
 pub mod service_range;
 mod template;

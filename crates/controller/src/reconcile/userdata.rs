@@ -6,13 +6,12 @@ use nodeadm_api::Group;
 use nodeadm_api::spec::Spec;
 use nodeadm_api::views::{Cluster, ControlPlane};
 use nodeadm_userdata::checks::pruned_by_capa;
-use nodeadm_userdata::encoding::digest_fields;
-use nodeadm_userdata::facts::{self, ClusterFacts, Missing, Sources};
-use nodeadm_userdata::{Inputs, References, Rendered, Unresolved, references_of};
+use nodeadm_userdata::facts::{self, ClusterFacts, Missing, NodeGroupFacts, Sources};
+use nodeadm_userdata::{Inputs, PayloadStore, References, Rendered, SourceKind, Unresolved, references_of};
 use parking_lot::Mutex;
 
-use super::cluster_secret;
 use super::problem::{Problem, Severity};
+use super::{cluster_secret, payload};
 use crate::cache::{Bootstrap, Budgeted, Stored};
 use crate::context::Run;
 use crate::error::Error;
@@ -28,7 +27,12 @@ pub struct Desired {
 }
 
 /// `None` while a fact is being loaded. The task is woken when it is, and should write nothing until then.
-pub async fn desired(run: &Run<'_>, source: &Bootstrap, cluster: &Cluster) -> Result<Option<Desired>, Error> {
+pub async fn desired(
+    run: &Run<'_>,
+    source: &Bootstrap,
+    cluster: &Cluster,
+    node_group: &NodeGroupFacts,
+) -> Result<Option<Desired>, Error> {
     let spec = match source.spec() {
         Ok(spec) => spec,
         Err(why) => {
@@ -36,9 +40,16 @@ pub async fn desired(run: &Run<'_>, source: &Bootstrap, cluster: &Cluster) -> Re
             return Ok(Some(Desired { spec: None, outcome }));
         }
     };
-    let Some((facts, waiting)) = cluster_facts(run, &spec, cluster).await? else { return Ok(None) };
-    let references = references(run, &spec).await?;
-    let inputs = Inputs { spec: &spec, cluster: &facts, references: &references };
+    let Some((facts, mut waiting)) = cluster_facts(run, &spec, cluster).await? else { return Ok(None) };
+    let mut payload_store = PayloadStore::default();
+    if spec.is_fetched() && waiting.is_none() {
+        match payload::store(run, cluster, source.group).await? {
+            Ok(store) => payload_store = store,
+            Err(problem) => waiting = Some(problem),
+        }
+    }
+    let references = &references(run, &spec).await?;
+    let inputs = Inputs { spec: &spec, cluster: &facts, node_group, references, payload_store: &payload_store };
     // A refusal comes first, so that nobody waits for a control plane to learn of a typo.
     let outcome =
         run.context.renders.render(&source.spec_json, inputs).and_then(|rendered| waiting.map_or(Ok(rendered), Err));
@@ -101,7 +112,11 @@ async fn cluster_facts(
 async fn references(run: &Run<'_>, spec: &Spec) -> Result<References, Error> {
     let mut references = References::new();
     for reference in references_of(spec) {
-        let value = match run.secret_data(&reference.name).await? {
+        let data = match reference.kind {
+            SourceKind::Secret => run.secret_data(&reference.name).await?,
+            SourceKind::ConfigMap => run.config_map_data(&reference.name).await?,
+        };
+        let value = match data {
             Some(data) => data.get(&reference.key).cloned().ok_or(Unresolved::NoKey),
             None => Err(Unresolved::NoObject),
         };
@@ -121,19 +136,17 @@ impl Default for Renders {
 
 impl Renders {
     fn render(&self, spec_json: &str, inputs: Inputs) -> Outcome {
-        let surroundings = serde_json::json!(inputs.cluster).to_string();
-        let values = inputs.references.values().flat_map(|value| match value {
-            Ok(value) => [b"found", &value[..]],
-            Err(Unresolved::NoKey) => [b"no key", &[][..]],
-            Err(Unresolved::NoObject) => [b"no object", &[][..]],
-        });
-        let id = digest_fields([spec_json.as_bytes(), surroundings.as_bytes()].into_iter().chain(values));
+        let id = inputs.cache_key(spec_json);
         if let Some(outcome) = self.0.lock().get(&id) {
             return outcome;
         }
         let outcome = nodeadm_userdata::render(inputs).map(Arc::new).map_err(|refusal| Problem::from(&refusal));
         let bytes = match &outcome {
-            Ok(rendered) => rendered.userdata.len() + 512 * rendered.warnings.len(),
+            Ok(rendered) => {
+                rendered.userdata.len()
+                    + rendered.payload.as_ref().map_or(0, |payload| payload.packed.len())
+                    + 512 * rendered.warnings.len()
+            }
             Err(problem) => problem.message.len(),
         };
         self.0.lock().insert(id, outcome.clone(), bytes + 512);

@@ -13,11 +13,12 @@ pub(super) fn check(spec: &Spec, findings: &mut Findings) {
             "move these commands to preNodeadmCommands",
         );
     }
-    let (field, commands) = spec.pre_commands();
-    for (index, command) in commands.iter().enumerate() {
-        if command.contains('\0') {
-            let path = FieldPath::of(field).index(index);
-            findings.add(&rules::COMMAND_NUL, &path, "bash drops a NUL byte", r"write it as printf '\0'");
+    for (field, commands) in [spec.pre_commands(), ("postNodeadmCommands", &spec.post_nodeadm_commands)] {
+        for (index, command) in commands.iter().enumerate() {
+            if command.contains('\0') {
+                let path = FieldPath::of(field).index(index);
+                findings.add(&rules::COMMAND_NUL, &path, "bash drops a NUL byte", r"write it as printf '\0'");
+            }
         }
     }
 }

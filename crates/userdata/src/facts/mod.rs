@@ -6,10 +6,11 @@ mod placeholders;
 pub mod service_range;
 
 use nodeadm_api::spec::ClusterOverrides;
-use nodeadm_api::views::{Cluster, ControlPlane};
+use nodeadm_api::views::{Cluster, ControlPlane, MachineSpec, NodeGroupKind};
 use serde::Serialize;
 
 use crate::encoding::{from_base64, to_base64};
+use crate::kubelet::names::is_subdomain;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct ClusterFacts {
@@ -21,6 +22,33 @@ pub struct ClusterFacts {
     pub service_range: String,
     /// Whether the VPC has IPv6, if a control plane says.
     pub ipv6: Option<bool>,
+    pub region: String,
+    pub vpc_ranges: Vec<String>,
+    pub pod_ranges: Vec<String>,
+    pub service_domain: String,
+}
+
+/// The MachineDeployment, MachinePool or lone Machine that the userdata is for.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct NodeGroupFacts {
+    pub kind: &'static str,
+    pub name: String,
+    pub namespace: String,
+    /// The Cluster object's name.
+    pub cluster_name: String,
+    pub kubernetes_version: String,
+}
+
+impl NodeGroupFacts {
+    pub fn new(kind: NodeGroupKind, name: &str, cluster: &Cluster, machine: &MachineSpec) -> NodeGroupFacts {
+        NodeGroupFacts {
+            kind: kind.name(),
+            name: name.to_owned(),
+            namespace: cluster.metadata.namespace.clone(),
+            cluster_name: cluster.metadata.name.clone(),
+            kubernetes_version: machine.version.clone(),
+        }
+    }
 }
 
 /// A fact that is not known yet. The message names the way out.
@@ -104,7 +132,17 @@ pub fn known(overrides: &ClusterOverrides, sources: Sources) -> ClusterFacts {
     let service_range = given(&overrides.cidr)
         .or_else(|| service_range::declared(sources.cluster, sources.control_plane))
         .or(sources.asked_service_range);
+    let network = &sources.cluster.spec.cluster_network;
+    let vpc = control_plane.map(|spec| &spec.network.vpc);
+    let vpc_ranges = vpc
+        .into_iter()
+        .flat_map(|vpc| [&vpc.cidr_block].into_iter().chain(vpc.ipv6.as_ref().map(|ipv6| &ipv6.cidr_block)));
+    let is_range = |range: &&String| service_range::is_well_formed(range);
     ClusterFacts {
+        region: control_plane.map(|spec| spec.region.clone()).unwrap_or_default(),
+        vpc_ranges: vpc_ranges.filter(is_range).cloned().collect(),
+        pod_ranges: network.pods.cidr_blocks.iter().filter(is_range).cloned().collect(),
+        service_domain: Some(network.service_domain.clone()).filter(|domain| is_subdomain(domain)).unwrap_or_default(),
         name: name.unwrap_or_default().to_owned(),
         endpoint: endpoint.unwrap_or_default(),
         certificate_authority: certificate_authority.map(in_base64).unwrap_or_default(),

@@ -12,6 +12,7 @@ impl ClusterFacts {
             ("name", &mut self.name, "PLACEHOLDER"),
             ("apiServerEndpoint", &mut self.endpoint, "https://placeholder.invalid"),
             ("certificateAuthority", &mut self.certificate_authority, &certificate),
+            ("region", &mut self.region, "placeholder-1"),
             ("cidr", &mut self.service_range, range),
         ]
         .into_iter()

@@ -2,12 +2,11 @@
 
 use std::path::Path;
 
-use nodeadm_api::spec::{self, Encoding, Spec};
+use nodeadm_api::spec::{self, S3Object, Spec};
 
-use crate::encoding::{from_base64, gunzip};
+use super::content;
 use crate::finding::quoted;
-use crate::references::read;
-use crate::{FieldPath, Findings, Inputs, Reference, SourceKind, limits, rules};
+use crate::{FieldPath, Findings, Inputs, limits, rules};
 
 /// The image's own user, which cloud-init creates only after it has written files.
 const DEFAULT_USER: &str = "ec2-user";
@@ -24,16 +23,51 @@ pub(crate) struct File {
     pub deferred: bool,
 }
 
-pub(super) fn resolve(inputs: Inputs, findings: &mut Findings) -> Vec<File> {
-    let mut files: Vec<File> = Vec::new();
-    let mut room = limits::CONTENT_BYTES;
+impl File {
+    /// One that another field gives rise to.
+    pub fn generated(origin: &FieldPath, path: String, content: String, mode: u32) -> File {
+        let (origin, content, owner) = (origin.clone(), content.into_bytes(), String::new());
+        File { origin, path, content, owner, mode: Some(mode), append: false, deferred: false }
+    }
+}
+
+/// A file that the node fetches from S3, after all others.
+pub(crate) struct Download {
+    pub origin: FieldPath,
+    pub uri: String,
+    pub sha256: String,
+    pub path: String,
+    pub owner: String,
+    pub mode: u32,
+    pub append: bool,
+}
+
+/// Adds the user's files to those that are there, and returns the ones in S3.
+pub(super) fn resolve(
+    inputs: Inputs,
+    files: &mut Vec<File>,
+    facts_used: &mut Vec<String>,
+    findings: &mut Findings,
+) -> Vec<Download> {
+    files.iter_mut().for_each(|file| file.deferred = is_under_a_mount(&file.path, inputs.spec));
+    let mut downloads: Vec<Download> = Vec::new();
+    let mut room = limits::CONTENT_BYTES.saturating_sub(files.iter().map(|file| file.content.len()).sum());
     for (index, file) in inputs.spec.files.iter().enumerate() {
         let origin = FieldPath::of("files").index(index);
         check_path(&file.path, &origin, findings);
-        let content = content(file, inputs, room, &origin, findings).unwrap_or_default();
+        let mode = mode(&file.permissions, &origin, findings);
+        if let Some(object) = file.content_from.as_ref().and_then(|from| from.s3.as_ref()) {
+            downloads.push(download(file, object, mode, origin, findings));
+            continue;
+        }
+        if downloads.iter().any(|earlier| earlier.path == file.path) {
+            let problem = "an earlier entry fetches this path from S3, which happens later and would undo this one";
+            findings.add(&rules::FILE_SOURCE, &origin.key("path"), problem, "make the change in preNodeadmCommands");
+        }
+        let content = content::resolve(file, inputs, room, facts_used, &origin, findings).unwrap_or_default();
         let Some(left) = room.checked_sub(content.len()) else {
             let problem = format!("with {} the files hold over {} bytes", quoted(&file.path), limits::CONTENT_BYTES);
-            findings.add(&rules::INPUT_LIMIT, &origin, problem, "bake large files into the AMI");
+            findings.add(&rules::INPUT_LIMIT, &origin, problem, "use contentFrom.s3 for large files");
             break;
         };
         room = left;
@@ -43,13 +77,57 @@ pub(super) fn resolve(inputs: Inputs, findings: &mut Findings) -> Vec<File> {
             path: file.path.clone(),
             content,
             owner: file.owner.clone(),
-            mode: mode(&file.permissions, &origin, findings),
+            // Inline, any process could read the Secret from the userdata anyway.
+            mode: mode.or((file.is_secret() && inputs.spec.is_fetched()).then_some(0o600)),
             append: file.append,
-            deferred: follows_deferred || needs_users_or_mounts(file, inputs.spec),
+            deferred: file.defer
+                || follows_deferred
+                || needs_a_user(file, inputs.spec)
+                || is_under_a_mount(&file.path, inputs.spec),
             origin,
         });
     }
-    files
+    downloads
+}
+
+fn download(
+    file: &spec::File,
+    object: &S3Object,
+    mode: Option<u32>,
+    origin: FieldPath,
+    findings: &mut Findings,
+) -> Download {
+    let path = origin.key("contentFrom").key("s3");
+    let place = object.uri.strip_prefix("s3://").and_then(|rest| rest.split_once('/'));
+    let names_object = place.is_some_and(|(bucket, key)| !bucket.is_empty() && !key.is_empty() && !key.ends_with('/'));
+    let has_other = file.content_from.iter().any(|from| from.secret.is_some() || from.config_map.is_some());
+    if !names_object || object.uri.contains('\0') || file.owner.contains('\0') {
+        findings.add(
+            &rules::FILE_SOURCE,
+            &path.key("uri"),
+            "this names no object, so the node would wait for ever",
+            "give s3://bucket/key",
+        );
+    } else if object.sha256.len() != 64 || !object.sha256.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        findings.add(
+            &rules::FILE_SOURCE,
+            &path.key("sha256"),
+            "no object has this digest",
+            "give the 64 digits that sha256sum prints",
+        );
+    } else if has_other || file.encoding.is_some() || file.template {
+        let problem = "an object from S3 is written as it is, so another source, encoding or template would be ignored";
+        findings.add(&rules::FILE_SOURCE, &path, problem, "leave them out");
+    }
+    Download {
+        origin,
+        uri: object.uri.clone(),
+        sha256: object.sha256.to_lowercase(),
+        path: file.path.clone(),
+        owner: if file.owner.is_empty() { "root:root".to_owned() } else { file.owner.clone() },
+        mode: mode.unwrap_or(0o644),
+        append: file.append,
+    }
 }
 
 fn check_path(path: &str, origin: &FieldPath, findings: &mut Findings) {
@@ -85,54 +163,24 @@ fn mode(permissions: &str, origin: &FieldPath, findings: &mut Findings) -> Optio
     mode
 }
 
-/// Decompression stops just past `room`.
-fn content(
-    file: &spec::File,
-    inputs: Inputs,
-    room: usize,
-    origin: &FieldPath,
-    findings: &mut Findings,
-) -> Option<Vec<u8>> {
-    let path = origin.key(if file.content_from.is_some() { "contentFrom" } else { "content" });
-    let stored = match file.content_from.as_ref().map(|source| &source.secret) {
-        None => file.content.as_bytes(),
-        Some(Some(key)) => read(inputs.references, &Reference::new(SourceKind::Secret, key), &path, findings)?,
-        Some(None) => {
-            findings.add(&rules::FILE_SOURCE, &path, "no source is named, so the file would be empty", "name a secret");
-            return None;
-        }
-    };
-    let (name, decoded) = match file.encoding {
-        None => return Some(stored.to_vec()),
-        Some(Encoding::Base64) => ("base64", from_base64(stored)),
-        Some(Encoding::Gzip) => ("gzip", gunzip(stored, room).ok()),
-        Some(Encoding::GzipBase64) => {
-            ("gzip+base64", from_base64(stored).and_then(|packed| gunzip(&packed, room).ok()))
-        }
-    };
-    if decoded.is_none() {
-        findings.add(
-            &rules::FILE_ENCODING,
-            &path,
-            format!("the content of {} is not {name}, which would stop it and all later files", quoted(&file.path)),
-            "encode it so, or leave encoding out",
-        );
-    }
-    decoded
-}
-
-/// cloud-init writes files before it mounts disks and creates users, unless they are deferred.
-fn needs_users_or_mounts(file: &spec::File, spec: &Spec) -> bool {
-    let is_under = |directory: &str| directory.len() > 1 && Path::new(&file.path).starts_with(directory);
+/// cloud-init writes files before it creates users, unless they are deferred.
+fn needs_a_user(file: &spec::File, spec: &Spec) -> bool {
     let is_owner = |name: &str| !matches!(name, "" | "root") && file.owner.split(':').any(|part| part.trim() == name);
-    let needs_account = |name: &str| is_owner(name) || is_under(&format!("/home/{name}"));
+    let needs_account = |name: &str| is_owner(name) || is_under(&file.path, &format!("/home/{name}"));
     let needs_user = |user: &spec::User| {
         needs_account(&user.name)
-            || is_under(&user.home_dir)
+            || is_under(&file.path, &user.home_dir)
             || is_owner(&user.primary_group)
             || user.groups.split(',').any(|group| is_owner(group.trim()))
     };
-    needs_account(DEFAULT_USER)
-        || spec.users.iter().any(needs_user)
-        || spec.mounts.iter().filter_map(|mount| mount.get(1)).any(|mount_point| is_under(mount_point))
+    needs_account(DEFAULT_USER) || spec.users.iter().any(needs_user)
+}
+
+/// A disk that is mounted later would hide the file.
+fn is_under_a_mount(path: &str, spec: &Spec) -> bool {
+    spec.mounts.iter().filter_map(|mount| mount.get(1)).any(|mount_point| is_under(path, mount_point))
+}
+
+fn is_under(path: &str, directory: &str) -> bool {
+    directory.len() > 1 && Path::new(path).starts_with(directory)
 }

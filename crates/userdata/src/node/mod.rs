@@ -1,25 +1,46 @@
 //! The spec with every reference read and every encoding undone: all that the renderer is given.
 
+mod certificates;
+mod content;
 mod files;
+mod kubelet;
+mod proxy;
+mod registries;
+mod template;
 mod users;
 
-use nodeadm_api::spec::{DiskSetup, Ntp, User};
+use std::collections::BTreeMap;
+
+use nodeadm_api::spec::{ClusterOverrides, Containerd, DiskSetup, Ntp, OnFailure, User};
 use serde_json::{Value, json};
+use url::Url;
 
-pub(crate) use files::File;
+pub(crate) use files::{Download, File};
 
-use crate::{Findings, Inputs};
+use crate::{FieldPath, Findings, Inputs, PayloadStore, rules};
 
 pub(crate) struct Node<'a> {
     /// The `spec` of nodeadm's NodeConfig.
     pub nodeadm: Value,
+    /// Ours first, then the user's.
     pub files: Vec<File>,
+    pub downloads: Vec<Download>,
     /// With `passwdFrom` read into `passwd`.
     pub users: Vec<User>,
     pub ntp: &'a Ntp,
     pub disks: &'a DiskSetup,
     pub mounts: &'a [Vec<String>],
     pub pre_commands: Commands,
+    pub post_commands: Commands,
+    pub block_on_failure: bool,
+    /// The proxy's variables, for our scripts and the user's commands.
+    pub environment: BTreeMap<String, String>,
+    /// PEM.
+    pub trusted_certificates: String,
+    pub region: &'a str,
+    pub fetch: Option<Fetch<'a>>,
+    /// The facts that reach the node beyond the four in the NodeConfig.
+    pub facts_used: Vec<String>,
 }
 
 /// One bash script.
@@ -30,18 +51,54 @@ pub(crate) struct Commands {
     pub text: String,
 }
 
+pub(crate) struct Fetch<'a> {
+    pub store: &'a PayloadStore,
+    pub kms_key: &'a String,
+    pub endpoint: &'a str,
+    /// Whether something other than AWS may answer the fetch.
+    pub needs_private_ca: bool,
+}
+
 /// The result is whole only if no error was found.
 pub(crate) fn resolve<'a>(inputs: Inputs<'a>, findings: &mut Findings) -> Node<'a> {
     let spec = inputs.spec;
+    let mut facts_used = Vec::new();
+    let environment = proxy::environment(inputs, &mut facts_used, findings);
+    let (mut files, mut trusted_certificates) = (Vec::new(), String::new());
+    for (index, source) in spec.trusted_cas.iter().enumerate() {
+        let origin = FieldPath::of("trustedCAs").index(index);
+        let pem = certificates::pem(source, inputs, &origin, findings).unwrap_or_default();
+        trusted_certificates += &pem;
+        files.push(File::generated(
+            &origin,
+            format!("/etc/pki/ca-trust/source/anchors/nodeadm-{index}.crt"),
+            pem,
+            0o644,
+        ));
+    }
+    files.extend(registries::files(inputs, findings));
+    let downloads = files::resolve(inputs, &mut files, &mut facts_used, findings);
+    let fetch = spec.is_fetched().then(|| fetch(inputs, findings));
+    if fetch.is_some() || !downloads.is_empty() {
+        facts_used.push(inputs.cluster.region.clone());
+    }
     let (field, commands) = spec.pre_commands();
     Node {
-        nodeadm: nodeadm_spec(inputs),
-        files: files::resolve(inputs, findings),
+        nodeadm: nodeadm_spec(inputs, &environment, findings),
+        files,
+        downloads,
         users: users::resolve(inputs, findings),
         ntp: &spec.ntp,
         disks: &spec.disk_setup,
         mounts: &spec.mounts,
         pre_commands: Commands::new(field, commands),
+        post_commands: Commands::new("postNodeadmCommands", &spec.post_nodeadm_commands),
+        block_on_failure: spec.on_failure != Some(OnFailure::Continue),
+        environment,
+        trusted_certificates,
+        region: &inputs.cluster.region,
+        fetch,
+        facts_used,
     }
 }
 
@@ -53,23 +110,71 @@ impl Commands {
     }
 }
 
-fn nodeadm_spec(inputs: Inputs) -> Value {
+fn fetch<'a>(inputs: Inputs<'a>, findings: &mut Findings) -> Fetch<'a> {
+    let (spec, endpoint) = (inputs.spec, &inputs.spec.secrets_manager.endpoint);
+    let defaults = || spec.instance.environment.get("default").into_iter().flatten();
+    let is_variant = |(name, value): (&String, &String)| {
+        ["AWS_USE_FIPS_ENDPOINT", "AWS_USE_DUALSTACK_ENDPOINT"].contains(&name.as_str())
+            && value.eq_ignore_ascii_case("true")
+    };
+    let path = FieldPath::of("secretsManager.endpoint");
+    if !endpoint.is_empty() && !is_web_url(endpoint) {
+        findings.add(
+            &rules::FETCH_ENDPOINT,
+            &path,
+            "this is not a URL, so the node would wait for ever",
+            "give one that starts with https://",
+        );
+    } else if !endpoint.is_empty() && defaults().any(is_variant) {
+        let problem =
+            "the AWS CLI refuses an endpoint together with the FIPS or dual-stack variable in instance.environment";
+        findings.add(&rules::FETCH_ENDPOINT, &path, problem, "give only one of them");
+    }
+    let has_proxy =
+        spec.proxy != Default::default() || defaults().any(|(name, _)| name.eq_ignore_ascii_case("HTTPS_PROXY"));
+    Fetch {
+        store: inputs.payload_store,
+        kms_key: &spec.secrets_manager.kms_key_id,
+        endpoint,
+        needs_private_ca: has_proxy || !endpoint.is_empty(),
+    }
+}
+
+fn nodeadm_spec(inputs: Inputs, proxy: &BTreeMap<String, String>, findings: &mut Findings) -> Value {
     let (spec, cluster) = (inputs.spec, inputs.cluster);
+    let mut instance = spec.instance.clone();
+    if !proxy.is_empty() {
+        // The only place from which nodeadm takes a proxy before its first call to EC2.
+        instance.environment.entry("default".to_owned()).or_default().extend(proxy.clone());
+    }
+    let has_mirrors = !spec.containerd.registries.is_empty();
+    let amended = has_mirrors.then(|| registries::with_single_hosts_directory(&spec.containerd.config)).flatten();
     let mut nodeadm = json!({
-        "cluster": nodeadm_api::spec::ClusterOverrides {
+        "cluster": ClusterOverrides {
             name: cluster.name.clone(),
             api_server_endpoint: cluster.endpoint.clone(),
             certificate_authority: cluster.certificate_authority.clone(),
             cidr: cluster.service_range.clone(),
             ..spec.cluster.clone()
         },
-        "kubelet": spec.kubelet,
-        "containerd": spec.containerd,
-        "instance": spec.instance,
+        "kubelet": kubelet::resolve(&spec.kubelet, findings),
+        "containerd": Containerd {
+            config: amended.unwrap_or_else(|| spec.containerd.config.clone()),
+            base_runtime_spec: spec.containerd.base_runtime_spec.clone(),
+            registries: Vec::new(),
+        },
+        "instance": instance,
         "featureGates": spec.feature_gates,
     });
     if let Some(sections) = nodeadm.as_object_mut() {
         sections.retain(|_, section| *section != json!({}));
     }
     nodeadm
+}
+
+/// Stricter than the parser, which would quietly mend what the node's programs do not.
+fn is_web_url(text: &str) -> bool {
+    (text.starts_with("http://") || text.starts_with("https://"))
+        && text.bytes().all(|byte| byte.is_ascii_graphic() && !b"\"\\".contains(&byte))
+        && Url::parse(text).is_ok()
 }

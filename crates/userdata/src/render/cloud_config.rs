@@ -5,25 +5,41 @@ use std::collections::BTreeSet;
 use nodeadm_api::spec::{Filesystem, Partition, User};
 use serde_json::{Map, Value, json};
 
+use super::script::{STATE_DIRECTORY, sentinels};
 use crate::encoding::{gzip, is_plain_text, to_base64};
 use crate::node::{File, Node};
-use crate::yaml;
+use crate::{FieldPath, yaml};
 
 /// `None` when there is nothing for cloud-init to do.
 pub(super) fn document(node: &Node, compact: bool) -> Result<Option<String>, yaml::Unwritable> {
-    let config = without_unset(json!({
-        "write_files": node.files.iter().map(|file| write_file(file, compact)).collect::<Value>(),
+    let config = settings(node, None, compact);
+    (config != json!({})).then(|| Ok(format!("#cloud-config\n{}", yaml::to_string(&config)?))).transpose()
+}
+
+/// Fetch mode's document, which carries the wrapper too.
+pub(super) fn payload(node: &Node, wrapper: String, salt: &str) -> Result<String, yaml::Unwritable> {
+    let path = format!("{STATE_DIRECTORY}/wrapper");
+    let command = json!([["bash", path]]);
+    let mut config = settings(node, Some(File::generated(&FieldPath::default(), path, wrapper, 0o600)), true);
+    config["runcmd"] = command;
+    Ok(format!("#cloud-config\n# {salt}\n{}", yaml::to_string(&config)?))
+}
+
+/// `first` is written before any file that could fail.
+fn settings(node: &Node, first: Option<File>, compact: bool) -> Value {
+    let files = first.iter().chain(&node.files).map(|file| write_file(file, compact));
+    let sentinels = sentinels(node)
+        .into_iter()
+        .map(|(path, defer)| without_unset(json!({"path": path, "defer": defer.then_some(true)})));
+    without_unset(json!({
+        "write_files": files.chain(sentinels).collect::<Value>(),
         "groups": primary_groups(&node.users),
         "users": users(&node.users),
         "ntp": node.ntp,
         "disk_setup": node.disks.partitions.iter().map(partition).collect::<Map<_, _>>(),
         "fs_setup": node.disks.filesystems.iter().map(filesystem).collect::<Value>(),
         "mounts": node.mounts,
-    }));
-    if config == json!({}) {
-        return Ok(None);
-    }
-    Ok(Some(format!("#cloud-config\n{}", yaml::to_string(&config)?)))
+    }))
 }
 
 fn write_file(file: &File, compact: bool) -> Value {

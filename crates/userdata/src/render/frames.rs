@@ -7,7 +7,15 @@ use serde_json::Value;
 
 use crate::encoding::{digest_fields, gzip, to_base64_lines};
 
-const SOURCES: [(&str, &str); 1] = [("wrapper", include_str!("../../frames/wrapper.sh.hbs"))];
+const SOURCES: [(&str, &str); 7] = [
+    ("prelude", include_str!("../../frames/prelude.sh.hbs")),
+    ("gate", include_str!("../../frames/gate.sh.hbs")),
+    ("backoff", include_str!("../../frames/backoff.sh.hbs")),
+    ("download", include_str!("../../frames/download.sh.hbs")),
+    ("wrapper", include_str!("../../frames/wrapper.sh.hbs")),
+    ("finish", include_str!("../../frames/finish.sh.hbs")),
+    ("boothook", include_str!("../../frames/boothook.sh.hbs")),
+];
 
 handlebars_helper!(sh: |text: str| format!("'{}'", text.replace('\'', r"'\''")));
 

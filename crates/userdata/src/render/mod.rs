@@ -8,8 +8,9 @@ mod size;
 
 use serde_json::json;
 
-use crate::node::Node;
-use crate::{FieldPath, Findings, limits, rules, yaml};
+use crate::encoding::{digest_fields, gzip, sha256};
+use crate::node::{Fetch, Node};
+use crate::{FieldPath, Findings, Payload, limits, rules, yaml};
 use mime::Part;
 
 /// Each step is harder to read than the one before, so the first that fits is used.
@@ -24,6 +25,10 @@ enum Packing {
 pub(crate) enum Failure {
     #[error("the userdata would be {0} bytes even compressed, and EC2 takes {limit}", limit = limits::USERDATA_BYTES)]
     TooLarge(usize),
+    #[error("the NodeConfig and the boothook would be {0} bytes, and EC2 takes {limit}", limit = limits::USERDATA_BYTES)]
+    StubTooLarge(usize),
+    #[error("the payload would be {0} bytes compressed, and the limit for Secrets Manager is {limit}", limit = limits::PAYLOAD_BYTES)]
+    PayloadTooLarge(usize),
     #[error(transparent)]
     Yaml(#[from] yaml::Unwritable),
     #[error("a script's frame could not be filled in")]
@@ -32,29 +37,49 @@ pub(crate) enum Failure {
 
 impl Failure {
     pub(crate) fn report(&self, node: &Node, findings: &mut Findings) {
-        if let Failure::TooLarge(_) = self {
-            let (largest, listing) = size::largest_contributors(node);
-            let problem = format!("{self}; the largest parts, compressed, are {listing}");
-            findings.add(&rules::USERDATA_SIZE, &largest, problem, "shorten them, or bake them into the AMI");
-        } else {
-            findings.add(&rules::UNRENDERABLE, &FieldPath::default(), self.to_string(), "nest the values less deeply");
-        }
+        let (rule, parts, fix) = match self {
+            Failure::TooLarge(_) => (
+                &rules::USERDATA_SIZE,
+                [size::inline_parts(node), size::movable_parts(node)].concat(),
+                "shorten them, use contentFrom.s3, or set secretsManager.mode to Fetch",
+            ),
+            Failure::StubTooLarge(_) => (&rules::USERDATA_SIZE, size::inline_parts(node), "shorten them"),
+            Failure::PayloadTooLarge(_) => {
+                (&rules::PAYLOAD_SIZE, size::movable_parts(node), "shorten them, or use contentFrom.s3")
+            }
+            Failure::Yaml(_) | Failure::Frame(_) => {
+                return findings.add(
+                    &rules::UNRENDERABLE,
+                    &FieldPath::default(),
+                    self.to_string(),
+                    "nest the values less deeply",
+                );
+            }
+        };
+        let (largest, listing) = size::largest(parts);
+        findings.add(rule, &largest, format!("{self}; the largest parts are {listing}"), fix);
     }
 }
 
-pub(crate) fn userdata(node: &Node) -> Result<String, Failure> {
-    let node_config = node_config_part(node)?;
+pub(crate) fn userdata(node: &Node) -> Result<(String, Option<Payload>), Failure> {
+    let document = json!({"apiVersion": "node.eks.aws/v1alpha1", "kind": "NodeConfig", "spec": node.nodeadm});
+    let node_config = Part::new("application/node.eks.aws", "10-nodeconfig.yaml", yaml::to_string(&document)?);
+    match &node.fetch {
+        None => Ok((inline(node, node_config)?, None)),
+        Some(fetch) => stub(node, fetch, node_config).map(|(userdata, payload)| (userdata, Some(payload))),
+    }
+}
+
+fn inline(node: &Node, node_config: Part) -> Result<String, Failure> {
     let mut smallest = usize::MAX;
     for packing in [Packing::Plain, Packing::CloudConfig, Packing::CloudConfigAndScript] {
+        let (pack_config, pack_script) = (packing >= Packing::CloudConfig, packing == Packing::CloudConfigAndScript);
         let mut parts = vec![node_config.clone()];
-        if let Some(text) = cloud_config::document(node, packing >= Packing::CloudConfig)? {
-            let part = Part::new("text/cloud-config", "20-cloud-config.yaml", text);
-            parts.push(part.compressed_if(packing >= Packing::CloudConfig));
+        if let Some(text) = cloud_config::document(node, pack_config)? {
+            parts.push(Part::new("text/cloud-config", "20-cloud-config.yaml", text).compressed_if(pack_config));
         }
-        if let Some(text) = script::wrapper(node, packing == Packing::CloudConfigAndScript)? {
-            let part = Part::new("text/x-shellscript", "30-bootstrap.sh", text);
-            parts.push(part.compressed_if(packing == Packing::CloudConfigAndScript));
-        }
+        let wrapper = Part::new("text/x-shellscript", "30-bootstrap.sh", script::wrapper(node, pack_script)?);
+        parts.push(wrapper.compressed_if(pack_script));
         let document = mime::multipart(&parts);
         if document.len() <= limits::USERDATA_BYTES {
             return Ok(document);
@@ -64,7 +89,22 @@ pub(crate) fn userdata(node: &Node) -> Result<String, Failure> {
     Err(Failure::TooLarge(smallest))
 }
 
-fn node_config_part(node: &Node) -> Result<Part, Failure> {
-    let document = json!({"apiVersion": "node.eks.aws/v1alpha1", "kind": "NodeConfig", "spec": node.nodeadm});
-    Ok(Part::new("application/node.eks.aws", "10-nodeconfig.yaml", yaml::to_string(&document)?))
+/// Has no cloud-config part, which would replace the payload's lists.
+fn stub(node: &Node, fetch: &Fetch, node_config: Part) -> Result<(String, Payload), Failure> {
+    // Without the salt, the digest in the userdata would let its reader test guesses at a password.
+    let salt = digest_fields([&fetch.store.salt, fetch.kms_key]);
+    let text = cloud_config::payload(node, script::wrapper(node, false)?, &salt)?;
+    // Of the plain text, so that another compressor renames nothing.
+    let digest = sha256(text.as_bytes());
+    let payload = Payload { id: digest[..32].to_owned(), packed: gzip(text.as_bytes()) };
+    if payload.packed.len() > limits::PAYLOAD_BYTES {
+        return Err(Failure::PayloadTooLarge(payload.packed.len()));
+    }
+    let name = format!("{}/{}", fetch.store.folder, payload.path());
+    let boothook = Part::new("text/cloud-boothook", "20-fetch.sh", script::boothook(node, fetch, &name, &digest)?);
+    let document = mime::multipart(&[node_config, boothook]);
+    if document.len() > limits::USERDATA_BYTES {
+        return Err(Failure::StubTooLarge(document.len()));
+    }
+    Ok((document, payload))
 }

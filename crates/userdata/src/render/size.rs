@@ -7,26 +7,39 @@ use crate::encoding::gzip;
 use crate::finding::quoted;
 use crate::node::Node;
 
-/// The field that takes most, and a list of the largest for a message.
-pub(super) fn largest_contributors(node: &Node) -> (FieldPath, String) {
-    let packed = |bytes: &[u8]| gzip(bytes).len() * 4 / 3;
-    let field = |name: &str, size: usize| (size, FieldPath::of(name), FieldPath::of(name).to_string());
+/// Its size as it travels, its field, and its name in a message.
+type Contributor = (usize, FieldPath, String);
+
+fn field(name: &str, size: usize) -> Contributor {
+    (size, FieldPath::of(name), FieldPath::of(name).to_string())
+}
+
+/// What stays in the userdata, uncompressed, in every mode.
+pub(super) fn inline_parts(node: &Node) -> Vec<Contributor> {
+    let sections = node.nodeadm.as_object().into_iter().flatten();
+    let in_boothook = node.fetch.iter().filter(|fetch| fetch.needs_private_ca);
+    let certificates = in_boothook.map(|_| field("trustedCAs", node.trusted_certificates.len()));
+    sections.map(|(name, section)| field(name, section.to_string().len())).chain(certificates).collect()
+}
+
+/// What is compressed, and what Fetch mode moves into the payload.
+pub(super) fn movable_parts(node: &Node) -> Vec<Contributor> {
+    let packed = |bytes: &[u8]| if node.fetch.is_some() { gzip(bytes).len() } else { gzip(bytes).len() * 4 / 3 };
     let files = node
         .files
         .iter()
         .map(|file| (packed(&file.content), file.origin.clone(), format!("{} {}", file.origin, quoted(&file.path))));
-    // The NodeConfig is never compressed.
-    let sections = node.nodeadm.as_object().into_iter().flatten();
-    let mut all: Vec<(usize, FieldPath, String)> = files
-        .chain(sections.map(|(name, section)| field(name, section.to_string().len())))
-        .chain([
-            field(node.pre_commands.field, packed(node.pre_commands.text.as_bytes())),
-            field("users", packed(json!(node.users).to_string().as_bytes())),
-            field("mounts", packed(json!([node.mounts, node.disks]).to_string().as_bytes())),
-        ])
-        .collect();
-    all.sort_by_key(|(size, ..)| std::cmp::Reverse(*size));
-    let listed = all.iter().take(3).filter(|(size, ..)| *size >= 100);
+    let commands = [&node.pre_commands, &node.post_commands]
+        .map(|commands| field(commands.field, packed(commands.text.as_bytes())));
+    let others = [("users", json!(node.users)), ("mounts", json!([node.mounts, node.disks])), ("ntp", json!(node.ntp))];
+    files.chain(commands).chain(others.map(|(name, value)| field(name, packed(value.to_string().as_bytes())))).collect()
+}
+
+/// The field that takes most, and a list of the largest for a message.
+pub(super) fn largest(mut parts: Vec<Contributor>) -> (FieldPath, String) {
+    parts.sort_by_key(|(size, ..)| std::cmp::Reverse(*size));
+    let most = parts.first().map_or(0, |(size, ..)| *size);
+    let listed = parts.iter().take(3).filter(|(size, ..)| size * 50 >= most);
     let listing: Vec<String> = listed.map(|(size, _, name)| format!("{name} ({size} bytes)")).collect();
-    (all.swap_remove(0).1, listing.join(", "))
+    (parts.into_iter().next().map(|(_, path, _)| path).unwrap_or_default(), listing.join(", "))
 }

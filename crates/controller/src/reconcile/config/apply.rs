@@ -3,23 +3,21 @@
 use std::sync::Arc;
 
 use nodeadm_api::keys;
-use nodeadm_api::status::{ConfigStatus, MirrorStatus};
-use nodeadm_api::views::{Machine, NodeGroupKind};
+use nodeadm_api::status::MirrorStatus;
+use nodeadm_api::views::{Meta, NodeGroupKind};
 use nodeadm_userdata::Rendered;
-use nodeadm_userdata::encoding::to_base64;
-use serde_json::{Value, json};
-use tracing::info;
+use serde_json::json;
 
 use super::gather::{Owner, Situation};
 use super::plan::Plan;
+use super::secret::{self, Content};
 use crate::api::{Kind, Write};
-use crate::cache::qualified;
 use crate::context::Run;
 use crate::error::Error;
+use crate::reconcile::payload::{self, Progress};
 use crate::reconcile::problem::{Problem, Severity};
-use crate::reconcile::{mirror, userdata};
-use crate::secrets::{Role, VALUE};
-use crate::shared_group;
+use crate::reconcile::{ledger, mirror, userdata};
+use crate::secrets::{VALUE, payload_ledgers};
 
 /// How things stand afterwards.
 pub struct Applied {
@@ -27,142 +25,108 @@ pub struct Applied {
     pub published: Result<Published, Problem>,
     /// Why the Secret is behind its inputs.
     pub held: Option<Problem>,
+    /// The mirror or payload, where this config is the one to report on it.
     pub mirror: Option<MirrorStatus>,
     pub warnings: Vec<String>,
+    /// A failure that must be tried again, but should not hold back the status.
+    pub retry: Option<Error>,
 }
 
 pub struct Published {
     pub name: String,
     pub bytes: Option<i64>,
+    pub payload_name: Option<String>,
 }
 
-/// The error beside the result is one that must be retried but should not hold back the status.
-pub async fn apply(run: &Run<'_>, situation: &Situation<'_>, plan: Plan) -> Result<(Applied, Option<Error>), Error> {
+/// `None` while a payload is on its way to AWS, which is too brief to be worth a status.
+pub async fn apply(run: &Run<'_>, situation: &Situation<'_>, mut plan: Plan) -> Result<Option<Applied>, Error> {
     let desired = &situation.desired;
-    let warnings = userdata::warnings(situation.config.group, desired.spec.as_ref(), desired.outcome.as_deref().ok());
-    let unpublished = |problem: Problem| Applied {
-        published: Err(with_advice(problem, situation)),
-        held: None,
-        mirror: None,
-        warnings: warnings.clone(),
-    };
-    let held = match (plan, &desired.outcome) {
-        (Plan::Wait(problem), _) => return Ok((unpublished(problem), None)),
-        (Plan::Create, Ok(rendered)) => match create(run, situation, rendered).await {
-            // A quota or a policy: the user must learn of it.
-            Err(error) if matches!(error.status_code(), Some(400 | 403 | 422)) => {
-                let message = format!("Secret {} could not be created: {error}", situation.secret_name);
-                return Ok((unpublished(Problem::new(Severity::Error, "SecretRejected", message)), Some(error)));
+    let rendered = desired.outcome.as_deref().ok();
+    let mut stored = None;
+    if matches!(plan, Plan::Create | Plan::Rewrite) {
+        match provide_payload(run, situation, rendered).await? {
+            Some(Progress::OnItsWay) => return Ok(None),
+            Some(Progress::Failed(problem)) => {
+                plan = if plan == Plan::Create { Plan::Wait(problem) } else { Plan::Hold(problem) }
             }
-            created => created.map(|()| None)?,
-        },
-        (Plan::Rewrite, Ok(rendered)) => rewrite(run, situation, rendered).await.map(|()| None)?,
-        (Plan::Restamp, Ok(rendered)) => {
-            patch(run, situation, stamped(run, situation, rendered).await?).await.map(|()| None)?
+            Some(Progress::InAws(payload)) => stored = Some(payload),
+            None => {}
         }
-        (Plan::Hold(problem), _) => mend_ownership(run, situation).await.map(|()| Some(problem))?,
-        _ => mend_ownership(run, situation).await.map(|()| None)?,
+    }
+    let warnings = userdata::warnings(situation.config.group, desired.spec.as_ref(), rendered);
+    let unpublished = |problem: Problem, retry: Option<Error>| {
+        let published = Err(with_advice(problem, situation));
+        Ok(Some(Applied { published, held: None, mirror: None, warnings: warnings.clone(), retry }))
     };
+    let name = &situation.secret_name;
+    match (&plan, rendered.map(|rendered| Content { rendered, payload: stored.as_ref() })) {
+        (Plan::Wait(problem), _) => return unpublished(problem.clone(), None),
+        (Plan::Create, Some(content)) => match secret::create(run, situation, name, content).await {
+            // A quota or a policy, which the user must learn of.
+            Err(error) if matches!(error.status_code(), Some(400 | 403 | 422)) => {
+                let message = format!("Secret {name} could not be created: {error}");
+                return unpublished(Problem::new(Severity::Warning, "SecretRejected", message), Some(error));
+            }
+            created => created?,
+        },
+        (Plan::Rewrite, Some(content)) => secret::rewrite(run, situation, content).await?,
+        (Plan::Restamp, Some(content)) => secret::restamp(run, situation, content.rendered).await?,
+        _ => secret::mend_ownership(run, situation).await?,
+    }
 
-    let secret = run.get(&run.cache.secrets, &situation.secret_name).ok_or(Error::Stale)?;
-    let annotations = &secret.ours.as_ref().ok_or(Error::Stale)?.annotations;
-    let published =
-        Published { name: situation.secret_name.clone(), bytes: annotations.text(keys::USERDATA_BYTES).parse().ok() };
-    let nudged = nudge_pool(run, situation, annotations.get(keys::USERDATA_VERSION)).await;
-    let (mirror, failure) = match keep_mirror(run, situation, annotations.text(keys::USERDATA_DIGEST)).await {
+    let secret = run.get(&run.cache.secrets, name).ok_or(Error::Stale)?;
+    let secret = secret.ours.as_deref().ok_or(Error::Stale)?;
+    let published = Published {
+        name: name.clone(),
+        bytes: secret.annotations.text(keys::USERDATA_BYTES).parse().ok(),
+        payload_name: secret.annotations.get(keys::PAYLOAD_NAME).map(str::to_owned),
+    };
+    let nudged = nudge_pool(run, situation, secret).await;
+    let (mirror, retry) = match keep_in_aws(run, situation, secret).await {
         Ok(mirror) => (mirror, nudged.err()),
         Err(error) => (Some(mirror::stalled(&error)), Some(error)),
     };
-    Ok((Applied { published: Ok(published), held, mirror, warnings }, failure))
+    let mirror = mirror.filter(|_| situation.owner.node_group().0 != NodeGroupKind::MachineDeployment);
+    let held = if let Plan::Hold(problem) = plan { Some(problem) } else { None };
+    Ok(Some(Applied { published: Ok(published), held, mirror, warnings, retry }))
 }
 
 /// Cluster API never updates a clone, so mending the template alone would leave the Machine waiting.
 fn with_advice(mut problem: Problem, situation: &Situation) -> Problem {
-    let template = situation.config.metadata.annotations.get(keys::CLONED_FROM_NAME);
-    if let (Some(template), Owner::Machine(machine), Problem::INVALID_SPEC) =
-        (template, &situation.owner, problem.reason)
+    if let Some(template) = situation.config.metadata.annotations.get(keys::CLONED_FROM_NAME)
+        && let Owner::Machine(machine) = &situation.owner
+        && problem.severity == Severity::Error
     {
+        let when = if problem.reason == Problem::INVALID_SPEC { "so" } else { "so if its spec is at fault," };
         problem.message += &format!(
-            "\nThis config is a copy that is never updated: fix NodeadmConfigTemplate {template}, then delete Machine {}",
+            "\nThis config is a copy that is never updated, {when} fix NodeadmConfigTemplate {template}, then delete Machine {}",
             machine.metadata.name
         );
     }
     problem
 }
 
-async fn create(run: &Run<'_>, situation: &Situation<'_>, rendered: &Rendered) -> Result<(), Error> {
-    let is_restored = !situation.config.status::<ConfigStatus>().data_secret_name.is_empty();
-    if is_restored {
-        shared_group::confirm(run, situation.config.group).await?;
-    }
-    let secret = filled(run, situation, rendered, is_restored).await?;
-    run.create_secret(&situation.secret_name, secret).await?;
-    run.context.metrics.published(rendered.userdata.len());
-    info!(secret = situation.secret_name, bytes = rendered.userdata.len(), "published");
-    Ok(())
-}
-
-async fn rewrite(run: &Run<'_>, situation: &Situation<'_>, rendered: &Rendered) -> Result<(), Error> {
-    if let Owner::Machine(machine) = &situation.owner {
-        // The cache may not show yet that it has launched.
-        let live: Option<Machine> = run.api.get(Kind::MACHINE, &run.key(&machine.metadata.name)).await?;
-        live.filter(|live| live.spec.provider_id.is_empty()).ok_or(Error::Stale)?;
-    }
-    patch(run, situation, filled(run, situation, rendered, true).await?).await?;
-    run.context.metrics.published(rendered.userdata.len());
-    info!(secret = situation.secret_name, bytes = rendered.userdata.len(), "rewritten");
-    Ok(())
-}
-
-/// A restore from backup leaves a stale UID or no owner, and the Secret would be collected or left behind.
-async fn mend_ownership(run: &Run<'_>, situation: &Situation<'_>) -> Result<(), Error> {
-    let is_sound = situation.own_secret().is_some_and(|secret| {
-        secret.controller().is_some_and(|owner| owner.uid == situation.config.metadata.uid)
-            && secret.labels.text(keys::CLUSTER_NAME) == situation.cluster.metadata.name
-    });
-    if is_sound { Ok(()) } else { patch(run, situation, owned(run, situation).await?).await }
-}
-
-async fn patch(run: &Run<'_>, situation: &Situation<'_>, patch: Value) -> Result<(), Error> {
-    shared_group::confirm(run, situation.config.group).await?;
-    let version = situation.secret.as_ref().ok_or(Error::Stale)?.version;
-    run.patch_secret(&situation.secret_name, version, patch).await
-}
-
-async fn owned(run: &Run<'_>, situation: &Situation<'_>) -> Result<Value, Error> {
-    let config = situation.config;
-    let mut controller = run.api.reference(Kind::config(config.group), &config.metadata).await?;
-    controller["controller"] = true.into();
-    Ok(json!({"metadata": {
-        "labels": {keys::CLUSTER_NAME: situation.cluster.metadata.name, keys::ROLE: Role::Bootstrap.label()},
-        "annotations": {keys::CONFIG: qualified(config.group, &config.metadata.name)},
-        "ownerReferences": [controller],
-    }}))
-}
-
-async fn stamped(run: &Run<'_>, situation: &Situation<'_>, rendered: &Rendered) -> Result<Value, Error> {
-    let mut secret = owned(run, situation).await?;
-    let annotations = &mut secret["metadata"]["annotations"];
-    annotations[keys::SPEC_DIGEST] = rendered.fingerprint.spec.as_str().into();
-    annotations[keys::REFERENCES_DIGEST] = rendered.fingerprint.references.as_str().into();
-    annotations[keys::USERDATA_DIGEST] = rendered.fingerprint.userdata.as_str().into();
-    annotations[keys::USERDATA_BYTES] = rendered.userdata.len().to_string().into();
-    Ok(secret)
-}
-
-async fn filled(run: &Run<'_>, situation: &Situation<'_>, rendered: &Rendered, replaces: bool) -> Result<Value, Error> {
-    let mut secret = stamped(run, situation, rendered).await?;
-    secret["data"] = json!({VALUE: to_base64(rendered.userdata.as_bytes()), "format": to_base64(b"cloud-config")});
-    if replaces && matches!(situation.owner, Owner::Pool(_)) {
-        // Stored with the data, so that a crash before the nudge does not lose it.
-        secret["metadata"]["annotations"][keys::USERDATA_VERSION] = format!("{:016x}", fastrand::u64(..)).into();
-    }
-    Ok(secret)
+/// `None` unless the userdata names a payload.
+async fn provide_payload(
+    run: &Run<'_>,
+    situation: &Situation<'_>,
+    rendered: Option<&Rendered>,
+) -> Result<Option<Progress>, Error> {
+    let (Some(payload), Some(spec)) =
+        (rendered.and_then(|rendered| rendered.payload.as_ref()), &situation.desired.spec)
+    else {
+        return Ok(None);
+    };
+    let is_for_pool = matches!(situation.owner, Owner::Pool(_));
+    let request =
+        payload::Request { payload, cluster: &situation.cluster, source: situation.config.group, spec, is_for_pool };
+    payload::provide(run, request).await.map(Some)
 }
 
 /// CAPA does not watch Secrets, and would take up to ten minutes to see new userdata.
-async fn nudge_pool(run: &Run<'_>, situation: &Situation<'_>, version: Option<&str>) -> Result<(), Error> {
-    if let (Owner::Pool(pool), Some(version)) = (&situation.owner, version)
+async fn nudge_pool(run: &Run<'_>, situation: &Situation<'_>, secret: &Meta) -> Result<(), Error> {
+    if let Owner::Pool(pool) = &situation.owner
+        && let Some(version) = secret.annotations.get(keys::USERDATA_VERSION)
         && situation.is_in_use()
         && pool.metadata.annotations.text(keys::USERDATA_VERSION) != version
     {
@@ -172,16 +136,26 @@ async fn nudge_pool(run: &Run<'_>, situation: &Situation<'_>, version: Option<&s
     Ok(())
 }
 
-/// Mirrors what is published, which is what the group's next node gets even while a change is held.
-async fn keep_mirror(run: &Run<'_>, situation: &Situation<'_>, digest: &str) -> Result<Option<MirrorStatus>, Error> {
-    let (kind, _) = situation.owner.node_group();
-    let Some(spec) = situation.desired.spec.as_ref().filter(|spec| mirror::is_on(run, spec)) else { return Ok(None) };
-    if kind == NodeGroupKind::MachineDeployment || !situation.is_in_use() {
-        return Ok(None);
+/// Goes by what is published, which is what the group's next node gets even while a change is held.
+async fn keep_in_aws(run: &Run<'_>, situation: &Situation<'_>, secret: &Meta) -> Result<Option<MirrorStatus>, Error> {
+    let rendered = situation.desired.outcome.as_deref().ok();
+    let rendered =
+        rendered.filter(|rendered| rendered.fingerprint.userdata == secret.annotations.text(keys::USERDATA_DIGEST));
+    let mirrored = situation.desired.spec.as_ref().filter(|spec| mirror::is_on(run, spec));
+    if let (Some(aws_name), Some(ledger_name), None) =
+        (secret.annotations.get(keys::PAYLOAD_NAME), payload_ledgers(secret).next(), mirrored)
+    {
+        // Puts back a ledger that was lost.
+        provide_payload(run, situation, rendered).await?;
+        return Ok(Some(ledger::status(run, ledger_name, aws_name.to_owned())));
     }
-    let userdata: Option<Arc<[u8]>> = match &situation.desired.outcome {
-        Ok(rendered) if rendered.fingerprint.userdata == digest => Some(rendered.userdata.as_bytes().into()),
-        _ => run.secret_data(&situation.secret_name).await?.and_then(|data| data.get(VALUE).cloned()),
+    let (kind, _) = situation.owner.node_group();
+    let Some(spec) = mirrored.filter(|_| kind != NodeGroupKind::MachineDeployment && situation.is_in_use()) else {
+        return Ok(None);
+    };
+    let userdata: Option<Arc<[u8]>> = match rendered {
+        Some(rendered) => Some(rendered.userdata.as_bytes().into()),
+        None => run.secret_data(&secret.name).await?.and_then(|data| data.get(VALUE).cloned()),
     };
     let subject = mirror::Subject { kind, owner: situation.owner.metadata(), cluster: &situation.cluster };
     mirror::keep(run, subject, situation.config.group, spec, userdata.as_deref()).await.map(Some)

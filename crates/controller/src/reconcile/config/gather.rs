@@ -5,6 +5,7 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 use nodeadm_api::views::{CORE_GROUP, Cluster, Machine, MachineGroup, MachineSpec, Meta, NodeGroupKind};
 use nodeadm_api::{CONFIG_KIND, keys};
+use nodeadm_userdata::facts::NodeGroupFacts;
 
 use super::plan::{Consumer, Existing, Facts};
 use crate::api::Kind;
@@ -57,7 +58,11 @@ pub async fn gather<'a>(run: &Run<'_>, config: &'a Bootstrap) -> Result<Gathered
         (Ok(owner), None) => return Ok(unowned(run, metadata, Problem::no_cluster(owner.cluster_name()))),
         (Err(problem), _) => return Ok(unowned(run, metadata, problem)),
     };
-    let Some(desired) = userdata::desired(run, config, &cluster).await? else { return Ok(Gathered::Nothing) };
+    let (kind, name) = owner.node_group();
+    let node_group = NodeGroupFacts::new(kind, name, &cluster, owner.machine());
+    let Some(desired) = userdata::desired(run, config, &cluster, &node_group).await? else {
+        return Ok(Gathered::Nothing);
+    };
     let secret_name = bootstrap_secret_name(config.group, &metadata.name);
     let secret = run.get(&run.cache.secrets, &secret_name);
     Ok(Gathered::Ready(Box::new(Situation { config, owner, cluster, desired, secret_name, secret })))

@@ -3,6 +3,7 @@
 mod apply;
 mod gather;
 mod plan;
+mod secret;
 mod status;
 
 use k8s_openapi::jiff::Timestamp;
@@ -30,8 +31,8 @@ pub(super) async fn reconcile(run: &Run<'_>, group: Group) -> Result<(), Error> 
         Gathered::Unowned(problem) => (draft.unowned(&problem), None),
         Gathered::Ready(situation) => {
             let plan = plan::plan(&situation.facts());
-            let (applied, failure) = apply::apply(run, &situation, plan).await?;
-            (draft.applied(&applied), failure)
+            let Some(applied) = apply::apply(run, &situation, plan).await? else { return Ok(()) };
+            (draft.applied(&applied), applied.retry)
         }
     };
     if after != before {

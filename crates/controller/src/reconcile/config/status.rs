@@ -49,8 +49,9 @@ impl Draft {
                 }
             }
         }
-        self.status.secrets_manager_name =
-            applied.mirror.as_ref().map(|mirror| mirror.name.clone()).unwrap_or_default();
+        let payload_name = applied.published.as_ref().ok().and_then(|published| published.payload_name.as_ref());
+        let mirror_name = applied.mirror.as_ref().map(|mirror| &mirror.name);
+        self.status.secrets_manager_name = mirror_name.or(payload_name).cloned().unwrap_or_default();
         match &applied.mirror {
             None => self.clear(MIRRORED),
             Some(mirror) => match mirror.state {

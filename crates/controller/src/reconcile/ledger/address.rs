@@ -63,7 +63,11 @@ impl Address {
     }
 
     pub fn aws_name(&self) -> String {
-        format!("{}/{}/{}/{}", self.prefix, self.tenant.namespace, self.tenant.cluster, self.path)
+        format!("{}/{}", self.folder(), self.path)
+    }
+
+    pub fn folder(&self) -> String {
+        format!("{}/{}/{}", self.prefix, self.tenant.namespace, self.tenant.cluster)
     }
 
     /// One address has one ledger, so two can never fight over an AWS secret.

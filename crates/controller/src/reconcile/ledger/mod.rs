@@ -6,6 +6,7 @@
 mod address;
 mod demand;
 mod order;
+mod retention;
 
 use std::collections::BTreeMap;
 
@@ -17,7 +18,7 @@ use serde_json::{Value, json};
 use tracing::info;
 
 pub use address::Address;
-pub use order::{Order, is_synced, place};
+pub use order::{Order, is_synced, place, status};
 
 use super::userdata::control_plane;
 use crate::api::{Kind, SecretData};
@@ -25,7 +26,7 @@ use crate::aws::{AwsError, IdentityName, RemoteSecret, Wanted};
 use crate::cache::has_our_finalizer;
 use crate::context::Run;
 use crate::error::Error;
-use crate::secrets::VALUE;
+use crate::secrets::{Role, VALUE};
 use crate::{events, shared_group};
 
 struct Ledger<'a> {
@@ -33,6 +34,7 @@ struct Ledger<'a> {
     version: u64,
     address: Address,
     source: Group,
+    is_payload: bool,
 }
 
 pub(super) async fn reconcile(run: &Run<'_>) -> Result<(), Error> {
@@ -52,16 +54,26 @@ pub(super) async fn reconcile(run: &Run<'_>) -> Result<(), Error> {
     if metadata.is_hands_off() || cluster.as_ref().is_some_and(|cluster| cluster.is_paused()) {
         return Ok(());
     }
-    let ledger = Ledger { metadata, version: secret.version, address, source };
+    let is_payload = secret.role() == Some(Role::Payload);
+    let mut ledger = Ledger { metadata, version: secret.version, address, source, is_payload };
     if metadata.is_deleting() {
-        clean_up(run, &ledger, cluster.as_deref()).await
-    } else if !demand::is_mirror_wanted(run, &ledger.address).await? {
-        shared_group::confirm(run, source).await?;
-        run.api.delete(Kind::SECRET, &run.task.key, secret.version).await
-    } else if let Some(cluster) = cluster {
-        sync(run, &ledger, &cluster).await
+        if is_payload && retention::is_still_needed(run, cluster.as_deref()).await? {
+            return retention::replace(run, &ledger).await;
+        }
+        return clean_up(run, &ledger, cluster.as_deref()).await;
+    }
+    let is_wanted = if is_payload {
+        retention::is_retained(run, &mut ledger, cluster.is_some()).await?
     } else {
-        Ok(())
+        demand::is_mirror_wanted(run, &ledger.address).await?
+    };
+    match cluster {
+        _ if !is_wanted => {
+            shared_group::confirm(run, source).await?;
+            run.api.delete(Kind::SECRET, &run.task.key, ledger.version).await
+        }
+        Some(cluster) => sync(run, &ledger, &cluster).await,
+        None => Ok(()),
     }
 }
 
@@ -96,11 +108,15 @@ async fn sync(run: &Run<'_>, ledger: &Ledger<'_>, cluster: &Cluster) -> Result<(
                 (keys::AWS_IDENTITY, Some(identity.as_str())),
                 (keys::AWS_ERROR, None),
             ];
-            annotate(run, ledger, &synced).await
+            annotate(run, ledger, &synced).await.map(drop)
         }
         Err(AwsError::Kubernetes(error)) => Err(error),
         Err(error) => {
-            annotate(run, ledger, &[(keys::AWS_ERROR, Some(&error.to_string()))]).await?;
+            // A write was needed, so AWS no longer holds what it was last seen to.
+            let is_behind = matches!(error, AwsError::Foreign(_))
+                || matches!(error, AwsError::Call { operation, .. } if operation != "DescribeSecret" && operation != "TagResource");
+            let synced = if is_behind { Some("") } else { annotations.get(keys::AWS_SYNCED) };
+            annotate(run, ledger, &[(keys::AWS_ERROR, Some(&error.to_string())), (keys::AWS_SYNCED, synced)]).await?;
             Err(Error::Remote(error.to_string()))
         }
     }
@@ -145,13 +161,19 @@ async fn remote<'a>(
 ) -> Result<RemoteSecret<'a>, AwsError> {
     let address = &ledger.address;
     let client = run.context.aws.client(run.context, &address.region, identity, &address.tenant.namespace).await?;
-    Ok(RemoteSecret { client, context: run.context, name: address.aws_name(), tenant: &address.tenant })
+    Ok(RemoteSecret {
+        client,
+        context: run.context,
+        name: address.aws_name(),
+        is_payload: ledger.is_payload,
+        tenant: &address.tenant,
+    })
 }
 
-/// Writes only what differs. `None` removes.
-async fn annotate(run: &Run<'_>, ledger: &Ledger<'_>, wanted: &[(&str, Option<&str>)]) -> Result<(), Error> {
+/// Writes only what differs, and returns the ledger's version. `None` removes.
+async fn annotate(run: &Run<'_>, ledger: &Ledger<'_>, wanted: &[(&str, Option<&str>)]) -> Result<u64, Error> {
     if wanted.iter().all(|(key, value)| ledger.metadata.annotations.get(key) == *value) {
-        return Ok(());
+        return Ok(ledger.version);
     }
     let patch = json!({"metadata": {"annotations": wanted.iter().copied().collect::<Value>()}});
     run.patch_secret(&ledger.metadata.name, ledger.version, patch).await

@@ -1,0 +1,25 @@
+//! Kubernetes' syntax for the keys and values of labels and taints.
+
+pub const KEY_SYNTAX: &str = "an optional DNS prefix and a slash, then up to 63 letters, digits, '-', '_' or '.'";
+pub const VALUE_SYNTAX: &str = "up to 63 letters, digits, '-', '_' or '.', starting and ending with a letter or digit";
+
+pub fn is_key(key: &str) -> bool {
+    let (prefix, name) = key.split_once('/').map_or((None, key), |(prefix, name)| (Some(prefix), name));
+    !name.is_empty() && is_value(name) && prefix.is_none_or(is_subdomain)
+}
+
+pub fn is_value(value: &str) -> bool {
+    value.is_empty() || (value.len() <= 63 && is_word(value, |byte| byte.is_ascii_alphanumeric(), b"-_."))
+}
+
+pub fn is_subdomain(name: &str) -> bool {
+    let is_label = |label| is_word(label, |byte| byte.is_ascii_lowercase() || byte.is_ascii_digit(), b"-");
+    name.len() <= 253 && name.split('.').all(is_label)
+}
+
+fn is_word(text: &str, is_edge: fn(&u8) -> bool, inner: &[u8]) -> bool {
+    let bytes = text.as_bytes();
+    bytes.first().is_some_and(is_edge)
+        && bytes.last().is_some_and(is_edge)
+        && bytes.iter().all(|byte| is_edge(byte) || inner.contains(byte))
+}

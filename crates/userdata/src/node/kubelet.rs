@@ -1,0 +1,86 @@
+//! Folds `kubelet.labels` and `kubelet.taints` into the flags.
+//!
+//! Label flags add up. Taints do not: the last flag replaces all others and those in the config.
+
+use nodeadm_api::spec::Kubelet;
+use serde_json::json;
+
+use crate::finding::quoted;
+use crate::kubelet::flags::{self, Word};
+use crate::kubelet::names::{KEY_SYNTAX, VALUE_SYNTAX, is_key, is_value};
+use crate::kubelet::taints::{self, Taint};
+use crate::{FieldPath, Findings, rules};
+
+/// The section as nodeadm takes it.
+pub(crate) fn resolve(kubelet: &Kubelet, findings: &mut Findings) -> Kubelet {
+    let mut flags = with_taints(kubelet, findings);
+    for (key, value) in &kubelet.labels {
+        let path = FieldPath::of("kubelet.labels").key(key);
+        let stops = "so kubelet would not start";
+        if !is_key(key) {
+            findings.add(
+                &rules::LABEL_FIELD,
+                &path,
+                format!("this is not a label's key, {stops}"),
+                format!("use {KEY_SYNTAX}"),
+            );
+        } else if !is_value(value) {
+            let problem = format!("{} is not a label's value, {stops}", quoted(value));
+            findings.add(&rules::LABEL_FIELD, &path, problem, format!("use {VALUE_SYNTAX}"));
+        }
+    }
+    if !kubelet.labels.is_empty() {
+        let labels: Vec<String> = kubelet.labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
+        flags.push(format!("--node-labels={}", labels.join(",")));
+    }
+    Kubelet { flags, labels: Default::default(), taints: Vec::new(), ..kubelet.clone() }
+}
+
+fn with_taints(kubelet: &Kubelet, findings: &mut Findings) -> Vec<String> {
+    let words = flags::split(&kubelet.flags).words;
+    let in_flags = taint_flags(&words);
+    let in_config =
+        kubelet.config.get(taints::CONFIG_KEY).and_then(|list| list.as_array()).map_or(&[][..], Vec::as_slice);
+    let loses_none = in_flags.len() + usize::from(!in_config.is_empty()) <= 1;
+    if kubelet.taints.is_empty() && loses_none {
+        return kubelet.flags.clone();
+    }
+
+    let from_config = in_config
+        .iter()
+        .map(|taint| (Taint::from_json(taint), FieldPath::of("kubelet.config").key(taints::CONFIG_KEY)));
+    let from_flags = in_flags.iter().flat_map(|(flag, list, _)| {
+        let path = FieldPath::of("kubelet.flags").index(flag.item);
+        list.split(',').filter(|taint| !taint.is_empty()).map(move |taint| (Taint::parse(taint), path.clone()))
+    });
+    let from_field = (kubelet.taints.iter().enumerate())
+        .map(|(index, taint)| (Taint::from_json(&json!(taint)), FieldPath::of("kubelet.taints").index(index)));
+    let mut folded: Vec<Taint> = Vec::new();
+    for (taint, path) in from_config.chain(from_flags).chain(from_field) {
+        if let Some((problem, fix)) = taint.fault() {
+            findings.add(&rules::TAINT_FOLDED, &path, format!("{problem}, so the node would not register"), fix);
+        } else if let Some(earlier) = folded.iter_mut().find(|earlier| earlier.collides_with(&taint)) {
+            if *earlier != taint {
+                findings.add(&rules::OVERRIDDEN, &path, format!("this replaces the taint {earlier}"), "keep only one");
+            }
+            *earlier = taint;
+        } else {
+            folded.push(taint);
+        }
+    }
+    let cut: Vec<_> = in_flags.iter().map(|(flag, _, last)| flag.span.start..last.span.end).collect();
+    let mut flags = flags::without(&kubelet.flags, &cut);
+    let folded: Vec<String> = folded.iter().map(ToString::to_string).collect();
+    flags.extend((!folded.is_empty()).then(|| format!("--{}={}", taints::FLAG, folded.join(","))));
+    flags
+}
+
+/// Each taint flag, its value, and the word that holds the value.
+fn taint_flags(words: &[Word]) -> Vec<(&Word, &str, &Word)> {
+    let found = words.iter().enumerate().filter_map(|(index, word)| match flags::name_and_value(&word.text)? {
+        (name, _) if name != taints::FLAG => None,
+        (_, Some(value)) => Some((word, value, word)),
+        (_, None) => words.get(index + 1).map(|next| (word, next.text.as_str(), next)),
+    });
+    found.collect()
+}

@@ -1,0 +1,153 @@
+//! Registry mirrors, as the `hosts.toml` files that containerd 1.7 and 2.x both read.
+
+use nodeadm_api::spec::{Mirror, Registry};
+use serde_json::{Value, json};
+use url::Url;
+
+use super::{File, certificates};
+use crate::encoding::{from_base64, to_base64};
+use crate::finding::quoted;
+use crate::kubelet::names::is_subdomain;
+use crate::references::{AUTH_KEYS, Unresolved};
+use crate::{FieldPath, Findings, Inputs, Reference, SourceKind, rules};
+
+const HOSTS_DIRECTORY: &str = "/etc/containerd/certs.d";
+
+pub(super) fn files(inputs: Inputs, findings: &mut Findings) -> Vec<File> {
+    let registries = &inputs.spec.containerd.registries;
+    let mut files = Vec::new();
+    for (index, registry) in registries.iter().enumerate() {
+        let origin = FieldPath::of("containerd.registries").index(index);
+        if !is_host(&registry.host) {
+            let problem = format!("{} is not a registry's host, so no image would match", quoted(&registry.host));
+            findings.add(
+                &rules::REGISTRY,
+                &origin.key("host"),
+                problem,
+                "give one such as docker.io or example.com:5000, or _default",
+            );
+        } else if registries[..index].iter().any(|earlier| earlier.host == registry.host) {
+            findings.add(
+                &rules::REGISTRY,
+                &origin.key("host"),
+                "this would replace the earlier entry for the host",
+                "list all its mirrors in one entry",
+            );
+        } else {
+            files.extend(files_of(registry, inputs, &origin, findings));
+        }
+    }
+    files
+}
+
+fn files_of(registry: &Registry, inputs: Inputs, origin: &FieldPath, findings: &mut Findings) -> Vec<File> {
+    let directory = format!("{HOSTS_DIRECTORY}/{}", registry.host);
+    let (mut files, mut tables) = (Vec::new(), Vec::new());
+    for (index, mirror) in registry.mirrors.iter().enumerate() {
+        let path = origin.key("mirrors").index(index);
+        let url = Url::parse(&mirror.url)
+            .ok()
+            .filter(|url| super::is_web_url(&mirror.url) && url.authority().find('@').is_none());
+        let Some(url) = url.filter(|_| registry.mirrors[..index].iter().all(|earlier| earlier.url != mirror.url))
+        else {
+            let problem = "this is not an http or https URL of its own, so containerd would ignore the file";
+            findings.add(&rules::REGISTRY, &path.key("url"), problem, "give each URL once, and credentials in auth");
+            continue;
+        };
+        let mut settings = json!({"capabilities": ["pull", "resolve"]});
+        if url.path() != "/" {
+            settings["override_path"] = true.into();
+        }
+        if mirror.skip_verify {
+            settings["skip_verify"] = true.into();
+        }
+        if let Some(pem) = mirror.ca.as_ref().and_then(|ca| certificates::pem(ca, inputs, &path.key("ca"), findings)) {
+            let file = File::generated(&path, format!("{directory}/mirror-{index}.pem"), pem, 0o644);
+            settings["ca"] = file.path.as_str().into();
+            files.push(file);
+        }
+        if let Some(header) = authorization(mirror, &url, inputs, &path.key("auth"), findings) {
+            settings["header"] = json!({"Authorization": header});
+        }
+        // One table at a time, because containerd tries mirrors in the order of the file.
+        tables.extend(toml::to_string(&json!({"host": {&mirror.url: settings}})).ok());
+    }
+    let mode = if registry.mirrors.iter().any(|mirror| mirror.auth.is_some()) { 0o600 } else { 0o644 };
+    // containerd 1.7 refuses a file that has no host table.
+    let text = if tables.is_empty() { "[host]\n".to_owned() } else { tables.join("\n") };
+    files.push(File::generated(origin, format!("{directory}/hosts.toml"), text, mode));
+    files
+}
+
+fn is_host(host: &str) -> bool {
+    let (name, port) = host.split_once(':').unwrap_or((host, "1"));
+    host == "_default" || (is_subdomain(name) && port.parse::<u16>().is_ok() && !port.starts_with('+'))
+}
+
+fn authorization(
+    mirror: &Mirror,
+    url: &Url,
+    inputs: Inputs,
+    path: &FieldPath,
+    findings: &mut Findings,
+) -> Option<String> {
+    let name = &mirror.auth.as_ref()?.secret.name;
+    let lookups = AUTH_KEYS
+        .map(|key| inputs.references.get(&Reference { kind: SourceKind::Secret, name: name.clone(), key: key.into() }));
+    let header = match lookups.map(|found| Some(found?.as_ref().ok()?.trim_ascii_end())) {
+        [Some(username), Some(password), ..] => Some(basic(&[username, password].join(&b':'))),
+        [_, _, Some(token), _] if token.iter().all(u8::is_ascii_graphic) => {
+            Some(format!("Bearer {}", String::from_utf8_lossy(token)))
+        }
+        [.., Some(docker_config)] => from_docker_config(docker_config, url.authority()),
+        _ => None,
+    };
+    if header.is_none() {
+        let secret = format!("Secret {}", quoted(name));
+        let problem = match lookups[0] {
+            None | Some(Err(Unresolved::NoObject)) => format!("{secret} does not exist in this namespace"),
+            Some(_) => format!("{secret} holds no credentials for {}", url.authority()),
+        };
+        findings.add(
+            &rules::REFERENCE_MISSING,
+            path,
+            problem,
+            "give it the keys username and password, or token, or .dockerconfigjson",
+        );
+    }
+    header
+}
+
+fn from_docker_config(document: &[u8], host: &str) -> Option<String> {
+    let config: Value = serde_json::from_slice(document).ok()?;
+    let names_host = |server: &str| server.rsplit("://").next().and_then(|rest| rest.split('/').next()) == Some(host);
+    let (_, entry) = config["auths"].as_object()?.iter().find(|(server, _)| names_host(server))?;
+    let pair = match entry["auth"].as_str().filter(|auth| !auth.is_empty()) {
+        Some(encoded) => from_base64(encoded.as_bytes())?,
+        None => format!("{}:{}", entry["username"].as_str()?, entry["password"].as_str()?).into_bytes(),
+    };
+    Some(basic(&pair))
+}
+
+fn basic(pair: &[u8]) -> String {
+    format!("Basic {}", to_base64(pair))
+}
+
+/// containerd 2.1 pulls through its transfer service once layers are kept, and that service takes
+/// nodeadm's list of two hosts directories for one path. Only then is the user's TOML rewritten.
+pub(super) fn with_single_hosts_directory(config: &str) -> Option<String> {
+    let mut document: toml::Table = config.parse().ok()?;
+    let plugins = document.get_mut("plugins")?.as_table_mut()?;
+    let (images, section) =
+        [(crate::containerd::IMAGES_PLUGIN, None), (crate::containerd::CRI_PLUGIN, Some("containerd"))]
+            .into_iter()
+            .find(|(plugin, _)| plugins.contains_key(*plugin))?;
+    let plugin = plugins.get_mut(images)?;
+    let settings = section.map_or(Some(&*plugin), |section| plugin.get(section))?;
+    if settings.get("discard_unpacked_layers")?.as_bool()? {
+        return None;
+    }
+    let registry =
+        plugin.as_table_mut()?.entry("registry").or_insert_with(|| toml::Table::new().into()).as_table_mut()?;
+    registry.insert("config_path".to_owned(), HOSTS_DIRECTORY.into()).is_none().then(|| document.to_string())
+}

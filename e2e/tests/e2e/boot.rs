@@ -1,0 +1,243 @@
+//! What only a boot can prove, on first boot and after a reboot.
+
+use std::fs;
+use std::net::TcpStream;
+use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
+
+use nodeadm_e2e::api::{merged, text};
+use nodeadm_e2e::controller::Controller;
+use nodeadm_e2e::node::{NEEDS, Node};
+use nodeadm_e2e::process::{Process, free_port};
+use nodeadm_e2e::scenario::Scenario;
+use nodeadm_e2e::tools;
+use nodeadm_userdata::encoding::{sha256, to_base64};
+use nodeadm_userdata::kubelet::flags;
+use serde_json::{Value, json};
+
+use crate::{Sites, Test, tests};
+
+pub fn tests() -> Vec<Test> {
+    tests![NEEDS;
+        everything_takes_effect_in_order_inline,
+        everything_takes_effect_in_order_when_fetched_and_no_secret_shows,
+        a_failing_command_keeps_kubelet_down,
+        a_failing_file_keeps_kubelet_down,
+        continue_joins_but_reports_no_success,
+        success_needs_kubelet_and_the_post_commands,
+        a_node_waits_out_every_fault_and_then_joins,
+        an_s3_object_is_awaited_and_its_digest_checked,
+        the_fetch_goes_through_a_proxy_with_a_private_ca,
+    ]
+}
+
+const CANARY: &str = "canary-7f3a9c";
+
+fn note(word: &str) -> String {
+    format!("echo {word} >>/var/log/order")
+}
+
+fn fetched(s: &Scenario, spec: Value) -> Value {
+    merged(
+        json!({"secretsManager": {"mode": "Fetch", "endpoint": format!("http://127.0.0.1:{}", s.site.aws.port)}}),
+        &spec,
+    )
+}
+
+pub fn node_of(s: &Scenario, spec: Value, inspect: &str) -> Node {
+    s.add_machine("m", spec);
+    Node::new(&s.userdata("m"), &s.site.aws, inspect)
+}
+
+fn running(sites: &Sites) -> (Scenario<'_>, Controller) {
+    Scenario::running(sites.plain(), &[])
+}
+
+fn mode(node: &Node, path: &str) -> u32 {
+    fs::metadata(node.path(path)).unwrap().permissions().mode() & 0o7777
+}
+
+/// Boots a spec that uses every field, with `extra` merged in and `blob` as a binary file.
+fn boot_everything(s: &Scenario, extra: Value, blob: &[u8]) -> Node {
+    s.put_secret("private", "token", CANARY);
+    s.put_secret("private", "hash", format!("$6${CANARY}"));
+    s.put_secret("private", "blob", blob);
+    let motd = nodeadm_e2e::api::Id::new("v1", "ConfigMap", &s.namespace, "motd");
+    s.api.create(&motd.with(json!({"data": {"text": "für {{cluster.name}} in {{cluster.region}}\n"}})));
+    s.site.aws.put_object(&s.namespace, "tool", "from S3");
+    let secret = |key| json!({"secret": {"name": "private", "key": key}});
+    let odd_flags = ["--a='x y' --b=\"\"", r"--c=\$HOME\\ d --e=${A}%;#", "--register-with-taints=flag:NoSchedule"];
+    let spec = json!({
+        "kubelet": {"flags": odd_flags, "labels": {"team": "data"}, "taints": [{"key": "field", "effect": "NoExecute"}]},
+        "proxy": {"https": "http://127.0.0.1:1"},
+        "trustedCAs": [{"content": s.site.server.certificate}],
+        "containerd": {"registries": [{"host": "docker.io", "mirrors": [{"url": "https://mirror.test", "auth": {"secret": {"name": "private"}}}]}]},
+        "users": [{"name": "ops", "primaryGroup": "operators", "passwdFrom": secret("hash")}],
+        "mounts": [["tmpfs", "/data", "tmpfs", "defaults", "0", "0"]],
+        "files": [
+            {"path": "/etc/token", "contentFrom": secret("token")},
+            {"path": "/etc/blob", "contentFrom": secret("blob")},
+            {"path": "/etc/motd", "template": true, "contentFrom": {"configMap": {"name": "motd", "key": "text"}}},
+            {"path": "/home/ops/note", "owner": "ops:operators", "content": "hers"},
+            {"path": "/data/note", "content": "mounted"},
+            {"path": "/opt/it's here/tool", "owner": "ops", "permissions": "0750", "contentFrom": {"s3": {"uri": format!("s3://{}/tool", s.namespace), "sha256": sha256(b"from S3")}}},
+        ],
+        "preNodeadmCommands": [
+            "test -s /data/note && mountpoint -q /data && test -x \"/opt/it's here/tool\" && test \"$https_proxy\"",
+            note("pre-é"), "exit 0", note("skipped"),
+        ],
+        "postNodeadmCommands": ["systemctl is-active kubelet", note("post")],
+    });
+    let inspect = format!(
+        "stat -c %U:%G /home/ops /home/ops/note /opt/it*/tool; id -un ec2-user; getent shadow ops | cut -d: -f2 | wc -c
+         setpriv --reuid=65534 --regid=65534 --clear-groups grep -rlsD skip '{}[{}]' /etc /run /var /tmp /home /opt",
+        &CANARY[..CANARY.len() - 1],
+        &CANARY[CANARY.len() - 1..],
+    );
+    let mut node = node_of(s, merged(spec, &extra), &inspect);
+    assert_eq!(node.boot(), ["pre-é", "containerd", "kubelet", "post", "success"], "{}", node.console());
+    assert_eq!(node.read("/etc/token"), CANARY);
+    assert_eq!(fs::read(node.path("/etc/blob")).unwrap(), blob);
+    assert_eq!(node.read("/etc/motd"), "für eks-one in us-west-2\n");
+    assert_eq!((node.read("/opt/it's here/tool").as_str(), mode(&node, "/opt/it's here/tool")), ("from S3", 0o750));
+    assert_eq!(mode(&node, "/etc/containerd/certs.d/docker.io/hosts.toml"), 0o600);
+    assert!(
+        node.read("/var/log/inspection").starts_with("ops:operators\nops:operators\nops:root\nec2-user\n18\n"),
+        "{}",
+        node.read("/var/log/inspection")
+    );
+    assert_eq!(node.read("/var/log/containerd.trusted"), s.site.server.certificate);
+    assert!(node.read("/var/log/containerd.environment").lines().any(|line| line == "HTTPS_PROXY=http://127.0.0.1:1"));
+
+    // systemd's own splitting, against our model of it.
+    let mut arguments: Vec<String> =
+        flags::split(&odd_flags.map(str::to_owned)).words.into_iter().map(|word| word.text).collect();
+    arguments.last_mut().unwrap().push_str(",field:NoExecute");
+    arguments.push("--node-labels=team=data".to_owned());
+    assert_eq!(node.read("/var/log/kubelet.arguments").lines().collect::<Vec<_>>(), arguments);
+    node
+}
+
+fn everything_takes_effect_in_order_inline(sites: &Sites) {
+    let (s, _controller) = running(sites);
+    let mut node = boot_everything(&s, json!({}), b"\x00\xff");
+    assert_eq!(node.boot(), ["containerd", "kubelet", "success"]);
+}
+
+fn everything_takes_effect_in_order_when_fetched_and_no_secret_shows(sites: &Sites) {
+    let (s, _controller) = running(sites);
+    let blob: Vec<u8> = std::iter::repeat_with(|| fastrand::u8(..)).take(30 << 10).collect();
+    let mut node = boot_everything(&s, fetched(&s, json!({})), &blob);
+    let readable =
+        |node: &Node| node.read("/var/log/inspection").lines().skip(5).map(str::to_owned).collect::<Vec<_>>();
+    assert_eq!(readable(&node), [""; 0]);
+
+    let calls = s.site.aws.calls(&s.namespace).len();
+    assert_eq!(node.boot(), ["containerd", "kubelet", "success"]);
+    assert_eq!((readable(&node), s.site.aws.calls(&s.namespace).len()), (vec![], calls));
+    for public in [s.userdata("m"), node.console()] {
+        assert!(!public.contains(CANARY) && !public.contains(&to_base64(CANARY.as_bytes())[..12]));
+    }
+}
+
+fn a_failing_command_keeps_kubelet_down(sites: &Sites) {
+    let (s, _controller) = running(sites);
+    let spec = json!({"preNodeadmCommands": [note("first"), "(exit 3) | cat", note("second")], "postNodeadmCommands": [note("post")]});
+    let mut node = node_of(&s, spec, "");
+    assert_eq!(node.boot(), ["first"]);
+    node.await_console("step preNodeadmCommands: FAILED with status 3");
+    assert_eq!(node.boot(), [""; 0]);
+    assert_eq!(node.console().matches("kubelet is held back").count(), 2);
+}
+
+/// Its folder is a file, which nothing can know beforehand.
+fn unwritable(defer: bool) -> Value {
+    json!([{"path": "/etc/passwd/x", "content": "x", "defer": defer}])
+}
+
+fn a_failing_file_keeps_kubelet_down(sites: &Sites) {
+    for (defer, step) in [(false, "step files: FAILED"), (true, "step deferred files: FAILED")] {
+        let (s, _controller) = running(sites);
+        let spec = json!({"files": unwritable(defer), "preNodeadmCommands": [note("pre")]});
+        let mut node = node_of(&s, if defer { spec } else { fetched(&s, spec) }, "");
+        assert_eq!(node.boot(), [""; 0]);
+        node.await_console(step);
+    }
+}
+
+fn continue_joins_but_reports_no_success(sites: &Sites) {
+    let (s, _controller) = running(sites);
+    let spec = json!({"onFailure": "Continue", "files": unwritable(false), "preNodeadmCommands": [note("pre"), "false"], "postNodeadmCommands": [note("post")]});
+    let mut node = node_of(&s, spec, "");
+    assert_eq!(node.boot(), ["pre", "containerd", "kubelet", "post"]);
+    assert_eq!(node.boot(), ["containerd", "kubelet"]);
+}
+
+fn success_needs_kubelet_and_the_post_commands(sites: &Sites) {
+    let (s, _controller) = running(sites);
+    let mut node = node_of(&s, json!({"postNodeadmCommands": [note("post"), "false"]}), "");
+    node.write("/etc/kubelet.fails", "");
+    assert_eq!(node.boot(), ["containerd", "kubelet"]);
+    fs::remove_file(node.path("/etc/kubelet.fails")).unwrap();
+    assert_eq!(node.boot(), ["containerd", "kubelet", "post"]);
+    node.await_console("step postNodeadmCommands: FAILED");
+    assert_eq!(node.boot(), ["containerd", "kubelet"]);
+}
+
+fn a_node_waits_out_every_fault_and_then_joins(sites: &Sites) {
+    let (s, _controller) = running(sites);
+    let mut node = node_of(&s, fetched(&s, json!({"preNodeadmCommands": [note("pre")]})), "");
+    let payload = text(&s.status("m")["secretsManagerName"]).to_owned();
+    // The power is cut in between, to show that a reboot loses nothing.
+    for faults in [
+        [("throttle", "ThrottlingException"), ("deny", "AccessDeniedException")],
+        [("missing", "ResourceNotFoundException"), ("substitute", "expected SHA-256")],
+    ] {
+        node.power_off();
+        s.site.aws.fault(&payload, Some(faults[0].0));
+        node.power_on();
+        for (fault, said) in faults {
+            s.site.aws.fault(&payload, Some(fault));
+            node.await_console(said);
+        }
+        assert_eq!(node.order(), [""; 0]);
+    }
+    s.site.aws.fault(&payload, None);
+    assert_eq!(node.finish(), ["pre", "containerd", "kubelet", "success"]);
+}
+
+fn an_s3_object_is_awaited_and_its_digest_checked(sites: &Sites) {
+    let (s, _controller) = running(sites);
+    let object = |path| json!({"path": path, "contentFrom": {"s3": {"uri": format!("s3://{}{path}", s.namespace), "sha256": sha256(b"right")}}});
+    s.site.aws.put_object(&s.namespace, "swapped", "wrong");
+    let mut node = node_of(&s, json!({"files": [object("/late"), object("/swapped")]}), "");
+    node.power_on();
+    node.await_console("step s3: retrying");
+    s.site.aws.put_object(&s.namespace, "late", "right");
+    assert_eq!(node.finish(), [""; 0]);
+    node.await_console("step files[1]: FAILED");
+    assert_eq!((node.read("/late").as_str(), node.path("/swapped").exists()), ("right", false));
+}
+
+fn the_fetch_goes_through_a_proxy_with_a_private_ca(sites: &Sites) {
+    let (s, _controller) = running(sites);
+    let identity = rcgen::generate_simple_self_signed(["secretsmanager.test".to_owned()]).unwrap();
+    let (pem, port) = (s.site.server.file(&format!("{}.pem", s.namespace)), free_port());
+    fs::write(&pem, identity.cert.pem() + &identity.signing_key.serialize_pem()).unwrap();
+    let mut command = Command::new(tools::python());
+    command
+        .arg(tools::repository("e2e/python/proxy.py"))
+        .args([port, s.site.aws.port].map(|port| port.to_string()))
+        .arg(&pem);
+    let mut proxy = Process::start(&mut command, &pem.with_extension("log"));
+    proxy.wait_until("the proxy listens", || TcpStream::connect(("127.0.0.1", port)).is_ok());
+
+    s.put_secret("corporate", "ca.crt", identity.cert.pem());
+    let spec = json!({
+        "secretsManager": {"mode": "Fetch", "endpoint": "https://secretsmanager.test"},
+        "proxy": {"https": format!("http://127.0.0.1:{port}")},
+        "trustedCAs": [{"contentFrom": {"secret": {"name": "corporate", "key": "ca.crt"}}}],
+    });
+    assert_eq!(node_of(&s, spec, "").boot(), ["containerd", "kubelet", "success"]);
+    assert!(proxy.log().contains("CONNECT secretsmanager.test:443"));
+}

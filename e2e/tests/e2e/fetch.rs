@@ -1,0 +1,145 @@
+//! Fetch mode's payloads in Secrets Manager.
+
+use nodeadm_api::keys;
+use nodeadm_e2e::api::{Id, merged, text};
+use nodeadm_e2e::aws::ACCOUNT;
+use nodeadm_e2e::scenario::{Scenario, condition};
+use nodeadm_e2e::wait;
+use nodeadm_userdata::encoding::{from_base64, gunzip, sha256};
+use serde_json::{Value, json};
+
+use crate::contract::file_from;
+use crate::{NOTHING, Sites, Test, tests};
+
+pub fn tests() -> Vec<Test> {
+    tests![NOTHING;
+        a_thousand_machines_share_one_salted_payload,
+        no_stub_is_published_before_its_payload,
+        a_payload_over_the_limit_is_refused,
+        a_lost_payload_or_ledger_is_put_back,
+        old_payloads_outlive_their_users_and_are_then_swept,
+    ]
+}
+
+pub fn fetching_token() -> Value {
+    merged(file_from("registry", "token"), &json!({"secretsManager": {"mode": "Fetch"}}))
+}
+
+pub fn payload(s: &Scenario, name: &str) -> Option<Vec<u8>> {
+    let answer = s.site.aws.call_in(ACCOUNT, "GetSecretValue", json!({"SecretId": name}));
+    gunzip(&from_base64(answer["SecretBinary"].as_str()?.as_bytes())?, 1 << 22).ok()
+}
+
+fn payload_name(s: &Scenario, config: &str) -> String {
+    s.published(config);
+    text(&s.status(config)["secretsManagerName"]).to_owned()
+}
+
+fn a_thousand_machines_share_one_salted_payload(sites: &Sites) {
+    let [(s, controller), (twin, _twins_controller)] = [(); 2].map(|()| Scenario::running(sites.plain(), &[]));
+    for s in [&s, &twin] {
+        s.put_secret("registry", "token", "hunter2");
+        s.add_template("t", fetching_token());
+        s.add_deployment("workers", "t", 0);
+    }
+    twin.clone_machine("workers", "m0");
+    (0..1000).for_each(|number| s.clone_machine("workers", &format!("m{number}")));
+    wait::until_eq(|| controller.metric(r#"nodeadm_configs{state="ready"}"#), 1000.0);
+
+    let name = payload_name(&s, "m999");
+    assert!(name.starts_with(&format!("cluster-api-nodeadm/{}/one/payload/", s.namespace)));
+    assert_eq!(s.site.aws.writes(&s.namespace), ["CreateSecret"]);
+    assert!(s.site.aws.calls(&s.namespace).len() < 10);
+    let digest = sha256(&payload(&s, &name).unwrap());
+    assert!(s.userdata("m0") == s.userdata("m999") && s.userdata("m0").contains(&digest));
+    assert_ne!(sha256(&payload(&twin, &payload_name(&twin, "m0")).unwrap()), digest);
+    assert_eq!(condition(&s.status("m0"), "Mirrored"), Value::Null);
+}
+
+fn no_stub_is_published_before_its_payload(sites: &Sites) {
+    let (s, _controller) = Scenario::running(sites.plain(), &[]);
+    s.put_secret("registry", "token", "first");
+    s.site.aws.fault(&s.namespace, Some("deny"));
+    s.add_pool("p", "AWSMachinePool", fetching_token());
+    s.await_complaint("p", "Ready", "AccessDeniedException");
+    assert!(s.secrets("bootstrap").is_empty());
+    s.site.aws.fault(&s.namespace, None);
+    let first = s.userdata("p");
+
+    s.site.aws.fault(&s.namespace, Some("outage"));
+    s.put_secret("registry", "token", "second");
+    s.await_complaint("p", "UpToDate", "ServiceUnavailable");
+    assert_eq!(s.userdata("p"), first);
+    s.site.aws.fault(&s.namespace, None);
+    s.await_condition("p", "UpToDate", "True");
+    assert!(s.userdata("p").contains(&sha256(&payload(&s, &payload_name(&s, "p")).unwrap())));
+}
+
+fn a_payload_over_the_limit_is_refused(sites: &Sites) {
+    let (s, _controller) = Scenario::running(sites.plain(), &[]);
+    s.put_secret("registry", "token", std::iter::repeat_with(|| fastrand::u8(..)).take(60_000).collect::<Vec<_>>());
+    s.add_machine("m", fetching_token());
+    s.await_complaint(
+        "m",
+        "Ready",
+        r#"limit for Secrets Manager is 49152; the largest parts are spec.files[0] "/etc/token""#,
+    );
+    assert!(s.site.aws.calls(&s.namespace).is_empty());
+}
+
+fn a_lost_payload_or_ledger_is_put_back(sites: &Sites) {
+    let (s, _controller) = Scenario::running(sites.plain(), &["--sync-period=1s"]);
+    s.put_secret("registry", "token", "first");
+    s.add_machine("m", fetching_token());
+    let name = payload_name(&s, "m");
+    let original = payload(&s, &name);
+    // From here on the payload cannot be rendered again.
+    s.launch("m");
+    s.api.delete(&s.secret("registry"));
+    s.await_condition("m", "UpToDate", "False");
+
+    let ledger = s.secrets("payload").remove(0);
+    s.api.delete(&Id::of(&ledger));
+    wait::until("a new ledger", || {
+        s.secrets("payload").first().is_some_and(|new| new["metadata"]["uid"] != ledger["metadata"]["uid"])
+    });
+    assert_eq!(s.site.aws.writes(&name), ["CreateSecret"]);
+    for (operation, damage) in [
+        ("DeleteSecret", json!({"RecoveryWindowInDays": 7})),
+        ("PutSecretValue", json!({"SecretBinary": "eA=="})),
+        ("DeleteSecret", json!({"ForceDeleteWithoutRecovery": true})),
+    ] {
+        assert!(s.site.aws.call_in(ACCOUNT, operation, merged(damage, &json!({"SecretId": name}))).is_object());
+        wait::until("the payload to be back", || payload(&s, &name) == original);
+    }
+}
+
+fn old_payloads_outlive_their_users_and_are_then_swept(sites: &Sites) {
+    let (s, controller) = Scenario::running(sites.plain(), &[]);
+    let age_all = |hours: i64| {
+        controller.settle();
+        let since = k8s_openapi::jiff::Timestamp::now() - k8s_openapi::jiff::SignedDuration::from_hours(hours);
+        let patch = json!({"metadata": {"annotations": {keys::UNUSED_SINCE: since.to_string()}}});
+        s.secrets("payload").iter().for_each(|ledger| drop(s.api.patch(&Id::of(ledger), patch.clone())));
+        controller.settle();
+    };
+    s.put_secret("registry", "token", "x");
+    s.add_machine("m", fetching_token());
+    s.add_pool("p", "AWSMachinePool", json!({}));
+    let mut names = vec![payload_name(&s, "m")];
+    s.edit_config("m", json!({"secretsManager": null}));
+    for number in 0..5 {
+        s.edit_config("p", merged(fetching_token(), &json!({"preNodeadmCommands": [format!("echo {number}")]})));
+        s.await_condition("p", "UpToDate", "True");
+        names.push(payload_name(&s, "p"));
+    }
+    let present = || names.iter().map(|name| if payload(&s, name).is_some() { 'y' } else { '-' }).collect::<String>();
+    age_all(23);
+    assert_eq!(present(), "yyyyyy");
+    age_all(25);
+    wait::until_eq(present, "-yyyyy");
+    age_all(7 * 24 + 1);
+    wait::until_eq(present, "--yyyy");
+    s.api.delete(&s.cluster());
+    wait::until_eq(present, "------");
+}

@@ -1,0 +1,68 @@
+//! The real containerd reads the generated `hosts.toml`.
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::{TcpListener, TcpStream};
+use std::process::Command;
+use std::{fs, thread};
+
+use nodeadm_e2e::process::{Process, output};
+use nodeadm_e2e::tools::{self, Need};
+use nodeadm_e2e::{judge, offline};
+use serde_json::json;
+
+use crate::{Sites, Test, tests};
+
+pub fn tests() -> Vec<Test> {
+    tests![[Need::Root, Need::CloudInit, Need::Program("containerd"), Need::Program("ctr")]; containerd_asks_the_mirrors_in_order]
+}
+
+/// Answers 404 to each request, and returns their heads once an empty one comes.
+fn record(listener: TcpListener) -> Vec<Vec<String>> {
+    let heads = listener.incoming().flatten().map(|mut stream| {
+        let head: Vec<String> =
+            BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+        let _ = stream.write_all(b"HTTP/1.1 404 Not Found\r\nConnection: close\r\nContent-Length: 0\r\n\r\n");
+        head
+    });
+    heads.take_while(|head| !head.is_empty()).collect()
+}
+
+fn containerd_asks_the_mirrors_in_order(_: &Sites) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    let mirrors = json!([{"url": format!("http://{address}/v2/z-first"), "auth": {"secret": {"name": "s"}}}, {"url": format!("http://{address}")}]);
+    let spec = json!({"containerd": {"registries": [{"host": "127.0.0.1:1", "mirrors": mirrors}]}});
+    let verdict =
+        judge::cloud_init(&[offline::render(&spec.to_string(), &offline::cluster(), b"x").unwrap().userdata]).remove(0);
+
+    let scratch = tempfile::tempdir().unwrap();
+    let (root, socket) = (scratch.path(), scratch.path().join("socket"));
+    fs::create_dir(root.join("127.0.0.1:1")).unwrap();
+    fs::write(
+        root.join("127.0.0.1:1/hosts.toml"),
+        judge::file_content(&verdict, "/etc/containerd/certs.d/127.0.0.1:1/hosts.toml").unwrap(),
+    )
+    .unwrap();
+    let unwanted = r#"["io.containerd.grpc.v1.cri", "io.containerd.internal.v1.opt", "io.containerd.nri.v1.nri"]"#;
+    fs::write(root.join("config.toml"), format!("version = 2\ndisabled_plugins = {unwanted}\n")).unwrap();
+    let mut command = Command::new(tools::program("containerd"));
+    command
+        .current_dir(root)
+        .args(["--config", "config.toml", "--root"])
+        .arg(root.join("root"))
+        .arg("--state")
+        .arg(root.join("state"));
+    let mut daemon = Process::start(command.arg("--address").arg(&socket), &root.join("log"));
+    daemon.wait_until("containerd listens", || socket.exists());
+
+    let recorder = thread::spawn(move || record(listener));
+    let mut ctr = Command::new(tools::program("ctr"));
+    ctr.arg("--address").arg(&socket).args(["content", "fetch", "--hosts-dir"]).arg(root).arg("127.0.0.1:1/app:v1");
+    let printed = String::from_utf8(output(&mut ctr, b"").stderr).unwrap();
+    drop(TcpStream::connect(address));
+    let requests = recorder.join().unwrap();
+    let paths: Vec<&str> = requests.iter().map(|head| head[0].split([' ', '?']).nth(1).unwrap()).collect();
+    assert_eq!(paths, ["/v2/z-first/app/manifests/v1", "/v2/app/manifests/v1"], "{printed}");
+    let has_credentials = |head: &Vec<String>| head.contains(&"Authorization: Basic eDp4".to_owned());
+    assert_eq!(requests.iter().map(has_credentials).collect::<Vec<_>>(), [true, false]);
+}

@@ -1,0 +1,19 @@
+# A GPU pool that keeps images and pods on its NVMe disks. Use it with ami.eksLookupType: AmazonLinux2023GPU.
+apiVersion: nodeadm.bootstrap.cluster.x-k8s.io/v1beta2
+kind: NodeadmConfigTemplate
+metadata:
+  name: gpu
+spec:
+  template:
+    spec:
+      instance:
+        localStorage:
+          strategy: RAID0
+      kubelet:
+        labels:
+          example.com/accelerator: nvidia
+        taints:
+          - {key: nvidia.com/gpu, value: "true", effect: NoSchedule}
+      # A node whose driver did not load never joins.
+      preNodeadmCommands:
+        - nvidia-smi --list-gpus

@@ -1,0 +1,16 @@
+# Workers of an IPv6 cluster. EKS picks the service range, and the controller asks the cluster for it.
+# Give it only if the management cluster cannot reach the workload cluster:
+#   aws eks describe-cluster --name NAME --query cluster.kubernetesNetworkConfig.serviceIpv6Cidr
+apiVersion: nodeadm.bootstrap.cluster.x-k8s.io/v1beta2
+kind: NodeadmConfigTemplate
+metadata:
+  name: ipv6
+spec:
+  template:
+    spec:
+      cluster:
+        cidr: fd12:3456:789a::/108
+      kubelet:
+        config:
+          # Addresses no longer limit the number of pods.
+          maxPods: 110

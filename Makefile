@@ -6,7 +6,7 @@ export AWS_EC2_METADATA_DISABLED := true
 PYTHON_SOURCES := hack e2e/python e2e/node
 SHELL_SOURCES := .ci/run $(wildcard e2e/node/usr/local/bin/*)
 
-.PHONY: build run test test-install check generate release image
+.PHONY: build run test test-install check generate kubelet-tables release image plugin
 
 build:
 	cargo build --locked --workspace
@@ -17,7 +17,7 @@ run: build
 
 # ARGS picks tests by name: make test ARGS=mirror
 test: build
-	$(PYTHON) hack/tools.py servers python cloud_init node_image linters
+	$(PYTHON) hack/tools.py servers python cloud_init node_image kubelets linters
 	cargo test --locked --workspace -- $(ARGS)
 
 check: build
@@ -35,6 +35,11 @@ check: build
 generate: build
 	target/debug/generate
 
+# As root. PUBLISHED is a folder of Kubernetes' own lists: see e2e/src/bin/kubelet-tables.rs.
+kubelet-tables: build
+	$(PYTHON) hack/tools.py kubelets
+	target/debug/kubelet-tables $(PUBLISHED)
+
 # IMAGE names the image in the manifests.
 release:
 	$(PYTHON) hack/release.py
@@ -43,9 +48,14 @@ image:
 	cargo build --locked --release --package nodeadm-controller
 	$(PYTHON) hack/image.py target/release/nodeadm-controller
 
+plugin:
+	cargo build --locked --release --package kubectl-nodeadm
+	$(PYTHON) hack/plugin.py target/release/kubectl-nodeadm
+
 # Installs the last commit as a user would, outside the checkout, and has the result do the main job.
 test-install: build
 	$(PYTHON) hack/tools.py servers python
 	scratch=$$(mktemp -d) && trap 'rm -r "$$scratch"' EXIT && cd "$$scratch" && \
-	cargo install --locked --git "file://$(CURDIR)" --root . --target-dir "$(CURDIR)/target" nodeadm-controller && \
+	cargo install --locked --git "file://$(CURDIR)" --root . --target-dir "$(CURDIR)/target" nodeadm-controller kubectl-nodeadm && \
+	bin/kubectl-nodeadm check "$(CURDIR)/examples" && \
 	NODEADM_CONTROLLER="$$scratch/bin/nodeadm-controller" "$(CURDIR)/target/debug/demo"

@@ -334,6 +334,11 @@ spec:
                   - path
                   type: object
                 type: array
+              ignoreChecks:
+                description: IDs of rules, as they stand in brackets after a finding. Their errors become warnings, and their warnings are not shown.
+                items:
+                  type: string
+                type: array
               instance:
                 description: Settings that nodeadm applies to the instance itself.
                 properties:
@@ -1023,6 +1028,11 @@ spec:
                           required:
                           - path
                           type: object
+                        type: array
+                      ignoreChecks:
+                        description: IDs of rules, as they stand in brackets after a finding. Their errors become warnings, and their warnings are not shown.
+                        items:
+                          type: string
                         type: array
                       instance:
                         description: Settings that nodeadm applies to the instance itself.

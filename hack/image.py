@@ -11,7 +11,6 @@ import hashlib
 import io
 import json
 import os
-import platform
 import re
 import ssl
 import subprocess
@@ -20,7 +19,7 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from project import DIST, IMAGE, VERSION
+from project import ARCHITECTURE, DIST, IMAGE, VERSION
 
 MOST_BYTES = 20_000_000
 USER = "65532:65532"
@@ -79,7 +78,7 @@ def layout(layer: bytes) -> dict[str, bytes]:
 
     config = {
         "os": "linux",
-        "architecture": {"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine(), platform.machine()),
+        "architecture": ARCHITECTURE,
         "config": {
             "User": USER,
             "Entrypoint": [ENTRY_POINT],

@@ -9,6 +9,7 @@ CLIENTS = ("kube-client", "kube-runtime", "tokio", "hyper", "aws-", "nodeadm-con
 FORBIDDEN = {
     "nodeadm-api": (*CLIENTS, "nodeadm-userdata"),
     "nodeadm-userdata": CLIENTS,
+    "kubectl-nodeadm": ("aws-sdk", "aws-config", "aws-smithy", "nodeadm-controller"),
 }
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import platform
 import re
 from pathlib import Path
 
@@ -14,3 +15,5 @@ VERSION = "v" + re.findall(r'^version = "(.+)"$', (ROOT / "Cargo.toml").read_tex
 # The name in config/, which no registry serves.
 PLACEHOLDER_IMAGE = f"registry.example.com/nodeadm-controller:{VERSION}"
 IMAGE = os.environ.get("IMAGE") or PLACEHOLDER_IMAGE
+
+ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine(), platform.machine())

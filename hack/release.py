@@ -6,7 +6,9 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 
+import plugin
 import tools
 from project import DIST, IMAGE, PLACEHOLDER_IMAGE, ROOT, TOOLS, VERSION
 
@@ -51,6 +53,11 @@ def main() -> None:
     shutil.copy(ROOT / "crds" / "bootstrap.cluster.x-k8s.io.yaml", release / "shared-group-crds.yaml")
     (release / "bootstrap-components.yaml").write_text(components())
     (release / "install.yaml").write_text(replace_once(kustomize("default"), re.escape(PLACEHOLDER_IMAGE), IMAGE))
+    (release / "nodeadm.yaml").write_text(plugin.krew_manifest())
+    for archive in plugin.archives():
+        shutil.copy(archive, release)
+    if not plugin.archives():
+        print("The krew manifest lists no platform: run `make plugin` first", file=sys.stderr)
     print(release)
 
 

@@ -12,9 +12,10 @@ import urllib.request
 from pathlib import Path
 from typing import Callable
 
-from project import ROOT, TOOLS
+from project import ARCHITECTURE, ROOT, TOOLS
 
 SERVERS = ["kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd=3.4.16"]
+KUBELETS = ["1.29.4", "1.30.3", "1.31.4", "1.32.3", "1.33.4", "1.34.3"]
 LINTERS = ["shellcheck=0.11.0", "actionlint=1.7.12"]
 ENVTEST = "v1.34.1"
 ENVTEST_RELEASES = "https://github.com/kubernetes-sigs/controller-tools/releases/download"
@@ -52,8 +53,7 @@ def from_conda_forge(name: str, packages: list[str], *options: str) -> bool:
 
 
 def unpack_envtest(target: Path) -> None:
-    machine = {"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine(), platform.machine())
-    url = f"{ENVTEST_RELEASES}/envtest-{ENVTEST}/envtest-{ENVTEST}-{platform.system().lower()}-{machine}.tar.gz"
+    url = f"{ENVTEST_RELEASES}/envtest-{ENVTEST}/envtest-{ENVTEST}-{platform.system().lower()}-{ARCHITECTURE}.tar.gz"
     (target / "bin").mkdir(parents=True)
     with urllib.request.urlopen(url) as download, tarfile.open(fileobj=download, mode="r|gz") as archive:
         for member in archive:
@@ -114,13 +114,20 @@ def node_image() -> None:
         print("The boot tests need root, mmdebstrap and systemd-nspawn, and will be skipped", file=sys.stderr)
 
 
+def kubelets() -> None:
+    for version in KUBELETS:
+        from_conda_forge(f"kubelet-{version.rpartition('.')[0]}", [f"kubernetes-node={version}"], "--no-deps")
+
+
 def linters() -> None:
     if not from_conda_forge("linters", LINTERS):
         print("No conda client: shellcheck and actionlint are used only if on PATH", file=sys.stderr)
 
 
 def main() -> None:
-    installers = {installer.__name__: installer for installer in [servers, python, cloud_init, node_image, linters]}
+    installers = {
+        installer.__name__: installer for installer in [servers, python, cloud_init, node_image, kubelets, linters]
+    }
     for name in sys.argv[1:]:
         installers[name]()
 

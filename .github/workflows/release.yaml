@@ -18,15 +18,26 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
-      - run: make image
+      - run: make image plugin
       - run: mv "dist/nodeadm-controller-$GITHUB_REF_NAME.oci.tar" "dist/image-${{ matrix.arch }}.tar"
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.arch }}
           path: dist/
 
+  macos:
+    runs-on: macos-14
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+      - run: make plugin
+      - uses: actions/upload-artifact@v4
+        with:
+          name: macos
+          path: dist/
+
   publish:
-    needs: build
+    needs: [build, macos]
     runs-on: ubuntu-24.04
     permissions:
       contents: write
@@ -46,5 +57,5 @@ jobs:
           podman manifest create release
           for archive in dist/image-*.tar; do podman manifest add release "oci-archive:$archive"; done
           podman manifest push --all release "docker://$IMAGE"
-      - run: make release
+      - run: DOWNLOADS="$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/releases/download/$GITHUB_REF_NAME" make release
       - run: gh release create "$GITHUB_REF_NAME" --generate-notes dist/bootstrap-nodeadm/"$GITHUB_REF_NAME"/*

@@ -32,6 +32,10 @@ rules:
   - apiGroups: [controlplane.cluster.x-k8s.io]
     resources: [awsmanagedcontrolplanes]
     verbs: [list, watch]
+  # To warn of settings there that keep a node from joining.
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [awsmachinetemplates]
+    verbs: [list, watch]
   # For Secrets Manager: the control plane's identity, and the labels that allowedNamespaces selects on.
   - apiGroups: [infrastructure.cluster.x-k8s.io]
     resources: [awsclustercontrolleridentities, awsclusterroleidentities, awsclusterstaticidentities]

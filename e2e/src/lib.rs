@@ -4,6 +4,7 @@
 
 pub mod api;
 pub mod aws;
+pub mod cli;
 pub mod cluster_api;
 pub mod clusterctl;
 pub mod controller;
@@ -11,6 +12,8 @@ pub mod crds;
 pub mod expect;
 pub mod http;
 pub mod judge;
+pub mod kubelet;
+pub mod kubelet_inputs;
 pub mod node;
 pub mod offline;
 pub mod process;

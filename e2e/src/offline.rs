@@ -3,7 +3,7 @@
 use nodeadm_api::Group;
 use nodeadm_api::spec::Spec;
 use nodeadm_userdata::facts::{ClusterFacts, NodeGroupFacts};
-use nodeadm_userdata::{Inputs, PayloadStore, References, Refusal, Rendered, references_of};
+use nodeadm_userdata::{Inputs, PayloadStore, References, Refusal, Rendered, references_of, rules};
 use serde_json::{Value, json};
 
 pub fn cluster() -> ClusterFacts {
@@ -23,15 +23,27 @@ pub fn node_config_cluster(facts: &ClusterFacts) -> Value {
 }
 
 /// Every reference has the value `referenced`.
+/// Errors are ignored where they can be, since these specs are made to test the renderer.
 pub fn render(spec_json: &str, cluster: &ClusterFacts, referenced: &[u8]) -> Result<Rendered, Refusal> {
-    let spec: Spec = serde_json::from_str(spec_json).unwrap();
+    let ignore_checks = rules::ALL.iter().map(|rule| rule.id.to_owned()).collect();
+    render_for(Spec { ignore_checks, ..serde_json::from_str(spec_json).unwrap() }, "v1.34.0", cluster, referenced)
+}
+
+pub fn render_for(spec: Spec, version: &str, cluster: &ClusterFacts, referenced: &[u8]) -> Result<Rendered, Refusal> {
     let references: References = references_of(&spec).into_iter().map(|key| (key, Ok(referenced.into()))).collect();
     let node_group = &NodeGroupFacts {
         kind: "MachineDeployment",
         name: "workers".into(),
-        kubernetes_version: "v1.34.0".into(),
+        kubernetes_version: version.into(),
         ..Default::default()
     };
     let payload_store = &PayloadStore::new("prefix/namespace/cluster".into(), "salt", Group::Own);
-    nodeadm_userdata::render(Inputs { spec: &spec, cluster, node_group, references: &references, payload_store })
+    nodeadm_userdata::render(Inputs {
+        spec: &spec,
+        cluster,
+        node_group,
+        references: &references,
+        payload_store,
+        enforcement: Default::default(),
+    })
 }

@@ -4,6 +4,8 @@ use std::env;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use crate::kubelet;
+
 /// A path in the repository.
 pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(path)
@@ -54,6 +56,7 @@ pub enum Need {
     Upstream,
     Root,
     NodeImage,
+    Kubelets,
 }
 
 impl Need {
@@ -68,6 +71,8 @@ impl Need {
             }
             Need::NodeImage => (!node_image().is_dir())
                 .then(|| "there is no node image; `make test` builds one as root on Debian or Ubuntu".to_owned()),
+            Need::Kubelets => (!kubelet::MINORS.map(kubelet::program).all(|program| program.is_file()))
+                .then(|| "the kubelets are not installed, which takes a conda client".to_owned()),
             Need::Upstream => upstream().is_none().then(|| "NODEADM_UPSTREAM names no folder of real CRDs".to_owned()),
         }
     }

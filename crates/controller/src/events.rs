@@ -8,8 +8,8 @@ use tracing::warn;
 use crate::api::{FIELD_MANAGER, Kind, Write};
 use crate::context::Context;
 use crate::error::Error;
-use crate::secrets::with_suffix;
 use crate::task::Key;
+use nodeadm_userdata::stored::with_suffix;
 
 const LONGEST_NOTE: usize = 1024;
 

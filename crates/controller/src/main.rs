@@ -17,7 +17,6 @@ mod queue;
 mod readiness;
 mod reconcile;
 mod scheduler;
-mod secrets;
 mod server;
 mod shared_group;
 mod task;

@@ -95,6 +95,7 @@ fn start_watches(context: &Arc<Context>, readiness: &Readiness) {
     start_watch(context, readiness, Kind::CONFIG_MAP, |cache| &cache.config_maps);
     start_watch(context, readiness, Kind::CLUSTER, |cache| &cache.clusters);
     start_watch(context, readiness, Kind::CONTROL_PLANE, |cache| &cache.control_planes);
+    start_watch(context, readiness, Kind::MACHINE_TEMPLATE, |cache| &cache.machine_templates);
     start_watch(context, readiness, Kind::MACHINE, |cache| &cache.machines);
     start_watch(context, readiness, Kind::POOL, |cache| &cache.pools);
     start_watch(context, readiness, Kind::DEPLOYMENT, |cache| &cache.deployments);
@@ -106,8 +107,8 @@ fn start_watch<T: Object>(context: &Arc<Context>, readiness: &Readiness, kind: K
     readiness.open(kind.plural, format!("the list of {}", kind.plural));
     let (context, readiness) = (context.clone(), readiness.clone());
     let report = move |progress| match progress {
-        // Cluster API can be installed without MachinePools.
-        Progress::NotServed if kind != Kind::POOL => {
+        // Cluster API can be installed without MachinePools, and machine templates only yield warnings.
+        Progress::NotServed if ![Kind::POOL, Kind::MACHINE_TEMPLATE].contains(&kind) => {
             readiness.describe(kind.plural, format!("the CRD {}.{}", kind.plural, kind.group));
         }
         _ => readiness.close(kind.plural),

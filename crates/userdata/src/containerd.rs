@@ -4,3 +4,9 @@
 pub const CRI_PLUGIN: &str = "io.containerd.grpc.v1.cri";
 /// Schema 3, for containerd 2 alone.
 pub const IMAGES_PLUGIN: &str = "io.containerd.cri.v1.images";
+pub const RUNTIME_PLUGIN: &str = "io.containerd.cri.v1.runtime";
+
+/// As nodeadm decides: by substring, comments included, and whatever `version` says.
+pub fn is_schema_3(config: &str) -> bool {
+    config.contains(IMAGES_PLUGIN) || config.contains(RUNTIME_PLUGIN)
+}

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::limits;
-use crate::rules::Rule;
+use crate::rules::{self, Level, Rule};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {
@@ -76,18 +76,61 @@ impl fmt::Display for Finding {
     }
 }
 
+/// Which rules may refuse.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Enforcement {
+    /// For a pull request.
+    #[default]
+    AllRules,
+    /// For the controller: see [`rules::FIRST_RELEASE`].
+    FirstRelease,
+}
+
 /// Collects findings.
 #[derive(Default)]
 pub struct Findings {
     found: Vec<Finding>,
+    ignored: Vec<String>,
+    pub(crate) enforcement: Enforcement,
 }
 
 impl Findings {
+    /// An ignored error becomes a warning, and an ignored warning is dropped.
+    pub fn ignoring(rule_ids: &[String]) -> Findings {
+        Findings { ignored: rule_ids.to_vec(), ..Default::default() }
+    }
+
     pub fn add(&mut self, rule: &'static Rule, path: &FieldPath, problem: impl Into<String>, fix: impl Into<String>) {
-        let severity = rule.severity;
-        // Warnings must not crowd out the error that refuses the spec.
-        if self.found.len() < limits::FINDINGS || (severity == Severity::Error && !self.has_errors()) {
-            self.found.push(Finding { rule, severity, path: path.clone(), problem: problem.into(), fix: fix.into() });
+        self.add_as(rule.severity(), rule, path, problem, fix);
+    }
+
+    /// For a rule that cannot be sure here.
+    pub fn add_as(
+        &mut self,
+        severity: Severity,
+        rule: &'static Rule,
+        path: &FieldPath,
+        problem: impl Into<String>,
+        fix: impl Into<String>,
+    ) {
+        self.extend([Finding { rule, severity, path: path.clone(), problem: problem.into(), fix: fix.into() }]);
+    }
+
+    pub fn extend(&mut self, findings: impl IntoIterator<Item = Finding>) {
+        for mut finding in findings {
+            let rule = finding.rule;
+            let is_ignored = self.ignored.iter().any(|id| id == rule.id);
+            let is_too_new = self.enforcement == Enforcement::FirstRelease && rule.since != rules::FIRST_RELEASE;
+            match rule.level {
+                Level::Warning if is_ignored => continue,
+                Level::Error if is_ignored || is_too_new => finding.severity = Severity::Warning,
+                _ => {}
+            }
+            // Warnings must not crowd out the error that refuses the spec.
+            let has_room = self.found.len() < limits::FINDINGS || (finding.is_error() && !self.has_errors());
+            if has_room && !self.found.iter().any(|held| held.path == finding.path && held.problem == finding.problem) {
+                self.found.push(finding);
+            }
         }
     }
 
@@ -101,7 +144,7 @@ impl Findings {
 }
 
 /// A user's text, quoted, on one line and short enough for a message.
-pub(crate) fn quoted(text: &str) -> String {
+pub fn quoted(text: &str) -> String {
     const SHOWN: usize = 120;
     match text.char_indices().nth(SHOWN) {
         Some((end, _)) => format!("{:?}...", &text[..end]),
@@ -117,4 +160,20 @@ pub(crate) fn summarise_errors(findings: &[Finding]) -> String {
         lines.push(format!("and {} more", errors.len() - SHOWN));
     }
     lines.join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rule_from_a_later_release_refuses_a_pull_request_but_no_machine() {
+        static LATER: Rule = Rule { id: "later", level: Level::Error, since: "0.2", summary: "" };
+        let refuses = [Enforcement::AllRules, Enforcement::FirstRelease].map(|enforcement| {
+            let mut findings = Findings { enforcement, ..Default::default() };
+            findings.add(&LATER, &FieldPath::default(), "", "");
+            findings.has_errors()
+        });
+        assert_eq!(refuses, [true, false]);
+    }
 }

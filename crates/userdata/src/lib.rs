@@ -18,12 +18,14 @@ mod node;
 mod references;
 mod render;
 pub mod rules;
+pub mod stored;
+pub mod suggest;
 pub mod yaml;
 
 use nodeadm_api::Group;
 use nodeadm_api::spec::Spec;
 
-pub use finding::{FieldPath, Finding, Findings, Segment, Severity};
+pub use finding::{Enforcement, FieldPath, Finding, Findings, Segment, Severity, quoted};
 pub use fingerprint::Fingerprint;
 pub use references::{Reference, References, SourceKind, Unresolved, references_of};
 
@@ -38,6 +40,7 @@ pub struct Inputs<'a> {
     pub references: &'a References,
     /// Used only in Fetch mode.
     pub payload_store: &'a PayloadStore,
+    pub enforcement: Enforcement,
 }
 
 impl Inputs<'_> {
@@ -107,7 +110,11 @@ pub struct Refusal {
 
 /// Checks and renders. The same inputs always give the same bytes.
 pub fn render(inputs: Inputs) -> Result<Rendered, Refusal> {
-    let mut findings = Findings::default();
+    let mut findings = Findings::ignoring(&inputs.spec.ignore_checks);
+    findings.enforcement = inputs.enforcement;
+    if !checks::within_limits(inputs.spec, &mut findings) {
+        return Err(Refusal { findings: findings.into_vec() });
+    }
     checks::run(inputs, &mut findings);
     let node = node::resolve(inputs, &mut findings);
     if !findings.has_errors() {

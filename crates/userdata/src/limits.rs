@@ -16,3 +16,13 @@ pub const CONTENT_BYTES: usize = 1 << 20;
 
 /// Findings kept for one spec. The first few are enough to act on.
 pub const FINDINGS: usize = 200;
+
+/// Items in any one list or map of a spec, and how deeply a spec nests.
+pub const ITEMS: usize = 1000;
+pub const NESTING: usize = 32;
+
+/// One section of the NodeConfig, which is never compressed.
+pub const NODECONFIG_SECTION_BYTES: usize = 2 * USERDATA_BYTES;
+
+/// A `maxPodsExpression` with more operators is passed on unchecked.
+pub const EXPRESSION_OPERATORS: usize = 64;

@@ -2,48 +2,125 @@
 
 use crate::Severity;
 
+/// The release whose rules the controller enforces. A later rule only warns there, since every new
+/// Machine is a fresh config and an upgrade must not stop a scale-up.
+pub const FIRST_RELEASE: &str = "0.1";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Level {
+    /// There is nothing to render, so it cannot be ignored.
+    Fatal,
+    Error,
+    Warning,
+}
+
 #[derive(Debug, PartialEq, Eq)]
 pub struct Rule {
     pub id: &'static str,
-    pub severity: Severity,
+    pub level: Level,
+    /// The release that added it.
+    pub since: &'static str,
     /// What the rule looks for.
     pub summary: &'static str,
 }
 
+impl Rule {
+    pub fn severity(&self) -> Severity {
+        if self.level == Level::Warning { Severity::Warning } else { Severity::Error }
+    }
+}
+
 macro_rules! rules {
-    ($($name:ident $id:literal $severity:ident $summary:literal;)*) => {
-        $(
+    ($(since $since:literal { $($name:ident $id:literal $level:ident $summary:literal;)* })*) => {
+        $($(
             #[doc = $summary]
-            pub static $name: Rule = Rule { id: $id, severity: Severity::$severity, summary: $summary };
-        )*
-        pub static ALL: &[&Rule] = &[$(&$name),*];
+            pub static $name: Rule = Rule { id: $id, level: Level::$level, since: $since, summary: $summary };
+        )*)*
+        pub static ALL: &[&Rule] = &[$($(&$name,)*)*];
     };
 }
 
-rules! {
-    USERDATA_SIZE "userdata-size" Error "The userdata exceeds EC2's limit, even compressed.";
-    PAYLOAD_SIZE "payload-size" Error "A Fetch-mode payload exceeds the limit for Secrets Manager.";
-    FETCH_ENDPOINT "fetch-endpoint" Error "The node cannot use secretsManager.endpoint.";
-    PROXY "proxy" Error "A proxy's URL or a noProxy entry is malformed.";
-    CERTIFICATE "certificate" Error "A trusted CA or a mirror's CA holds no PEM certificate.";
-    REGISTRY "registry" Error "A registry's host or a mirror's URL is malformed or repeated.";
-    FILE_TEMPLATE "file-template" Error "A file's template is malformed, or names something unknown.";
-    LABEL_FIELD "label-field" Error "An entry of kubelet.labels is not a label.";
-    TAINT_FOLDED "taint-folded" Error "A taint that has to be folded with others is malformed.";
+rules! { since "0.1" {
+    SYNTAX "syntax" Fatal "A file is not YAML or JSON that kubectl would read.";
+    SCHEMA "schema" Fatal "A field is unknown, missing or of the wrong type, so the API server would refuse the object.";
+    INPUT_LIMIT "input-limit" Fatal "A spec or a file exceeds a limit on items, size or nesting.";
+    UNRENDERABLE "unrenderable" Fatal "A value cannot be written so that the node reads it back unchanged.";
+    USERDATA_SIZE "userdata-size" Fatal "The userdata exceeds EC2's limit, even compressed.";
+    PAYLOAD_SIZE "payload-size" Fatal "A Fetch-mode payload exceeds the limit for Secrets Manager.";
+    REFERENCE_MISSING "reference-missing" Fatal "A referenced object, or its key, does not exist.";
     OVERRIDDEN "overridden" Warning "One of the spec's settings overrides another.";
-    UNRENDERABLE "unrenderable" Error "A value cannot be written so that the node reads it back unchanged.";
-    INPUT_LIMIT "input-limit" Error "The spec exceeds a limit on items, size or nesting.";
-    REFERENCE_MISSING "reference-missing" Error "A referenced object, or its key, does not exist.";
-    CAPA_PRUNES "capa-prunes" Warning "An object in the shared API group uses a field that CAPA 2.11's schema lacks.";
+    NO_EFFECT "no-effect" Warning "A setting has no effect without another.";
+    IGNORE_UNKNOWN "ignore-unknown" Warning "ignoreChecks names a rule that does not exist or cannot be ignored.";
+
     CLUSTER_ENDPOINT "cluster-endpoint" Error "The API server's endpoint is not an https URL that a kubeconfig can hold.";
     CLUSTER_CA "cluster-ca" Error "cluster.certificateAuthority holds no PEM certificate.";
     CLUSTER_CIDR "cluster-cidr" Error "The service range is malformed, or nodeadm would derive the wrong DNS address from it.";
+    CLUSTER_CIDR_FAMILY "cluster-cidr-family" Error "The service range is not of the cluster's IP family.";
+    CLUSTER_CIDR_OVERLAP "cluster-cidr-overlap" Error "The service range overlaps the VPC.";
     CLUSTER_OUTPOST "cluster-outpost" Error "enableOutpost lacks an id, or its endpoint has a port.";
-    COMMANDS_TWICE "commands-twice" Error "Both preNodeadmCommands and preBootstrapCommands are given.";
-    COMMAND_NUL "command-nul" Error "A command holds a NUL byte, which bash drops.";
+
+    KUBELET_FLAG_SYNTAX "kubelet-flag-syntax" Error "The flags have an open quote, a line break, a stray word or a missing value.";
+    KUBELET_FLAG_BACKSLASH "kubelet-flag-backslash" Warning "A flag holds a backslash, which systemd removes.";
+    KUBELET_FLAG_UNKNOWN "kubelet-flag-unknown" Error "This version's kubelet has no such flag.";
+    KUBELET_FLAG_VALUE "kubelet-flag-value" Error "A flag's value cannot be parsed.";
+    KUBELET_CONFIG_UNKNOWN "kubelet-config-unknown" Error "This version's kubelet has no such config key, and ignores it.";
+    KUBELET_CONFIG_TYPE "kubelet-config-type" Error "A config value is of the wrong type.";
+    KUBELET_GATE_UNKNOWN "kubelet-gate-unknown" Error "This version's kubelet has no such feature gate.";
+    KUBELET_GATE_LOCKED "kubelet-gate-locked" Error "A feature gate is locked to the other value.";
+    KUBELET_GATE_NEEDED "kubelet-gate-needed" Error "A setting needs a feature gate that is off.";
+    KUBELET_VALUE "kubelet-value" Error "A setting is outside the values that kubelet takes.";
+    KUBELET_CONFLICT "kubelet-conflict" Error "A setting conflicts with another, or with one of nodeadm's defaults.";
+    KUBELET_LATE_FAILURE "kubelet-late-failure" Error "Kubelet accepts a setting at first and fails on it later, or the Node never registers.";
+    KUBELET_IGNORED "kubelet-ignored" Error "Kubelet accepts a setting and silently does not apply it.";
+    KUBELET_LABEL "kubelet-label" Error "A label is malformed, or in a namespace that a kubelet may not set.";
+    KUBELET_TAINT "kubelet-taint" Error "A taint is malformed or repeated.";
+    KUBELET_DOUBTFUL "kubelet-doubtful" Warning "A setting replaces something that nodeadm computes or that the node relies on.";
+    LABEL_FIELD "label-field" Fatal "An entry of kubelet.labels is not a label.";
+    TAINT_FOLDED "taint-folded" Fatal "A taint that has to be folded with others is malformed.";
+    MAX_PODS_EXPRESSION "max-pods-expression" Error "maxPodsExpression fails, so nodeadm silently uses its standard value.";
+
+    CONTAINERD_TOML "containerd-toml" Error "containerd.config is not TOML.";
+    CONTAINERD_SCHEMA "containerd-schema" Error "containerd.config mixes schemas, or uses one that the node's containerd lacks.";
+    CONTAINERD_REGISTRY "containerd-registry" Error "Inline registry mirrors or TLS settings stop the CRI plugin from loading.";
+    CONTAINERD_ROOT "containerd-root" Error "Moving containerd's root loses the pause image.";
+    CONTAINERD_UNUSUAL "containerd-unusual" Warning "A containerd or runtime-spec setting is unusual.";
+    RUNTIME_SPEC_NUMBER "runtime-spec-number" Error "A number in baseRuntimeSpec does not survive nodeadm's merge.";
+    REGISTRY "registry" Fatal "A registry's host or a mirror's URL is malformed or repeated.";
+
+    NODEADM_GATE "nodeadm-gate" Error "nodeadm has no such feature gate, and ignores it.";
+    ENVIRONMENT "environment" Error "A service or variable in instance.environment would be ignored or garbled.";
+    NETWORK "network" Error "A name server or search domain is malformed.";
+    LOCAL_STORAGE "local-storage" Error "instance.localStorage lacks a strategy, or its path is not absolute.";
+    PROXY "proxy" Fatal "A proxy's URL or a noProxy entry is malformed.";
+    CERTIFICATE "certificate" Fatal "A trusted CA or a mirror's CA holds no PEM certificate.";
+    FETCH_ENDPOINT "fetch-endpoint" Error "The node cannot use secretsManager.endpoint.";
+
     FILE_PATH "file-path" Error "A file's path is not an absolute path to a file.";
     FILE_PERMISSIONS "file-permissions" Error "A file's permissions are not an octal mode.";
-    FILE_ENCODING "file-encoding" Error "A file's content is not in the encoding that it names.";
-    FILE_SOURCE "file-source" Error "contentFrom names no source, more than one, or a malformed S3 object.";
-    USER_PASSWORD "user-password" Error "A user's password hash is not one line of text.";
-}
+    FILE_OWNER "file-owner" Error "A file's owner is numeric or malformed, which stops all later files.";
+    FILE_OWNER_UNKNOWN "file-owner-unknown" Warning "A file's owner is not among the users, and may not be in the image.";
+    FILE_ENCODING "file-encoding" Fatal "A file's content is not in the encoding that it names.";
+    FILE_SOURCE "file-source" Fatal "contentFrom names no source, more than one, or a malformed S3 object.";
+    FILE_TEMPLATE "file-template" Fatal "A file's template is malformed, or names something unknown.";
+    PATH_REWRITTEN "path-rewritten" Error "A file or command writes a path that nodeadm rewrites on every boot.";
+    USER "user" Error "A user would not be created, or one of its settings would be ignored.";
+    USER_PASSWORD "user-password" Fatal "A user's password hash is not one line of text.";
+    DISK "disk" Error "A partition or filesystem is malformed, which cloud-init only logs.";
+    MOUNT "mount" Error "A mount is not an fstab line.";
+    MOUNT_HIDES "mount-hides" Error "A mount hides the pause image or what nodeadm has written.";
+    HOST_DOUBTFUL "host-doubtful" Warning "A user, disk or time setting may not do what it seems to.";
+
+    COMMANDS_TWICE "commands-twice" Fatal "Both preNodeadmCommands and preBootstrapCommands are given.";
+    COMMAND_NUL "command-nul" Fatal "A command holds a NUL byte, which bash drops.";
+    COMMAND_AL2 "command-al2" Error "A command needs something that only Amazon Linux 2 has.";
+    COMMAND_DEADLOCK "command-deadlock" Error "A command waits for something that waits for it.";
+    COMMAND_DOUBTFUL "command-doubtful" Warning "A command may fail on Amazon Linux 2023, or upsets the boot order.";
+
+    CAPA_SECRETS_MANAGER "capa-secrets-manager" Warning "The AWSMachineTemplate lacks cloudInit.insecureSkipSecretsManager.";
+    AMI_LOOKUP "ami-lookup" Warning "The machine template or pool looks up an Amazon Linux 2 image, or passes no userdata.";
+    RECENT_AMI "recent-ami" Warning "A field needs a recent AMI; older ones ignore it or fail.";
+    NODE_NAME_MAPPING "node-name-mapping" Warning "InstanceIdNodeName is on, but the node role may be mapped to the private DNS name.";
+    SECRET_IN_USERDATA "secret-in-userdata" Warning "A Secret's content travels in plain userdata.";
+    CREDENTIALS_IN_NODECONFIG "credentials-in-nodeconfig" Warning "The NodeConfig, which is printed to the console, seems to hold a credential.";
+    CAPA_PRUNES "capa-prunes" Warning "An object in the shared API group uses a field that CAPA 2.11's schema lacks.";
+}}

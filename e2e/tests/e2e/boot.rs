@@ -69,6 +69,7 @@ fn boot_everything(s: &Scenario, extra: Value, blob: &[u8]) -> Node {
     let odd_flags = ["--a='x y' --b=\"\"", r"--c=\$HOME\\ d --e=${A}%;#", "--register-with-taints=flag:NoSchedule"];
     let spec = json!({
         "kubelet": {"flags": odd_flags, "labels": {"team": "data"}, "taints": [{"key": "field", "effect": "NoExecute"}]},
+        "ignoreChecks": ["kubelet-flag-unknown", "kubelet-flag-syntax"],
         "proxy": {"https": "http://127.0.0.1:1"},
         "trustedCAs": [{"content": s.site.server.certificate}],
         "containerd": {"registries": [{"host": "docker.io", "mirrors": [{"url": "https://mirror.test", "auth": {"secret": {"name": "private"}}}]}]},

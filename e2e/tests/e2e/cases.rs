@@ -12,6 +12,7 @@ use crate::{Sites, Test, tests};
 pub fn tests() -> Vec<Test> {
     let mut all = tests![[Need::CloudInit]; cloud_init_reads_what_each_spec_says];
     all.extend(tests![[Need::Program("nodeadm")]; nodeadm_reads_what_each_spec_says]);
+    all.extend(tests![crate::NOTHING; each_refused_case_is_refused_by_name]);
     all
 }
 
@@ -81,4 +82,14 @@ fn nodeadm_reads_what_each_spec_says(sites: &Sites) {
     for (case, userdata, cluster) in publish_all(sites) {
         expect::node_config(&judge::nodeadm(&userdata), &case["spec"], &cluster);
     }
+}
+
+fn each_refused_case_is_refused_by_name(sites: &Sites) {
+    let s = Scenario::new(sites.plain());
+    let _controller = s.start_controller(&[]);
+    for case in load("refused.yaml") {
+        apply(&s, &case).unwrap();
+        s.await_complaint(text(&case["name"]), "Ready", text(&case["refuse"]));
+    }
+    assert!(s.secrets("bootstrap").is_empty());
 }

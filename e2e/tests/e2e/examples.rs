@@ -1,13 +1,13 @@
-//! Every template in `examples/fleet/` is accepted, published without a warning, and read by the node's programs.
+//! Every template in `examples/fleet/` is accepted, published with no warning but for a recent AMI, and read by the node's programs.
 
 use std::fs;
 
-use nodeadm_e2e::api::text;
+use nodeadm_e2e::api::{items, text};
 use nodeadm_e2e::judge;
 use nodeadm_e2e::scenario::Scenario;
 use nodeadm_e2e::tools::{self, Need};
 use nodeadm_userdata::encoding::to_base64;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{Sites, Test, tests};
 
@@ -31,7 +31,8 @@ fn publish_each(sites: &Sites) -> Vec<String> {
         s.clone_machine("workers", "m");
         let _controller = s.start_controller(&[]);
         let userdata = s.userdata("m");
-        assert_eq!(s.status("m")["warnings"], Value::Null, "{file:?}");
+        let warnings = s.status("m")["warnings"].take();
+        assert!(items(&warnings).iter().all(|warning| text(warning).ends_with("[recent-ami]")), "{file:?}: {warnings}");
         userdata
     };
     files.iter().map(publish).collect()

@@ -3,9 +3,11 @@
 mod boot;
 mod cases;
 mod changes;
+mod cli;
 mod cluster_api;
 mod clusterctl;
 mod contract;
+mod differential;
 mod examples;
 mod facts;
 mod fetch;
@@ -84,6 +86,8 @@ fn main() -> ExitCode {
         injection::tests(),
         registries::tests(),
         examples::tests(),
+        cli::tests(),
+        differential::tests(),
         cases::tests(),
         round_trip::tests(),
         cluster_api::tests(),

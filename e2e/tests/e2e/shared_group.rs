@@ -99,7 +99,7 @@ fn a_takeover_deletes_nothing_rewrites_nothing_and_blocks_nothing(_: &Sites) {
 
 fn fields_that_capa_would_prune_are_warned_of(sites: &Sites) {
     let (mut s, _controller) = Scenario::running(sites.plain(), &[]);
-    let ours_only = json!({"preBootstrapCommands": ["true"], "kubelet": {"maxPodsExpression": "max_pods"}});
+    let ours_only = json!({"preBootstrapCommands": ["true"], "kubelet": {"labels": {"a": "b"}}});
     s.add_pool("own", "AWSMachinePool", ours_only.clone());
     s.published("own");
     assert_eq!(s.status("own")["warnings"], Value::Null);
@@ -112,6 +112,6 @@ fn fields_that_capa_would_prune_are_warned_of(sites: &Sites) {
     assert_eq!(s.status("plain")["warnings"], Value::Null);
     for status in [s.status("extended"), s.api.get(&s.template("unused"))["status"].take()] {
         let warning = text(&items(&status["warnings"])[0]).to_owned();
-        assert!(warning.contains("prune spec.preBootstrapCommands, spec.kubelet.maxPodsExpression from"), "{warning}");
+        assert!(warning.contains("prune spec.preBootstrapCommands, spec.kubelet.labels from"), "{warning}");
     }
 }

@@ -80,6 +80,9 @@ pub struct Spec {
     /// Whether and how AWS Secrets Manager is used.
     #[serde(default, skip_serializing_if = "is_default")]
     pub secrets_manager: SecretsManager,
+    /// IDs of rules, as they stand in brackets after a finding. Their errors become warnings, and their warnings are not shown.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ignore_checks: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -93,6 +93,21 @@ pub struct ControlPlaneSpec {
     pub identity_ref: Option<IdentityRef>,
     pub additional_tags: BTreeMap<String, String>,
     pub network: AwsNetwork,
+    access_entries: Vec<RoleMapping>,
+    iam_authenticator_config: Authenticator,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Authenticator {
+    map_roles: Vec<RoleMapping>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct RoleMapping {
+    r#type: String,
+    username: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -130,6 +145,14 @@ struct ControlPlaneInitialization {
 
 impl ControlPlane {
     pub const KIND: &str = "AWSManagedControlPlane";
+
+    /// Whether some role may join as a Node that is named for its instance.
+    pub fn admits_instance_ids(&self) -> bool {
+        let mut mappings = self.spec.access_entries.iter().chain(&self.spec.iam_authenticator_config.map_roles);
+        mappings.any(|mapping| {
+            mapping.r#type.eq_ignore_ascii_case("ec2") || mapping.username == "system:node:{{SessionName}}"
+        })
+    }
 
     /// `ready` alone would not do: it drops during an EKS update, when nodes can still join.
     pub fn is_initialized(&self) -> bool {

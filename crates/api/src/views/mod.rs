@@ -5,11 +5,13 @@
 
 mod cluster;
 mod identity;
+mod infrastructure;
 mod machine;
 mod meta;
 
 pub use cluster::*;
 pub use identity::*;
+pub use infrastructure::*;
 pub use machine::*;
 pub use meta::*;
 

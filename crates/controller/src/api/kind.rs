@@ -24,6 +24,7 @@ impl Kind {
     pub const POOL: Kind = Kind::new(CORE_GROUP, "MachinePool", "machinepools");
     pub const DEPLOYMENT: Kind = Kind::new(CORE_GROUP, "MachineDeployment", "machinedeployments");
     pub const CONTROL_PLANE: Kind = Kind::new(CONTROL_PLANE_GROUP, ControlPlane::KIND, "awsmanagedcontrolplanes");
+    pub const MACHINE_TEMPLATE: Kind = Kind::new(INFRASTRUCTURE_GROUP, "AWSMachineTemplate", "awsmachinetemplates");
     pub const CONTROLLER_IDENTITY: Kind =
         Kind::new(INFRASTRUCTURE_GROUP, "AWSClusterControllerIdentity", "awsclustercontrolleridentities");
     pub const ROLE_IDENTITY: Kind =

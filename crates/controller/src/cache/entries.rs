@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::{Arc, LazyLock};
 
 use nodeadm_api::spec::{Spec, TemplateSpec};
-use nodeadm_api::views::{self, Cluster, ControlPlane, Machine, MachineGroup, Meta};
+use nodeadm_api::views::{self, Cluster, ControlPlane, Infrastructure, Machine, MachineGroup, Meta};
 use nodeadm_api::{CONFIG_KIND, Group, TEMPLATE_KIND, keys};
 use parking_lot::Mutex;
 use serde::Deserialize;
@@ -12,8 +12,8 @@ use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
 use super::store::Entry;
-use crate::secrets::{Role, payload_ledgers};
 use crate::task::Job;
+use nodeadm_userdata::stored::{Role, payload_ledgers};
 
 /// An entry that is read from the API server.
 pub trait Object: Entry + Sized {
@@ -32,11 +32,13 @@ macro_rules! plain_objects {
         }
     )*};
 }
-plain_objects!(Cluster, ControlPlane, Machine, MachineGroup);
+plain_objects!(Cluster, ControlPlane, Infrastructure, Machine, MachineGroup);
 
 impl Entry for Cluster {}
 
 impl Entry for ControlPlane {}
+
+impl Entry for Infrastructure {}
 
 impl Entry for Machine {
     fn filed_under(&self) -> Vec<String> {

@@ -9,7 +9,7 @@ pub mod watch;
 use std::sync::Arc;
 
 use nodeadm_api::Group;
-use nodeadm_api::views::{Cluster, ControlPlane, Machine, MachineGroup};
+use nodeadm_api::views::{Cluster, ControlPlane, Infrastructure, Machine, MachineGroup};
 
 pub use budget::Budgeted;
 pub use contents::{Contents, Data};
@@ -28,6 +28,7 @@ pub struct Cache {
     pub config_maps: Store<Versioned>,
     pub clusters: Store<Cluster>,
     pub control_planes: Store<ControlPlane>,
+    pub machine_templates: Store<Infrastructure>,
     pub machines: Store<Machine>,
     pub pools: Store<MachineGroup>,
     pub deployments: Store<MachineGroup>,
@@ -52,6 +53,7 @@ impl Cache {
             config_maps: Store::new("config maps", scheduler),
             clusters: Store::new("clusters", scheduler),
             control_planes: Store::new("control planes", scheduler),
+            machine_templates: Store::new("machine templates", scheduler),
             machines: Store::new("machines", scheduler),
             pools: Store::new("pools", scheduler),
             deployments: Store::new("deployments", scheduler),

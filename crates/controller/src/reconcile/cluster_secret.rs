@@ -9,14 +9,7 @@ use super::problem::Problem;
 use crate::api::Kind;
 use crate::context::Run;
 use crate::error::Error;
-use crate::secrets::{Role, with_suffix};
-
-const SALT: &str = "salt";
-const SERVICE_RANGE: &str = "serviceRange";
-
-fn name(cluster: &Cluster) -> String {
-    with_suffix(&cluster.metadata.name, "nodeadm-cluster")
-}
+use nodeadm_userdata::stored::{Role, SALT, SERVICE_RANGE, cluster_secret_name};
 
 /// What the workload cluster answered, if it has been asked.
 pub async fn service_range(run: &Run<'_>, cluster: &Cluster) -> Result<Option<String>, Error> {
@@ -39,7 +32,7 @@ pub async fn salt(run: &Run<'_>, cluster: &Cluster) -> Result<Result<String, Pro
 }
 
 async fn read(run: &Run<'_>, cluster: &Cluster, key: &str) -> Result<Option<String>, Error> {
-    let name = name(cluster);
+    let name = cluster_secret_name(&cluster.metadata.name);
     if run.get(&run.cache.secrets, &name).is_none_or(|secret| secret.role() != Some(Role::Cluster)) {
         return Ok(None);
     }
@@ -49,7 +42,7 @@ async fn read(run: &Run<'_>, cluster: &Cluster, key: &str) -> Result<Option<Stri
 
 /// Adds a key, and fails if another task got there first.
 async fn keep(run: &Run<'_>, cluster: &Cluster, key: &str, value: &str) -> Result<Result<(), Problem>, Error> {
-    let name = name(cluster);
+    let name = cluster_secret_name(&cluster.metadata.name);
     let data = json!({key: to_base64(value.as_bytes())});
     match run.get(&run.cache.secrets, &name) {
         Some(secret) if secret.role() != Some(Role::Cluster) => {

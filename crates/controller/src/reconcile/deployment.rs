@@ -1,13 +1,15 @@
 //! Works out what a MachineDeployment's next node would get, and keeps its mirror.
 
+use nodeadm_api::spec::Spec;
 use nodeadm_api::status::NodeGroupStatus;
 use nodeadm_api::views::{MachineGroup, NodeGroupKind};
 use nodeadm_api::{Group, TEMPLATE_KIND};
-use nodeadm_userdata::Fingerprint;
 use nodeadm_userdata::facts::NodeGroupFacts;
+use nodeadm_userdata::{Fingerprint, checks};
 
 use super::problem::{Problem, Severity};
 use super::{mirror, userdata};
+use crate::api::Kind;
 use crate::cache::{Bootstrap, Entry};
 use crate::context::Run;
 use crate::error::Error;
@@ -64,6 +66,9 @@ pub(super) async fn reconcile(run: &Run<'_>) -> Result<(), Error> {
             report.status = Some(status);
             report.next_node = rendered.ok().map(|rendered| rendered.fingerprint.clone());
             report.warnings = userdata::warnings(template.group, desired.spec.as_ref(), rendered.ok());
+            report
+                .warnings
+                .extend(desired.spec.iter().flat_map(|spec| machine_template_warnings(run, &deployment, spec)));
         }
     }
     run.cache.reports.put_derived(&run.task.key, Some(report));
@@ -73,6 +78,16 @@ pub(super) async fn reconcile(run: &Run<'_>) -> Result<(), Error> {
 fn template(run: &Run<'_>, group: Group, name: &str) -> Option<crate::cache::Stored<Bootstrap>> {
     run.get(run.cache.templates(group), name)
         .filter(|template| run.serves(group) && run.is_selected(&template.metadata))
+}
+
+fn machine_template_warnings(run: &Run<'_>, deployment: &MachineGroup, spec: &Spec) -> Vec<String> {
+    let (reference, kind) = (&deployment.machine().infrastructure_ref, Kind::MACHINE_TEMPLATE.name);
+    let template = run.get(&run.cache.machine_templates, &reference.name).filter(|_| reference.kind == kind);
+    template
+        .iter()
+        .flat_map(|template| checks::infrastructure(kind, template, spec))
+        .map(|finding| finding.to_string())
+        .collect()
 }
 
 fn status(deployment: &MachineGroup, size: Result<usize, &Problem>) -> NodeGroupStatus {

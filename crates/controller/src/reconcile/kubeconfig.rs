@@ -7,7 +7,7 @@ use crate::api::{Kind, SecretData};
 use crate::cache::Entry;
 use crate::context::Run;
 use crate::error::Error;
-use crate::secrets::VALUE;
+use nodeadm_userdata::stored::VALUE;
 
 /// The CA in base64, or why there is none.
 #[derive(PartialEq)]

@@ -11,7 +11,7 @@ use super::ledger::{self, Address, Order};
 use crate::api::Kind;
 use crate::context::Run;
 use crate::error::Error;
-use crate::secrets::Role;
+use nodeadm_userdata::stored::Role;
 
 /// The node group that is mirrored.
 #[derive(Clone, Copy)]

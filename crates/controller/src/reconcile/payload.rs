@@ -13,7 +13,7 @@ use super::problem::{Problem, Severity};
 use crate::api::Kind;
 use crate::context::Run;
 use crate::error::Error;
-use crate::secrets::Role;
+use nodeadm_userdata::stored::Role;
 
 /// An unused payload is safe from the sweep for far longer than this.
 const RECENT: SignedDuration = SignedDuration::from_hours(1);

@@ -11,7 +11,7 @@ use crate::cache::qualified;
 use crate::context::Run;
 use crate::error::Error;
 use crate::events;
-use crate::secrets::{bootstrap_secret_name, stored_fingerprint};
+use nodeadm_userdata::stored::{bootstrap_secret_name, stored_fingerprint};
 
 pub(super) async fn reconcile(run: &Run<'_>, group: Group) -> Result<(), Error> {
     let Some(template) = run.subject(run.cache.templates(group)) else { return Ok(()) };

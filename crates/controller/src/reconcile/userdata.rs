@@ -7,7 +7,9 @@ use nodeadm_api::spec::Spec;
 use nodeadm_api::views::{Cluster, ControlPlane};
 use nodeadm_userdata::checks::pruned_by_capa;
 use nodeadm_userdata::facts::{self, ClusterFacts, Missing, NodeGroupFacts, Sources};
-use nodeadm_userdata::{Inputs, PayloadStore, References, Rendered, SourceKind, Unresolved, references_of};
+use nodeadm_userdata::{
+    Enforcement, Inputs, PayloadStore, References, Rendered, SourceKind, Unresolved, references_of,
+};
 use parking_lot::Mutex;
 
 use super::problem::{Problem, Severity};
@@ -49,7 +51,14 @@ pub async fn desired(
         }
     }
     let references = &references(run, &spec).await?;
-    let inputs = Inputs { spec: &spec, cluster: &facts, node_group, references, payload_store: &payload_store };
+    let inputs = Inputs {
+        spec: &spec,
+        cluster: &facts,
+        node_group,
+        references,
+        payload_store: &payload_store,
+        enforcement: Enforcement::FirstRelease,
+    };
     // A refusal comes first, so that nobody waits for a control plane to learn of a typo.
     let outcome =
         run.context.renders.render(&source.spec_json, inputs).and_then(|rendered| waiting.map_or(Ok(rendered), Err));

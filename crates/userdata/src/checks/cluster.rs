@@ -65,6 +65,25 @@ fn check_service_range(inputs: Inputs, findings: &mut Findings) {
         let problem = format!("{} is not a range, so nodeadm would fail", quoted(text));
         return findings.add(&rules::CLUSTER_CIDR, &path, problem, "give one range, such as 10.100.0.0/16");
     };
+    let (cluster, is_ipv6) = (inputs.cluster, range.addr().is_ipv6());
+    let vpc = cluster
+        .vpc_ranges
+        .iter()
+        .flat_map(|vpc| vpc.parse::<IpNet>())
+        .find(|vpc| vpc.contains(&range) || range.contains(vpc));
+    if cluster.is_range_declared && cluster.ipv6.is_some_and(|ipv6| ipv6 != is_ipv6) {
+        let problem = format!("{text} is not of the cluster's IP family, so the node would register the wrong address");
+        findings.add(&rules::CLUSTER_CIDR_FAMILY, &path, problem, "give the range that aws eks describe-cluster shows");
+    } else if let Some(vpc) = vpc.filter(|_| cluster.is_range_declared) {
+        let problem =
+            format!("{text} overlaps the VPC's {vpc}, so it cannot be the service range and pods would have no DNS");
+        findings.add(
+            &rules::CLUSTER_CIDR_OVERLAP,
+            &path,
+            problem,
+            "give the range that aws eks describe-cluster shows",
+        );
+    }
     let derives_dns = match range.addr() {
         IpAddr::V4(base) => base.octets()[3] == 0,
         IpAddr::V6(base) => base.to_string().ends_with("::"),

@@ -29,7 +29,7 @@ pub fn pruned_by_capa(group: Group, spec: &Spec) -> Vec<Finding> {
         look(&file["contentFrom"], path.key("contentFrom"), &["secret"]);
         look(file, path, FILE);
     }
-    let mut findings = Findings::default();
+    let mut findings = Findings::ignoring(&spec.ignore_checks);
     if let Some(first) = lost.first() {
         let names: Vec<String> = lost.iter().take(12).map(ToString::to_string).collect();
         findings.add(

@@ -9,6 +9,8 @@ use nodeadm_api::spec::ClusterOverrides;
 use nodeadm_api::views::{Cluster, ControlPlane, MachineSpec, NodeGroupKind};
 use serde::Serialize;
 
+pub use placeholders::PLACEHOLDER_CERTIFICATE;
+
 use crate::encoding::{from_base64, to_base64};
 use crate::kubelet::names::is_subdomain;
 
@@ -22,6 +24,10 @@ pub struct ClusterFacts {
     pub service_range: String,
     /// Whether the VPC has IPv6, if a control plane says.
     pub ipv6: Option<bool>,
+    /// Whether a person gave the service range, so that it may be wrong and its length is real.
+    pub is_range_declared: bool,
+    /// Whether the control plane lets some role join under an instance ID.
+    pub admits_instance_ids: bool,
     pub region: String,
     pub vpc_ranges: Vec<String>,
     pub pod_ranges: Vec<String>,
@@ -129,9 +135,8 @@ pub fn known(overrides: &ClusterOverrides, sources: Sources) -> ClusterFacts {
             .find_map(|endpoint| endpoint::url(&endpoint.host, endpoint.port)),
     };
     let certificate_authority = given(&overrides.certificate_authority).or(sources.certificate_authority.ok());
-    let service_range = given(&overrides.cidr)
-        .or_else(|| service_range::declared(sources.cluster, sources.control_plane))
-        .or(sources.asked_service_range);
+    let declared = given(&overrides.cidr).or_else(|| service_range::declared(sources.cluster, sources.control_plane));
+    let service_range = declared.or(sources.asked_service_range);
     let network = &sources.cluster.spec.cluster_network;
     let vpc = control_plane.map(|spec| &spec.network.vpc);
     let vpc_ranges = vpc
@@ -139,6 +144,8 @@ pub fn known(overrides: &ClusterOverrides, sources: Sources) -> ClusterFacts {
         .flat_map(|vpc| [&vpc.cidr_block].into_iter().chain(vpc.ipv6.as_ref().map(|ipv6| &ipv6.cidr_block)));
     let is_range = |range: &&String| service_range::is_well_formed(range);
     ClusterFacts {
+        is_range_declared: declared.is_some(),
+        admits_instance_ids: sources.control_plane.is_some_and(ControlPlane::admits_instance_ids),
         region: control_plane.map(|spec| spec.region.clone()).unwrap_or_default(),
         vpc_ranges: vpc_ranges.filter(is_range).cloned().collect(),
         pod_ranges: network.pods.cidr_blocks.iter().filter(is_range).cloned().collect(),

@@ -17,7 +17,7 @@ use crate::error::Error;
 use crate::reconcile::payload::{self, Progress};
 use crate::reconcile::problem::{Problem, Severity};
 use crate::reconcile::{ledger, mirror, userdata};
-use crate::secrets::{VALUE, payload_ledgers};
+use nodeadm_userdata::stored::{VALUE, payload_ledgers};
 
 /// How things stand afterwards.
 pub struct Applied {

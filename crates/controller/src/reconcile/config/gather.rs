@@ -14,7 +14,7 @@ use crate::context::Run;
 use crate::error::Error;
 use crate::reconcile::problem::{Problem, Severity};
 use crate::reconcile::userdata::{self, Desired};
-use crate::secrets::{bootstrap_secret_name, stored_fingerprint};
+use nodeadm_userdata::stored::{bootstrap_secret_name, stored_fingerprint};
 
 /// A new config normally meets its owner within this time. Saying that it waits would cost a write.
 const SETTLING: Duration = Duration::from_secs(5);

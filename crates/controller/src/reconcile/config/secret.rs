@@ -14,8 +14,8 @@ use crate::cache::qualified;
 use crate::context::Run;
 use crate::error::Error;
 use crate::reconcile::payload::Stored;
-use crate::secrets::{Role, VALUE, payload_ledgers};
 use crate::shared_group;
+use nodeadm_userdata::stored::{Role, VALUE, payload_ledgers};
 
 /// A pool's launch templates may still name this many payloads before the current one.
 const EARLIER_PAYLOADS: usize = 3;

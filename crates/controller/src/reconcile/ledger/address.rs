@@ -8,8 +8,8 @@ use crate::aws::{IdentityName, Tenant};
 use crate::context::Run;
 use crate::reconcile::problem::{Problem, Severity};
 use crate::reconcile::userdata::control_plane;
-use crate::secrets::{Role, with_suffix};
 use crate::task::is_object_name;
+use nodeadm_userdata::stored::{Role, with_suffix};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Address {

@@ -26,8 +26,8 @@ use crate::aws::{AwsError, IdentityName, RemoteSecret, Wanted};
 use crate::cache::has_our_finalizer;
 use crate::context::Run;
 use crate::error::Error;
-use crate::secrets::{Role, VALUE};
 use crate::{events, shared_group};
+use nodeadm_userdata::stored::{Role, VALUE};
 
 struct Ledger<'a> {
     metadata: &'a Meta,

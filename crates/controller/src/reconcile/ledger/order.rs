@@ -13,8 +13,8 @@ use crate::cache::has_our_finalizer;
 use crate::context::Run;
 use crate::error::Error;
 use crate::reconcile::problem::Problem;
-use crate::secrets::{Role, VALUE};
 use crate::shared_group;
+use nodeadm_userdata::stored::{Role, VALUE};
 
 pub struct Order<'a> {
     pub role: Role,

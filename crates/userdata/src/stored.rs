@@ -2,12 +2,18 @@
 
 use nodeadm_api::views::Meta;
 use nodeadm_api::{Group, keys};
-use nodeadm_userdata::Fingerprint;
-use nodeadm_userdata::encoding::digest_fields;
+
+use crate::Fingerprint;
+use crate::encoding::digest_fields;
 
 pub const SECRET_TYPE: &str = "cluster.x-k8s.io/secret";
 /// The data key of userdata, of a kubeconfig, and of what a ledger keeps in AWS.
 pub const VALUE: &str = "value";
+/// The data keys of a cluster's Secret.
+pub const SALT: &str = "salt";
+pub const SERVICE_RANGE: &str = "serviceRange";
+/// Starts the name of every AWS secret, unless the controller is told otherwise.
+pub const DEFAULT_PREFIX: &str = "cluster-api-nodeadm";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -50,6 +56,10 @@ pub fn bootstrap_secret_name(group: Group, config: &str) -> String {
     }
 }
 
+pub fn cluster_secret_name(cluster: &str) -> String {
+    with_suffix(cluster, "nodeadm-cluster")
+}
+
 /// `<name>-<suffix>`, shortened to a valid name without losing what sets it apart.
 pub fn with_suffix(name: &str, suffix: &str) -> String {
     const LONGEST: usize = 253;
@@ -79,12 +89,12 @@ pub fn stored_fingerprint(secret: &Meta) -> Fingerprint {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::task::is_object_name;
+    use crate::kubelet::names::is_subdomain;
 
     #[test]
     fn long_names_stay_valid_and_distinct() {
         let [one, other] = ["a", "b"].map(|last| with_suffix(&format!("{}{last}", "x.".repeat(126)), "nodeadm"));
-        assert!(is_object_name(&one) && !one.contains(".-"), "{one}");
+        assert!(is_subdomain(&one), "{one}");
         assert_ne!(one, other);
     }
 }

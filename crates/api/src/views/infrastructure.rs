@@ -1,0 +1,59 @@
+use serde::Deserialize;
+
+use super::Meta;
+
+/// CAPA's AWSMachine, AWSMachineTemplate, AWSMachinePool or AWSManagedMachinePool.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Infrastructure {
+    pub metadata: Meta,
+    spec: InfrastructureSpec,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct InfrastructureSpec {
+    #[serde(flatten)]
+    own: InstanceSpec,
+    template: InstanceTemplate,
+    aws_launch_template: Option<InstanceSpec>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct InstanceTemplate {
+    spec: InstanceSpec,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct InstanceSpec {
+    pub ami: Ami,
+    pub image_lookup_format: String,
+    pub image_lookup_org: String,
+    pub cloud_init: CloudInit,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Ami {
+    pub id: String,
+    pub eks_lookup_type: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct CloudInit {
+    pub insecure_skip_secrets_manager: bool,
+}
+
+impl Infrastructure {
+    /// How an object of this kind launches its instances.
+    pub fn instance(&self, kind: &str) -> Option<&InstanceSpec> {
+        match kind {
+            "AWSMachine" => Some(&self.spec.own),
+            "AWSMachineTemplate" => Some(&self.spec.template.spec),
+            _ => self.spec.aws_launch_template.as_ref(),
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! `check`: every finding in the files.
+
+use std::collections::HashSet;
+use std::io::{BufWriter, Write};
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use clap::Args;
+
+use super::{counted, load};
+use crate::arguments::{Connection, Facts};
+use crate::evaluate::evaluate;
+use crate::report::{self, Diagnostic, Format};
+use crate::{Trouble, Verdict, node_group};
+
+#[derive(Args)]
+pub struct Options {
+    /// Files, folders, or - for stdin
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    #[arg(long, short, value_enum, default_value = "text", value_name = "FORMAT")]
+    output: Format,
+    /// The namespace of objects that name none
+    #[arg(long, short)]
+    namespace: Option<String>,
+    #[command(flatten)]
+    facts: Facts,
+}
+
+pub fn run(options: &Options) -> Result<Verdict, Trouble> {
+    let connection = Connection { namespace: options.namespace.clone(), ..Default::default() };
+    let (inventory, mut diagnostics) = load(&options.paths, &connection, None)?;
+    let mut checked = HashSet::new();
+    for group in node_group::find(&inventory)? {
+        let evaluation = evaluate(&group, &inventory, &options.facts)?;
+        diagnostics.extend(evaluation.findings.iter().map(|finding| Diagnostic::of(finding, &group.source)));
+        diagnostics.extend(Diagnostic::repeated_keys(&group.source));
+        checked.insert(Rc::as_ptr(&group.source));
+    }
+    let diagnostics = report::in_order(diagnostics);
+    let errors = diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).count();
+    let mut out = BufWriter::new(anstream::stdout().lock());
+    report::print(&diagnostics, options.output, &mut out)?;
+    out.flush()?;
+    if options.output == Format::Text {
+        let tally = [counted(errors, "error"), counted(diagnostics.len() - errors, "warning")];
+        eprintln!("Checked {}: {}", counted(checked.len(), "config"), tally.join(", "));
+    }
+    Ok(Verdict::found_if(errors > 0))
+}

@@ -1,0 +1,76 @@
+//! `render`: the userdata, byte for byte.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::{complain, connect, load};
+use crate::arguments::{Connection, Facts};
+use crate::evaluate::evaluate;
+use crate::report::Diagnostic;
+use crate::{Trouble, Verdict, node_group};
+
+#[derive(Args)]
+pub struct Options {
+    /// Files, folders, or - for stdin
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Render only the config, template or node group of this name
+    #[arg(long)]
+    name: Option<String>,
+    /// Take what the files lack from the cluster. Implied by --kubeconfig and --context
+    #[arg(long)]
+    live: bool,
+    #[command(flatten)]
+    connection: Connection,
+    #[command(flatten)]
+    facts: Facts,
+}
+
+pub fn run(options: &Options) -> Result<Verdict, Trouble> {
+    let connection = &options.connection;
+    let is_live = options.live || connection.kubeconfig.is_some() || connection.context.is_some();
+    let (inventory, mut diagnostics) =
+        load(&options.paths, connection, is_live.then(|| connect(connection)).transpose()?)?;
+    let mut groups = node_group::find(&inventory)?;
+    groups.retain(|group| {
+        let objects = || group.owner.iter().map(|owner| &owner.object).chain([&group.source]);
+        objects().any(|object| object.source.is_some())
+            && options.name.as_ref().is_none_or(|name| objects().any(|object| object.name() == name))
+    });
+    if groups.is_empty() && !diagnostics.iter().any(Diagnostic::is_error) {
+        return Err("there is no NodeadmConfig or NodeadmConfigTemplate to render".to_owned().into());
+    }
+    let (mut outputs, mut is_refused) = (Vec::<(String, String)>::new(), false);
+    for group in &groups {
+        let evaluation = evaluate(group, &inventory, &options.facts)?;
+        diagnostics.extend(evaluation.findings.iter().map(|finding| Diagnostic::of(finding, &group.source)));
+        diagnostics.extend(Diagnostic::repeated_keys(&group.source));
+        let Some(rendered) = evaluation.rendered else {
+            is_refused = true;
+            continue;
+        };
+        if !evaluation.placeholders.is_empty() {
+            let unknown = evaluation.placeholders.join(", ");
+            eprintln!(
+                "note: {} has placeholders for {unknown}; give them by file or flag, or use --live",
+                group.title()
+            );
+        }
+        if outputs.iter().all(|(_, earlier)| *earlier != rendered.userdata) {
+            outputs.push((group.title(), rendered.userdata));
+        }
+    }
+    if complain(diagnostics)? || is_refused {
+        return Ok(Verdict::Found);
+    }
+    let mut out = std::io::stdout().lock();
+    for (title, userdata) in &outputs {
+        if outputs.len() > 1 {
+            writeln!(out, "# {title}")?;
+        }
+        out.write_all(userdata.as_bytes())?;
+    }
+    Ok(Verdict::Clean)
+}

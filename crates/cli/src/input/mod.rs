@@ -1,0 +1,126 @@
+//! Reads manifests as kubectl does, and as people really save them.
+
+mod files;
+mod scalar;
+mod yaml;
+
+use std::ops::Range;
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use nodeadm_userdata::Segment;
+use nodeadm_userdata::rules::{self, Rule};
+use serde_json::Value;
+
+pub(crate) use files::{decode, read};
+
+pub const MOST_FILE_BYTES: usize = 32 << 20;
+pub const MOST_NESTING: usize = 100;
+/// Values and bytes that aliases may add to one file.
+pub const MOST_ALIASED: usize = 500_000;
+
+pub struct Source {
+    pub name: String,
+    pub text: String,
+}
+
+/// Where a value stands in its source, and the values inside it.
+#[derive(Clone, Default)]
+pub struct Place {
+    pub key: Option<Range<usize>>,
+    pub value: Range<usize>,
+    inner: Vec<(Segment, Place)>,
+}
+
+impl Place {
+    /// The place at this path, or that of its nearest ancestor.
+    pub fn find(&self, path: &[Segment]) -> &Place {
+        let Some((first, rest)) = path.split_first() else { return self };
+        self.inner.iter().rfind(|(segment, _)| segment == first).map_or(self, |(_, place)| place.find(rest))
+    }
+
+    pub fn is_scalar(&self) -> bool {
+        self.inner.is_empty()
+    }
+
+    fn take(&mut self, segment: &Segment) -> Place {
+        self.inner
+            .iter_mut()
+            .rfind(|(held, _)| held == segment)
+            .map(|(_, place)| std::mem::take(place))
+            .unwrap_or_default()
+    }
+}
+
+/// One YAML document, or one item of a list.
+pub struct Document {
+    pub value: Value,
+    pub place: Place,
+    /// Keys that are given twice, of which the last counts.
+    pub repeated_keys: Vec<Range<usize>>,
+    /// Whether its text can be copied out whole and still mean the same.
+    pub stands_alone: Option<Range<usize>>,
+}
+
+/// Why a file could not be read.
+#[derive(Debug)]
+pub struct Fault {
+    pub rule: &'static Rule,
+    pub offset: usize,
+    pub problem: String,
+}
+
+impl Fault {
+    fn syntax(offset: usize, problem: impl Into<String>) -> Fault {
+        Fault { rule: &rules::SYNTAX, offset, problem: problem.into() }
+    }
+
+    fn limit(offset: usize, problem: String) -> Fault {
+        Fault { rule: &rules::INPUT_LIMIT, offset, problem }
+    }
+}
+
+pub struct File {
+    pub source: Rc<Source>,
+    pub documents: Result<Vec<Document>, Fault>,
+}
+
+/// Files, folders and `-`. The error is for a path that cannot be opened.
+pub fn load(paths: &[PathBuf]) -> Result<Vec<File>, String> {
+    files::expand(paths)?.iter().map(|path| Ok(parse(&files::display_name(path), &read(path)?))).collect()
+}
+
+pub fn parse(name: &str, bytes: &[u8]) -> File {
+    let (text, documents) = match decode(bytes) {
+        Ok(text) => {
+            let documents = yaml::parse(&text);
+            (text, documents.map(|documents| documents.into_iter().flat_map(without_lists).collect()))
+        }
+        Err(fault) => (String::from_utf8_lossy(&bytes[..bytes.len().min(1 << 20)]).into_owned(), Err(fault)),
+    };
+    File { source: Rc::new(Source { name: name.to_owned(), text }), documents }
+}
+
+fn without_lists(mut document: Document) -> Vec<Document> {
+    let is_list = document.value["kind"].as_str().is_some_and(|kind| kind.ends_with("List"))
+        && document.value["items"].is_array();
+    let (items, mut places) = match document.value {
+        Value::Object(mut fields) if is_list => {
+            (fields.remove("items").unwrap_or_default(), document.place.take(&Segment::Key("items".into())))
+        }
+        Value::Null => return Vec::new(),
+        _ => return vec![document],
+    };
+    let Value::Array(items) = items else { return Vec::new() };
+    let items = items.into_iter().zip(std::mem::take(&mut places.inner)).flat_map(|(value, (_, place))| {
+        let repeated_keys =
+            document.repeated_keys.iter().filter(|key| place.value.contains(&key.start)).cloned().collect();
+        without_lists(Document { value, place, repeated_keys, stands_alone: None })
+    });
+    items.collect()
+}
+
+/// Whether clusterctl or Flux has yet to fill something in.
+pub fn has_variable(text: &str) -> bool {
+    text.contains("${")
+}

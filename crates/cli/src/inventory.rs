@@ -1,0 +1,171 @@
+//! The objects at hand: those in the files and, behind them, those in a live cluster.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::path::Path;
+use std::rc::Rc;
+
+use nodeadm_api::views::group_of;
+use nodeadm_userdata::encoding::from_base64;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::arguments::Connection;
+use crate::input::{Document, File, Source, has_variable};
+use crate::live::Live;
+
+/// Group, kind, namespace and name.
+type Id = [String; 4];
+
+pub struct Object {
+    pub document: Document,
+    /// `None` for one from the cluster.
+    pub source: Option<Rc<Source>>,
+    pub namespace: String,
+}
+
+impl Object {
+    pub fn text(&self, pointer: &str) -> &str {
+        self.document.value.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
+    }
+
+    pub fn group(&self) -> &str {
+        group_of(self.text("/apiVersion"))
+    }
+
+    pub fn kind(&self) -> &str {
+        self.text("/kind")
+    }
+
+    pub fn name(&self) -> &str {
+        self.text("/metadata/name")
+    }
+
+    pub fn id(&self) -> Id {
+        [self.group(), self.kind(), &self.namespace, self.name()].map(str::to_owned)
+    }
+
+    /// Nulls and unfilled variables count as unset, and an object that does not fit the view as empty.
+    pub fn view<T: DeserializeOwned + Default>(&self) -> T {
+        fn prune(value: &mut Value, key: &str) -> bool {
+            match value {
+                Value::Object(fields) => fields.retain(|key, field| prune(field, key)),
+                Value::Array(items) => items.retain_mut(|item| prune(item, "")),
+                // Names still match each other.
+                Value::String(text) => return !has_variable(text) || matches!(key, "name" | "clusterName"),
+                _ => {}
+            }
+            !value.is_null()
+        }
+        let mut value = self.document.value.clone();
+        prune(&mut value, "");
+        if value["metadata"].is_object() {
+            value["metadata"]["namespace"] = self.namespace.as_str().into();
+        }
+        serde_json::from_value(value).unwrap_or_default()
+    }
+
+    /// A key of a Secret or ConfigMap. `Some(None)` if it is there but encrypted or not filled in.
+    pub fn data(&self, key: &str) -> Option<Option<Vec<u8>>> {
+        let value = &self.document.value;
+        let (plain, encoded) = if self.kind() == "Secret" { ("stringData", "data") } else { ("data", "binaryData") };
+        let is_sealed = value.get("sops").is_some();
+        match (value[plain][key].as_str(), value[encoded][key].as_str()) {
+            (None, None) => None,
+            (Some(text), _) => {
+                Some(Some(text.into()).filter(|_| !(is_sealed || (self.source.is_some() && is_only_variable(text)))))
+            }
+            (_, Some(text)) => Some(from_base64(text.as_bytes())),
+        }
+    }
+}
+
+fn is_only_variable(text: &str) -> bool {
+    text.starts_with("${") && text.trim_end().ends_with('}')
+}
+
+#[derive(Default)]
+pub struct Inventory {
+    pub from_files: Vec<Rc<Object>>,
+    by_id: HashMap<Id, Vec<Rc<Object>>>,
+    live: Option<Rc<Live>>,
+    fetched: RefCell<HashMap<Id, Vec<Rc<Object>>>>,
+    pub namespace: String,
+}
+
+impl Inventory {
+    /// Files that could not be read add nothing.
+    pub fn new(files: Vec<File>, connection: &Connection, live: Option<Rc<Live>>) -> Inventory {
+        let namespace = connection
+            .namespace
+            .as_deref()
+            .or(live.as_deref().map(Live::default_namespace))
+            .unwrap_or("default")
+            .to_owned();
+        let mut inventory = Inventory { live, namespace, ..Default::default() };
+        for File { source, documents } in files {
+            for document in documents.into_iter().flatten() {
+                let object = inventory.object(document, Some(source.clone()));
+                inventory.by_id.entry(object.id()).or_default().push(object.clone());
+                inventory.from_files.push(object);
+            }
+        }
+        inventory
+    }
+
+    /// Overlays repeat names, so the object in the file or folder of `near` is preferred.
+    pub fn get(&self, group: &str, kind: &str, name: &str, near: &Object) -> Result<Option<Rc<Object>>, String> {
+        let id = [group, kind, &near.namespace, name].map(str::to_owned);
+        match self.by_id.get(&id) {
+            Some(found) => Ok(found.iter().max_by_key(|object| closeness(object, near)).cloned()),
+            None if name.is_empty() => Ok(None),
+            None => Ok(self.fetch(id)?.pop()),
+        }
+    }
+
+    /// From the cluster alone. An empty name lists, and an empty namespace means all.
+    pub fn live(&self, group: &str, kind: &str, namespace: &str, name: &str) -> Result<Vec<Rc<Object>>, String> {
+        self.fetch([group, kind, namespace, name].map(str::to_owned))
+    }
+
+    pub fn is_in_files(&self, object: &Object) -> bool {
+        self.by_id.contains_key(&object.id())
+    }
+
+    pub fn has_cluster(&self) -> bool {
+        self.live.is_some()
+    }
+
+    fn fetch(&self, id: Id) -> Result<Vec<Rc<Object>>, String> {
+        let Some(live) = &self.live else { return Ok(Vec::new()) };
+        if let Some(found) = self.fetched.borrow().get(&id) {
+            return Ok(found.clone());
+        }
+        let [group, kind, namespace, name] = &id;
+        let values = match live.get(group, kind, namespace, name)? {
+            Some(list) if name.is_empty() => list["items"].as_array().cloned().unwrap_or_default(),
+            found => Vec::from_iter(found),
+        };
+        let document =
+            |value| Document { value, place: Default::default(), repeated_keys: Vec::new(), stands_alone: None };
+        let found: Vec<_> = values.into_iter().map(|value| self.object(document(value), None)).collect();
+        self.fetched.borrow_mut().insert(id, found.clone());
+        Ok(found)
+    }
+
+    fn object(&self, document: Document, source: Option<Rc<Source>>) -> Rc<Object> {
+        let namespace = document.value["metadata"]["namespace"]
+            .as_str()
+            .filter(|given| !given.is_empty())
+            .unwrap_or(&self.namespace)
+            .to_owned();
+        Rc::new(Object { document, source, namespace })
+    }
+}
+
+/// How many leading parts their paths share.
+pub fn closeness(one: &Object, other: &Object) -> usize {
+    let [one, other] =
+        [one, other].map(|object| Path::new(object.source.as_ref().map_or("", |source| &source.name)).components());
+    one.zip(other).take_while(|(one, other)| one == other).count()
+}

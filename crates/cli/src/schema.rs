@@ -1,0 +1,98 @@
+//! Holds an object against the CRD's schema, as the API server would.
+
+use std::sync::LazyLock;
+
+use nodeadm_api::crd;
+use nodeadm_userdata::{FieldPath, Findings, quoted, rules, suggest};
+use serde_json::Value;
+
+use crate::input::has_variable;
+
+static CONFIG: LazyLock<Value> = LazyLock::new(crd::spec_schema);
+static TEMPLATE: LazyLock<Value> = LazyLock::new(crd::template_spec_schema);
+
+/// Removes nulls, as the server does, and whatever is reported or is a variable of the wrong type. Paths start at the object's `spec`.
+pub fn validate(spec: &mut Value, is_template: bool, findings: &mut Findings) {
+    if !spec.is_null() && !keep(spec, if is_template { &TEMPLATE } else { &CONFIG }, &FieldPath::default(), findings) {
+        *spec = Value::Null;
+    }
+}
+
+fn keep(value: &mut Value, schema: &Value, path: &FieldPath, findings: &mut Findings) -> bool {
+    if let Some((problem, fix)) = mismatch(value, schema) {
+        if !value.as_str().is_some_and(has_variable) {
+            findings.add(&rules::SCHEMA, path, format!("{problem}, so the API server would refuse it"), fix);
+        }
+        return false;
+    }
+    match value {
+        Value::Array(items) => {
+            let mut index = 0..;
+            items.retain_mut(|item| {
+                keep(item, &schema["items"], &path.index(index.next().unwrap_or_default()), findings)
+            });
+            true
+        }
+        Value::Object(fields) if schema["x-kubernetes-preserve-unknown-fields"] != true => {
+            fields.retain(|_, field| !field.is_null());
+            let required = || schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+            for name in required().filter(|name| !fields.contains_key(*name)) {
+                findings.add(
+                    &rules::SCHEMA,
+                    path,
+                    format!("{name} is missing, so the API server would refuse it"),
+                    "give it",
+                );
+            }
+            fields.retain(|name, field| match schema["properties"].get(name).or(schema.get("additionalProperties")) {
+                Some(inner) => keep(field, inner, &path.key(name), findings),
+                None => {
+                    let known =
+                        schema["properties"].as_object().into_iter().flat_map(|known| known.keys().map(String::as_str));
+                    let problem = "there is no such field: kubectl would refuse it, and a lenient client would drop it";
+                    findings.add(
+                        &rules::SCHEMA,
+                        &path.key(name),
+                        problem,
+                        suggest::fix(name, known, "remove it, or check its indentation"),
+                    );
+                    false
+                }
+            });
+            required().all(|name| fields.contains_key(name))
+        }
+        _ => true,
+    }
+}
+
+fn mismatch(value: &Value, schema: &Value) -> Option<(String, String)> {
+    let (fits, wanted) = match schema["type"].as_str()? {
+        "string" => (value.is_string(), "a string"),
+        "boolean" => (value.is_boolean(), "true or false"),
+        "array" => (value.is_array(), "a list"),
+        _ => (value.is_object(), "a map"),
+    };
+    if !fits {
+        let found = match value {
+            Value::Number(number) => format!("the number {number}"),
+            Value::Bool(boolean) => format!("the boolean {boolean}"),
+            Value::String(_) => "a string".to_owned(),
+            Value::Array(_) => "a list".to_owned(),
+            Value::Object(_) => "a map".to_owned(),
+            Value::Null => "null".to_owned(),
+        };
+        let fix = if wanted == "a string" && !value.is_array() && !value.is_null() {
+            "put it in quotes".to_owned()
+        } else {
+            format!("give {wanted}")
+        };
+        return Some((format!("kubectl reads this as {found} and not {wanted}"), fix));
+    }
+    let text = value.as_str()?;
+    if let Some(choices) = schema["enum"].as_array().filter(|choices| !choices.contains(value)) {
+        let names: Vec<&str> = choices.iter().filter_map(Value::as_str).collect();
+        return Some((format!("{} is not allowed", quoted(text)), format!("give one of {}", names.join(", "))));
+    }
+    let longest = schema["maxLength"].as_u64().filter(|longest| text.chars().count() as u64 > *longest)?;
+    Some((format!("this is over {longest} characters"), "shorten it".to_owned()))
+}

@@ -1,0 +1,103 @@
+//! Where files go and who owns them.
+
+use nodeadm_api::spec::{File, Spec};
+
+use crate::finding::quoted;
+use crate::{FieldPath, Findings, rules};
+
+/// What nodeadm writes on every boot, and the field that shapes each.
+const REWRITTEN: [(&str, &str); 7] = [
+    ("/etc/containerd/config.toml", "containerd.config"),
+    ("/etc/containerd/base-runtime-spec.json", "containerd.baseRuntimeSpec"),
+    ("/etc/kubernetes/kubelet/config.json", "kubelet.config"),
+    ("/etc/kubernetes/kubelet/config.json.d/40-nodeadm.conf", "kubelet.config"),
+    ("/etc/eks/kubelet/environment", "kubelet.flags"),
+    ("/etc/kubernetes/pki/ca.crt", "cluster.certificateAuthority"),
+    ("/var/lib/kubelet/kubeconfig", "cluster"),
+];
+
+/// Users and groups that any Amazon Linux has.
+const STOCK_ACCOUNTS: &str = "root ec2-user bin daemon adm sys tty disk wheel users nobody chrony sshd dbus systemd-journal systemd-network systemd-resolve";
+
+/// The field to use instead, if nodeadm rewrites this path.
+pub(super) fn rewritten(path: &str) -> Option<&'static str> {
+    let path = normalised(path);
+    REWRITTEN.iter().find(|(owned, _)| *owned == path).map(|(_, field)| *field)
+}
+
+pub(super) fn normalised(path: &str) -> String {
+    let mut parts = Vec::new();
+    for part in path.split('/').filter(|part| !matches!(*part, "" | ".")) {
+        if part == ".." { _ = parts.pop() } else { parts.push(part) }
+    }
+    format!("{}{}", if path.starts_with('/') { "/" } else { "" }, parts.join("/"))
+}
+
+pub(super) fn check(spec: &Spec, findings: &mut Findings) {
+    let hosts = spec
+        .containerd
+        .registries
+        .iter()
+        .map(|registry| format!("/etc/containerd/certs.d/{}/hosts.toml", registry.host));
+    let mut written: std::collections::BTreeSet<String> = hosts.collect();
+    for (index, file) in spec.files.iter().enumerate() {
+        let (origin, target) = (FieldPath::of("files").index(index), normalised(&file.path));
+        if let Some(field) = rewritten(&target) {
+            let problem = format!("nodeadm rewrites {target} on every boot, so this would be lost at the first reboot");
+            findings.add(&rules::PATH_REWRITTEN, &origin.key("path"), problem, format!("use spec.{field}"));
+        } else if target == "/etc/kubernetes/kubelet/kubelet-config.json" {
+            findings.add(
+                &rules::PATH_REWRITTEN,
+                &origin.key("path"),
+                "only Amazon Linux 2 reads this file",
+                "use spec.kubelet.config",
+            );
+        } else if std::path::Path::new(&target)
+            .ancestors()
+            .skip(1)
+            .any(|folder| folder.to_str().is_some_and(|folder| written.contains(folder)))
+        {
+            findings.add(
+                &rules::FILE_PATH,
+                &origin.key("path"),
+                "an earlier file stands where this one's folder must",
+                "move one of them",
+            );
+        }
+        if !written.insert(target) && !file.append {
+            findings.add(
+                &rules::OVERRIDDEN,
+                &origin.key("path"),
+                "this replaces a file that the spec writes earlier",
+                "keep one, or set append",
+            );
+        }
+        if file.content_from.is_some() && !file.content.is_empty() {
+            findings.add(&rules::OVERRIDDEN, &origin.key("content"), "contentFrom wins over this", "keep only one");
+        }
+        owner(file, spec, &origin.key("owner"), findings);
+    }
+}
+
+fn owner(file: &File, spec: &Spec, path: &FieldPath, findings: &mut Findings) {
+    let is_download = file.content_from.as_ref().is_some_and(|from| from.s3.is_some());
+    for name in file.owner.splitn(2, ':').map(str::trim).filter(|name| !name.is_empty()) {
+        let is_declared = |user: &nodeadm_api::spec::User| {
+            user.name == name || user.primary_group == name || user.groups.split(',').any(|group| group.trim() == name)
+        };
+        if STOCK_ACCOUNTS.split(' ').any(|stock| stock == name) || spec.users.iter().any(is_declared) {
+            continue;
+        }
+        let is_numeric = name.bytes().all(|byte| byte.is_ascii_digit());
+        if (is_numeric && !is_download) || name.contains([':', ' ']) {
+            let problem = format!(
+                "cloud-init takes an owner only by name, and {} would stop this and all later files",
+                quoted(name)
+            );
+            findings.add(&rules::FILE_OWNER, path, problem, "give user:group, or run chown in preNodeadmCommands");
+        } else if !is_numeric {
+            let problem = format!("unless the image has {}, this and all later files would fail", quoted(name));
+            findings.add(&rules::FILE_OWNER_UNKNOWN, path, problem, "add it to users");
+        }
+    }
+}

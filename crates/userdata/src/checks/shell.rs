@@ -1,0 +1,99 @@
+//! Finds the simple commands in a bash script, well enough to tell a call from a mention.
+
+/// One command and its arguments, without quotes. A redirection's operator is a word of its own.
+#[derive(Debug, Default, PartialEq)]
+pub struct Command {
+    pub words: Vec<String>,
+    /// Outside any condition, loop or function, and not followed by `||` or `&`.
+    pub is_certain: bool,
+}
+
+/// Words before a command that do not change which one runs.
+const PREFIXES: [&str; 13] =
+    ["sudo", "exec", "env", "command", "time", "bash", "sh", "/bin/bash", "/bin/sh", "then", "else", "do", "!"];
+
+/// Keeps its state from one piece of a script to the next.
+#[derive(Default)]
+pub struct Scanner {
+    depth: usize,
+    quote: Option<char>,
+    here_document_ends: Vec<String>,
+    in_here_document: bool,
+    word: Option<String>,
+    words: Vec<String>,
+    is_conditional: bool,
+    found: Vec<Command>,
+}
+
+impl Scanner {
+    pub fn scan(&mut self, text: &str) -> Vec<Command> {
+        for line in text.lines() {
+            if self.in_here_document {
+                if self.here_document_ends[0] == line.trim() {
+                    self.here_document_ends.remove(0);
+                }
+            } else {
+                self.scan_line(line);
+            }
+            self.in_here_document = !self.here_document_ends.is_empty() && self.words.is_empty();
+        }
+        std::mem::take(&mut self.found)
+    }
+
+    fn scan_line(&mut self, line: &str) {
+        let mut characters = line.chars().peekable();
+        while let Some(character) = characters.next() {
+            match (character, self.quote) {
+                (_, Some(quote)) if character == quote => self.quote = None,
+                ('\\', None | Some('"')) => match characters.next() {
+                    Some(escaped) => self.word.get_or_insert_default().push(escaped),
+                    None => return,
+                },
+                (_, Some(_)) => self.word.get_or_insert_default().push(character),
+                ('\'' | '"', _) => {
+                    self.quote = Some(character);
+                    self.word.get_or_insert_default();
+                }
+                ('#', _) if self.word.is_none() => break,
+                (' ' | '\t', _) => self.end_word(),
+                ('<' | '>', _) => {
+                    self.end_word();
+                    let rest = std::iter::from_fn(|| characters.next_if(|next| "<>&-".contains(*next)));
+                    self.words.push([character].into_iter().chain(rest).collect());
+                }
+                (';' | '(' | ')' | '`', _) => self.end_command(true),
+                ('&' | '|', _) => {
+                    let is_doubled = characters.next_if_eq(&character).is_some();
+                    self.end_command(character == '|' && !is_doubled);
+                    self.is_conditional = is_doubled;
+                }
+                _ => self.word.get_or_insert_default().push(character),
+            }
+        }
+        if self.quote.is_none() && (self.word.is_some() || !self.words.is_empty()) {
+            self.end_command(true);
+        }
+    }
+
+    fn end_word(&mut self) {
+        let Some(word) = self.word.take() else { return };
+        if self.words.last().is_some_and(|last| last == "<<" || last == "<<-") {
+            self.here_document_ends.push(word.clone());
+        }
+        match word.as_str() {
+            "if" | "for" | "while" | "until" | "case" | "{" if self.words.is_empty() || word == "{" => self.depth += 1,
+            "fi" | "done" | "esac" | "}" if self.words.is_empty() => self.depth = self.depth.saturating_sub(1),
+            _ if self.words.is_empty()
+                && (PREFIXES.contains(&word.as_str()) || word.contains('=') || word.starts_with('-')) => {}
+            _ => self.words.push(word),
+        }
+    }
+
+    fn end_command(&mut self, failure_counts: bool) {
+        self.end_word();
+        let is_certain = failure_counts && self.depth == 0 && !std::mem::take(&mut self.is_conditional);
+        if !self.words.is_empty() {
+            self.found.push(Command { words: std::mem::take(&mut self.words), is_certain });
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! The built `kubectl-nodeadm`.
+
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::process::output;
+use crate::scenario::Scenario;
+use crate::tools;
+
+#[derive(Debug)]
+pub struct Outcome {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Outcome {
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {self:#?}"))
+    }
+}
+
+/// In the repository, with no cluster.
+pub fn command() -> Command {
+    let mut command = Command::new(tools::built("kubectl-nodeadm"));
+    command.env_clear().env("KUBECONFIG", "/dev/null").current_dir(tools::repository(""));
+    command
+}
+
+pub fn finish(command: &mut Command, stdin: impl AsRef<[u8]>) -> Outcome {
+    let output = output(command, stdin.as_ref());
+    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    Outcome { code: output.status.code().unwrap_or(-1), stdout, stderr }
+}
+
+pub fn run(arguments: &[&str], stdin: impl AsRef<[u8]>) -> Outcome {
+    finish(command().args(arguments), stdin)
+}
+
+/// Against the scenario's cluster and namespace.
+pub fn live_command(s: &Scenario, arguments: &[&str]) -> Command {
+    let mut command = command();
+    command.env("KUBECONFIG", s.site.server.admin_kubeconfig()).args(arguments).args(["-n", &s.namespace]);
+    command
+}
+
+pub fn live(s: &Scenario, arguments: &[&str], stdin: impl AsRef<[u8]>) -> Outcome {
+    finish(&mut live_command(s, arguments), stdin)
+}

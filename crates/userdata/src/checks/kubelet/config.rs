@@ -3,13 +3,10 @@
 use nodeadm_api::spec::JsonObject;
 use serde_json::Value;
 
-use super::{STOPS, report_unknown};
+use super::{LAST_WITH_OLD_DROP_INS, STOPS, report_unknown};
 use crate::kubelet::tables::Table;
 use crate::kubelet::{defaults, go};
 use crate::{FieldPath, Findings, Severity, rules};
-
-/// Later kubelets match keys by case, and check a drop-in's kind.
-const LAST_LENIENT: u32 = 31;
 
 /// Returns the part of the config that is sound, so that no later rule trips over the rest.
 pub fn check(config: &JsonObject, minor: u32, findings: &mut Findings) -> JsonObject {
@@ -25,7 +22,7 @@ pub fn check(config: &JsonObject, minor: u32, findings: &mut Findings) -> JsonOb
             );
         }
     }
-    if minor <= LAST_LENIENT && fields.remove("resolvConf").is_some_and(|value| !value.is_null()) {
+    if minor <= LAST_WITH_OLD_DROP_INS && fields.remove("resolvConf").is_some_and(|value| !value.is_null()) {
         let problem = format!("kubelet 1.{minor} ignores this key in a drop-in");
         findings.add(&rules::KUBELET_IGNORED, &path.key("resolvConf"), problem, "use the flag --resolv-conf");
     }
@@ -36,7 +33,7 @@ fn object(fields: &JsonObject, prefix: &str, path: &FieldPath, minor: u32, findi
     let mut sound = JsonObject::new();
     for (key, given) in fields {
         let (mut name, path) = (format!("{prefix}{key}"), path.key(key));
-        if minor <= LAST_LENIENT
+        if minor <= LAST_WITH_OLD_DROP_INS
             && let Some(proper) = Table::Fields.in_any_case(&name, minor).filter(|proper| *proper != name)
         {
             let fix = format!("write {proper}");

@@ -108,7 +108,13 @@ fn needed_gates(settings: &Settings, findings: &mut Findings) {
     let is_given = |field: &str| {
         ![json!(null), json!(false), json!(""), json!([]), json!("0"), json!(0)].contains(settings.get(field))
     };
+    // Kubelet resets these two to their flags' defaults, so only a flag counts.
+    let is_given_by_flag =
+        |field: &str| is_given(field) && settings.origin(field).is_some_and(|path| path.to_string().contains("flags["));
+    let (split_json, split_text) = ("logging.options.json.splitStream", "logging.options.text.splitStream");
     let needs = [
+        (split_json, "LoggingAlphaOptions", is_given_by_flag(split_json)),
+        (split_text, "LoggingAlphaOptions", is_given_by_flag(split_text)),
         (
             "cpuCFSQuotaPeriod",
             "CustomCPUCFSQuotaPeriod",
@@ -124,9 +130,7 @@ fn needed_gates(settings: &Settings, findings: &mut Findings) {
         ("enableSystemLogQuery", "NodeLogQuery"),
         ("imagePullCredentialsVerificationPolicy", "KubeletEnsureSecretPulledImages"),
         ("logging.options.json.infoBufferSize", "LoggingAlphaOptions"),
-        ("logging.options.json.splitStream", "LoggingAlphaOptions"),
         ("logging.options.text.infoBufferSize", "LoggingAlphaOptions"),
-        ("logging.options.text.splitStream", "LoggingAlphaOptions"),
         ("memorySwap.swapBehavior", "NodeSwap"),
         ("serverTLSBootstrap", "RotateKubeletServerCertificate"),
         ("shutdownGracePeriodByPodPriority", "GracefulNodeShutdownBasedOnPodPriority"),

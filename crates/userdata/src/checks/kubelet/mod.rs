@@ -17,6 +17,8 @@ use crate::rules::Rule;
 use crate::{FieldPath, Finding, Findings, Severity, suggest};
 use settings::Settings;
 
+/// Later kubelets match a drop-in's keys by case, and fill in their defaults after merging it.
+const LAST_WITH_OLD_DROP_INS: u32 = 31;
 const STOPS: &str = "so kubelet would not start";
 
 pub(super) fn check(kubelet: &Kubelet, version: &str, findings: &mut Findings) {

@@ -161,9 +161,7 @@ fn taints(flags: &[Flag], settings: &Settings, findings: &mut Findings) {
 fn owned_flag(flag: &Flag, all: &[Flag], findings: &mut Findings) {
     let (name, text) = (flag.name.as_str(), flag.value.as_str().unwrap_or_default());
     let (rule, problem) = match name {
-        "help" if flag.value == true => {
-            (&rules::KUBELET_FLAG_VALUE, "kubelet would print its help and exit".to_owned())
-        }
+        "help" => (&rules::KUBELET_FLAG_VALUE, "kubelet would print its help and exit".to_owned()),
         "version" if text != "false" => {
             (&rules::KUBELET_FLAG_VALUE, "kubelet would print its version and exit".to_owned())
         }

@@ -74,9 +74,10 @@ impl Settings {
     /// Kubelet takes the zero value of a field that is no pointer for unset, and puts its own default in.
     fn is_unset(&self, name: &str, value: &Value) -> bool {
         match Table::Fields.get(name, self.minor) {
+            _ if self.minor <= super::LAST_WITH_OLD_DROP_INS => false,
             Some("string") => value == "",
             Some("int32" | "int64") => value.as_f64() == Some(0.0),
-            Some("duration") => value.as_str().and_then(go::duration) == Some(0.0),
+            Some("duration" | "any") => value.as_str().and_then(go::duration) == Some(0.0),
             _ => false,
         }
     }

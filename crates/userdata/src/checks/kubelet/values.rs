@@ -192,7 +192,7 @@ fn formats(settings: &Settings, findings: &mut Findings) {
     require(&KUBELET_VALUE, "containerRuntimeEndpoint", &text(|endpoint| !endpoint.is_empty()), "a socket's URL");
     require(&KUBELET_VALUE, "shutdownGracePeriod", &number(is_grace), "0s, or 1s or more");
     require(&KUBELET_VALUE, "shutdownGracePeriodCriticalPods", &number(is_grace), "0s, or 1s or more");
-    require(&KUBELET_VALUE, "logging.flushFrequency", &number(|_| true), "a time such as 5s");
+    require(&KUBELET_VALUE, "logging.flushFrequency", &number(|seconds| seconds > 0.0), "a time such as 5s");
     require(&KUBELET_VALUE, "logging.verbosity", &number(|level| level <= i32::MAX.into()), "a log level");
     require(
         &KUBELET_VALUE,
@@ -200,6 +200,10 @@ fn formats(settings: &Settings, findings: &mut Findings) {
         &number(|ids| (65536.0..4.294e9).contains(&ids) && ids % 65536.0 == 0.0),
         "a multiple of 65536",
     );
+    let has_pattern = |module: &serde_json::Value| {
+        module["filePattern"].as_str().is_some_and(|pattern| !pattern.is_empty() && !pattern.contains(['=', ',']))
+    };
+    require(&KUBELET_VALUE, "logging.vmodule", &has_pattern, "a filePattern and a verbosity");
     require(&KUBELET_LATE_FAILURE, "runOnce", &|value| *value == false, "false");
     require(&KUBELET_LATE_FAILURE, "containerLogMaxFiles", &number(|files| files > 1.0), "2 or more");
     require(

@@ -546,6 +546,13 @@ spec:
                       type: object
                   type: object
                 type: array
+              updatePolicy:
+                description: What a change does to userdata that is already published. NewNodes, the default, replaces no node, except that an edit of the spec rolls a managed node group. Replace rolls the node group once for each change. Freeze keeps a published Secret as it is.
+                enum:
+                - NewNodes
+                - Replace
+                - Freeze
+                type: string
               users:
                 description: Users to create beside the image's default user.
                 items:
@@ -1241,6 +1248,13 @@ spec:
                               type: object
                           type: object
                         type: array
+                      updatePolicy:
+                        description: What a change does to userdata that is already published. NewNodes, the default, replaces no node, except that an edit of the spec rolls a managed node group. Replace rolls the node group once for each change. Freeze keeps a published Secret as it is.
+                        enum:
+                        - NewNodes
+                        - Replace
+                        - Freeze
+                        type: string
                       users:
                         description: Users to create beside the image's default user.
                         items:

@@ -23,11 +23,11 @@ rules:
     resources: [configmaps]
     verbs: [get, list, watch]
   - apiGroups: [cluster.x-k8s.io]
-    resources: [clusters, machines, machinedeployments]
+    resources: [clusters, machines]
     verbs: [get, list, watch]
-  # An annotation makes CAPA look at new userdata at once.
+  # An annotation makes CAPA look at a pool's new userdata at once, and updatePolicy: Replace starts rollouts.
   - apiGroups: [cluster.x-k8s.io]
-    resources: [machinepools]
+    resources: [machinedeployments, machinepools]
     verbs: [get, list, watch, patch]
   - apiGroups: [controlplane.cluster.x-k8s.io]
     resources: [awsmanagedcontrolplanes]

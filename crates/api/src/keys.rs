@@ -24,6 +24,9 @@ pub const USERDATA_BYTES: &str = own!("userdata-bytes");
 /// Annotation: new with each rewrite of a pool's Secret. Copied to the MachinePool, so that CAPA looks at once.
 pub const USERDATA_VERSION: &str = own!("userdata-version");
 
+/// Annotation on a MachineDeployment: what `updatePolicy: Replace` last rolled.
+pub const ROLLED: &str = own!("rolled");
+
 /// Annotation: the ledgers of the payloads that a bootstrap Secret names and, for a pool, last named. Newest first.
 pub const PAYLOADS: &str = own!("payloads");
 /// Annotation: the AWS name of the payload that a bootstrap Secret names.

@@ -6,7 +6,7 @@ use clap::{Args, Parser, Subcommand};
 use nodeadm_userdata::kubelet::tables::minor_of;
 use nodeadm_userdata::stored::DEFAULT_PREFIX;
 
-use crate::commands::{check, render, show};
+use crate::commands::{check, diff, doctor, iam_policy, migrate, render, show};
 
 #[derive(Parser)]
 #[command(name = "kubectl-nodeadm", version, about = "Checks, renders and explains NodeadmConfigs")]
@@ -23,6 +23,14 @@ pub enum Command {
     Render(render::Options),
     /// Decode userdata, from a file or a live config, into its parts
     Show(show::Options),
+    /// Show what a change does to each node group. Exits with 1 if there is one
+    Diff(diff::Options),
+    /// Print manifests for this provider, from EKSConfigs, the shared API group or a NodeConfig
+    Migrate(migrate::Options),
+    /// Find out why a node did not join. Exits with 1 if a link is broken
+    Doctor(doctor::Options),
+    /// Print the least IAM policy for the controller or for nodes
+    IamPolicy(iam_policy::Options),
     /// Print a completion script for a shell
     #[command(alias = "completions")]
     Completion { shell: clap_complete::Shell },
@@ -69,6 +77,6 @@ pub struct Facts {
     pub secrets_manager_prefix: String,
 }
 
-fn version(text: &str) -> Result<String, String> {
+pub fn version(text: &str) -> Result<String, String> {
     minor_of(text).map(|_| text.to_owned()).ok_or_else(|| "give a version such as 1.34 or v1.34.0".to_owned())
 }

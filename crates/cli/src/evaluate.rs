@@ -145,10 +145,12 @@ impl<'a> Surroundings<'a> {
         let (near, machine) = (&group.source, group.owner.as_ref().map(|owner| &owner.machine));
         let label = near.text("/metadata/labels/cluster.x-k8s.io~1cluster-name");
         let name = machine.map_or(label, |machine| &machine.cluster_name);
-        let mut cluster: Cluster =
-            inventory.get(CORE_GROUP, "Cluster", name, near)?.map(|object| object.view()).unwrap_or_default();
+        let mut cluster: Cluster = inventory
+            .get_preferring_live(CORE_GROUP, "Cluster", name, near)?
+            .map(|object| object.view())
+            .unwrap_or_default();
         (cluster.metadata.name, cluster.metadata.namespace) = (name.to_owned(), near.namespace.clone());
-        let control_plane = inventory.get(
+        let control_plane = inventory.get_preferring_live(
             CONTROL_PLANE_GROUP,
             ControlPlane::KIND,
             cluster.managed_control_plane().unwrap_or_default(),

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::rc::Rc;
 
-use nodeadm_api::views::group_of;
+use nodeadm_api::views::{Meta, group_of};
 use nodeadm_userdata::encoding::from_base64;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -63,6 +63,14 @@ impl Object {
             value["metadata"]["namespace"] = self.namespace.as_str().into();
         }
         serde_json::from_value(value).unwrap_or_default()
+    }
+
+    pub fn metadata(&self) -> Meta {
+        serde_json::from_value(self.document.value["metadata"].clone()).unwrap_or_default()
+    }
+
+    pub fn status<T: DeserializeOwned + Default>(&self) -> T {
+        serde_json::from_value(self.document.value["status"].clone()).unwrap_or_default()
     }
 
     /// A key of a Secret or ConfigMap. `Some(None)` if it is there but encrypted or not filled in.
@@ -123,6 +131,18 @@ impl Inventory {
         }
     }
 
+    /// For the objects that controllers fill in, of which a manifest shows only a part.
+    pub fn get_preferring_live(
+        &self,
+        group: &str,
+        kind: &str,
+        name: &str,
+        near: &Object,
+    ) -> Result<Option<Rc<Object>>, String> {
+        let live = if name.is_empty() { None } else { self.live(group, kind, &near.namespace, name)?.pop() };
+        if live.is_some() { Ok(live) } else { self.get(group, kind, name, near) }
+    }
+
     /// From the cluster alone. An empty name lists, and an empty namespace means all.
     pub fn live(&self, group: &str, kind: &str, namespace: &str, name: &str) -> Result<Vec<Rc<Object>>, String> {
         self.fetch([group, kind, namespace, name].map(str::to_owned))
@@ -164,7 +184,7 @@ impl Inventory {
 }
 
 /// How many leading parts their paths share.
-pub fn closeness(one: &Object, other: &Object) -> usize {
+fn closeness(one: &Object, other: &Object) -> usize {
     let [one, other] =
         [one, other].map(|object| Path::new(object.source.as_ref().map_or("", |source| &source.name)).components());
     one.zip(other).take_while(|(one, other)| one == other).count()

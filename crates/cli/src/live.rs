@@ -1,8 +1,10 @@
-//! Reads a management cluster. Nothing here writes.
+//! Reads a cluster. Nothing here writes.
 
+use std::error::Error;
 use std::time::Duration;
 
 use kube::config::{KubeConfigOptions, Kubeconfig};
+use nodeadm_userdata::facts::kubeconfig::Access;
 use serde_json::Value;
 use tokio::runtime::Runtime;
 
@@ -17,24 +19,31 @@ pub struct Live {
 
 impl Live {
     pub fn connect(connection: &Connection) -> Result<Live, String> {
-        let failed = |error: &dyn std::fmt::Display| format!("cannot connect to a cluster: {error}");
-        let runtime =
-            tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(|error| failed(&error))?;
-        let client = runtime.block_on(async {
+        Live::start(async {
             let options = KubeConfigOptions { context: connection.context.clone(), ..Default::default() };
-            let config = match &connection.kubeconfig {
-                Some(path) => {
-                    let kubeconfig = Kubeconfig::read_from(path).map_err(|error| failed(&error))?;
-                    kube::Config::from_custom_kubeconfig(kubeconfig, &options).await.map_err(|error| failed(&error))?
-                }
-                None if options.context.is_some() => {
-                    kube::Config::from_kubeconfig(&options).await.map_err(|error| failed(&error))?
-                }
-                None => kube::Config::infer().await.map_err(|error| failed(&error))?,
-            };
-            kube::Client::try_from(config).map_err(|error| failed(&error))
-        })?;
-        Ok(Live { client, runtime })
+            Ok(match &connection.kubeconfig {
+                Some(path) => kube::Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?,
+                None if options.context.is_some() => kube::Config::from_kubeconfig(&options).await?,
+                None => kube::Config::infer().await?,
+            })
+        })
+    }
+
+    /// A workload cluster, through the inline values of its kubeconfig.
+    pub fn workload(access: &Access) -> Result<Live, String> {
+        Live::start(async {
+            let kubeconfig = serde_json::from_value(access.kubeconfig().ok_or("its server is not https")?)?;
+            Ok(kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?)
+        })
+    }
+
+    fn start(config: impl Future<Output = Result<kube::Config, Box<dyn Error>>>) -> Result<Live, String> {
+        let start = || -> Result<Live, Box<dyn Error>> {
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+            let client = runtime.block_on(async { Ok::<_, Box<dyn Error>>(kube::Client::try_from(config.await?)?) })?;
+            Ok(Live { client, runtime })
+        };
+        start().map_err(|error| format!("cannot connect to a cluster: {error}"))
     }
 
     pub fn default_namespace(&self) -> &str {
@@ -53,7 +62,11 @@ impl Live {
         };
         let scope = if namespace.is_empty() { String::new() } else { format!("namespaces/{namespace}/") };
         for root in roots {
-            let path = format!("/{root}/{scope}{}s/{name}", kind.to_lowercase());
+            let path = format!(
+                "/{root}/{scope}{}{}/{name}",
+                kind.to_lowercase(),
+                if kind.ends_with('s') { "es" } else { "s" }
+            );
             let failed = |error: &dyn std::fmt::Display| format!("cannot read {kind} {name} from the cluster: {error}");
             let request =
                 http::Request::get(path.trim_end_matches('/')).body(Vec::new()).map_err(|error| failed(&error))?;

@@ -48,6 +48,7 @@ fn canonical(spec: &Spec) -> String {
         pre_nodeadm_commands: spec.pre_commands().1.to_vec(),
         pre_bootstrap_commands: Vec::new(),
         secrets_manager: if spec.is_fetched() { spec.secrets_manager.clone() } else { Default::default() },
+        update_policy: None,
         ignore_checks: Vec::new(),
         on_failure: spec.on_failure.filter(|policy| *policy != OnFailure::Block),
         ..spec.clone()

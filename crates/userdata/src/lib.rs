@@ -6,8 +6,10 @@
 //! 2. `node` resolves it into a `Node`, in which every reference is read and every encoding undone.
 //! 3. `render` writes a `Node` as MIME. It takes nothing else, and can fail only on size.
 
+pub mod change;
 pub mod checks;
 mod containerd;
+mod describe;
 pub mod encoding;
 pub mod facts;
 mod finding;
@@ -25,6 +27,7 @@ pub mod yaml;
 use nodeadm_api::Group;
 use nodeadm_api::spec::Spec;
 
+pub use describe::{Setting, describe};
 pub use finding::{Enforcement, FieldPath, Finding, Findings, Segment, Severity, quoted};
 pub use fingerprint::Fingerprint;
 pub use references::{Reference, References, SourceKind, Unresolved, references_of};

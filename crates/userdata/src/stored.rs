@@ -56,6 +56,17 @@ pub fn bootstrap_secret_name(group: Group, config: &str) -> String {
     }
 }
 
+/// Under `updatePolicy: Replace`, each change of a pool's userdata is a Secret of its own. The first has the plain name.
+pub fn revision_name(first: &str, revision: u32) -> String {
+    if revision <= 1 { first.to_owned() } else { with_suffix(first, &format!("rev-{revision}")) }
+}
+
+/// `None` for a name that is no revision of `first`.
+pub fn revision_of(first: &str, name: &str) -> Option<u32> {
+    let revision = if name == first { 1 } else { name.rsplit_once("-rev-")?.1.parse().ok()? };
+    (revision_name(first, revision) == name).then_some(revision)
+}
+
 pub fn cluster_secret_name(cluster: &str) -> String {
     with_suffix(cluster, "nodeadm-cluster")
 }

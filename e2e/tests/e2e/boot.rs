@@ -49,6 +49,13 @@ pub fn node_of(s: &Scenario, spec: Value, inspect: &str) -> Node {
     Node::new(&s.userdata("m"), &s.site.aws, inspect)
 }
 
+/// What `doctor` makes of the console so far.
+#[track_caller]
+fn explained(node: &Node, code: i32, said: &str) {
+    let outcome = nodeadm_e2e::cli::run(&["doctor", "--console-log", "-"], node.console());
+    assert!(outcome.code == code && outcome.stdout.contains(said), "{outcome:#?}");
+}
+
 fn running(sites: &Sites) -> (Scenario<'_>, Controller) {
     Scenario::running(sites.plain(), &[])
 }
@@ -122,6 +129,7 @@ fn boot_everything(s: &Scenario, extra: Value, blob: &[u8]) -> Node {
 fn everything_takes_effect_in_order_inline(sites: &Sites) {
     let (s, _controller) = running(sites);
     let mut node = boot_everything(&s, json!({}), b"\x00\xff");
+    explained(&node, 0, "unknown content type is harmless");
     assert_eq!(node.boot(), ["containerd", "kubelet", "success"]);
 }
 
@@ -149,6 +157,7 @@ fn a_failing_command_keeps_kubelet_down(sites: &Sites) {
     node.await_console("step preNodeadmCommands: FAILED with status 3");
     assert_eq!(node.boot(), [""; 0]);
     assert_eq!(node.console().matches("kubelet is held back").count(), 2);
+    explained(&node, 1, "step preNodeadmCommands failed with status 3");
 }
 
 /// Its folder is a file, which nothing can know beforehand.
@@ -201,10 +210,14 @@ fn a_node_waits_out_every_fault_and_then_joins(sites: &Sites) {
             s.site.aws.fault(&payload, Some(fault));
             node.await_console(said);
         }
+        explained(&node, 1, if faults[1].0 == "deny" { "iam-policy node" } else { "puts a payload back" });
         assert_eq!(node.order(), [""; 0]);
     }
     s.site.aws.fault(&payload, None);
     assert_eq!(node.finish(), ["pre", "containerd", "kubelet", "success"]);
+    explained(&node, 0, "every step passed");
+    let fetches = s.site.aws.calls(&payload).into_iter().filter(|call| call["key"] == "NODE");
+    assert_eq!(crate::identities::operations(fetches), crate::identities::allowed(&["node", "--mode=Fetch"], &payload));
 }
 
 fn an_s3_object_is_awaited_and_its_digest_checked(sites: &Sites) {

@@ -1,6 +1,9 @@
 //! Whose credentials reach AWS.
 
-use nodeadm_e2e::api::Id;
+use std::collections::BTreeSet;
+
+use nodeadm_e2e::api::{Id, items, text};
+use nodeadm_e2e::aws::ACCOUNT;
 use nodeadm_e2e::scenario::{CLUSTER, Scenario};
 use nodeadm_e2e::site::INFRASTRUCTURE;
 use nodeadm_e2e::wait;
@@ -14,6 +17,7 @@ pub fn tests() -> Vec<Test> {
         allowed_namespaces_are_checked_at_every_hop_on_every_use,
         a_static_identity_signs_with_its_own_keys,
         a_cycle_of_roles_is_refused,
+        the_printed_policy_allows_exactly_the_calls_that_are_made,
     ]
 }
 
@@ -92,4 +96,57 @@ fn a_cycle_of_roles_is_refused(sites: &Sites) {
     s.await_complaint("p", "Mirrored", "loops");
     s.api.delete(&s.core("MachinePool", "p"));
     wait::until("a ledger that never reached AWS to go at once", || s.secrets("mirror").is_empty());
+}
+
+pub fn operations(calls: impl IntoIterator<Item = Value>) -> BTreeSet<String> {
+    calls.into_iter().map(|call| format!("secretsmanager:{}", text(&call["operation"]))).collect()
+}
+
+/// The actions that `iam-policy` allows on the secret of this name.
+pub fn allowed(arguments: &[&str], name: &str) -> BTreeSet<String> {
+    fn matches(pattern: &[u8], arn: &[u8]) -> bool {
+        match (pattern, arn) {
+            ([b'*', rest @ ..], _) => (0..=arn.len()).any(|skipped| matches(rest, &arn[skipped..])),
+            ([wanted, rest @ ..], [found, more @ ..]) => (wanted == found || *wanted == b'?') && matches(rest, more),
+            _ => pattern.is_empty() && arn.is_empty(),
+        }
+    }
+    let arn = format!("arn:aws:secretsmanager:us-west-2:{ACCOUNT}:secret:{name}-AbC123");
+    let policy = nodeadm_e2e::cli::run(&[&["iam-policy"], arguments].concat(), "").json();
+    let covers = |statement: &&Value| {
+        items(&statement["Resource"]).iter().any(|pattern| matches(text(pattern).as_bytes(), arn.as_bytes()))
+    };
+    items(&policy["Statement"])
+        .iter()
+        .filter(covers)
+        .flat_map(|statement| items(&statement["Action"]))
+        .map(|action| text(action).to_owned())
+        .collect()
+}
+
+fn the_printed_policy_allows_exactly_the_calls_that_are_made(sites: &Sites) {
+    for mode in ["Mirror", "Fetch"] {
+        let (s, _controller) = Scenario::running(sites.plain(), &["--sync-period=1s"]);
+        s.add_pool("p", "AWSMachinePool", json!({"secretsManager": {"mode": mode, "kmsKeyID": "one"}}));
+        s.await_condition("p", "Mirrored", "True");
+        let name = text(&s.status("p")["secretsManagerName"]).to_owned();
+        s.site.aws.call_in(ACCOUNT, "PutSecretValue", json!({"SecretId": name, "SecretString": "by hand"}));
+        s.site.aws.call_in(ACCOUNT, "DeleteSecret", json!({"SecretId": name}));
+        s.api.patch(&s.control_plane(CLUSTER), json!({"spec": {"additionalTags": {"a": "b"}}}));
+        wait::until("the repair", || {
+            let made = operations(s.site.aws.calls(&s.namespace));
+            ["RestoreSecret", "TagResource"].iter().all(|call| made.contains(&format!("secretsmanager:{call}")))
+                && s.site.aws.describe(&name)["DeletedDate"].is_null()
+                && s.site.aws.value(&name).as_deref() != Some("by hand")
+        });
+        s.edit_config("p", json!({"secretsManager": {"kmsKeyID": "two"}}));
+        wait::until("the new key", || {
+            s.site.aws.describe(text(&s.status("p")["secretsManagerName"]))["KmsKeyId"] == "two"
+        });
+        [s.core("MachinePool", "p"), s.cluster()].iter().for_each(|id| s.api.delete(id));
+        wait::until("the clean-up", || s.secrets(&mode.replace("Fetch", "payload").to_lowercase()).is_empty());
+        let policy = allowed(&["controller", "--mode", mode, "--kms-key=two", "-n", &s.namespace], &name);
+        assert_eq!(operations(s.site.aws.calls(&s.namespace)), policy, "{mode}");
+        assert_eq!(allowed(&["node"], &name).is_empty(), mode == "Mirror");
+    }
 }

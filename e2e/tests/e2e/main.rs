@@ -7,16 +7,20 @@ mod cli;
 mod cluster_api;
 mod clusterctl;
 mod contract;
+mod diff;
 mod differential;
+mod doctor;
 mod examples;
 mod facts;
 mod fetch;
 mod identities;
 mod injection;
 mod leadership;
+mod migrate;
 mod mirror;
 mod operating;
 mod packaging;
+mod policies;
 mod registries;
 mod round_trip;
 mod schema;
@@ -88,6 +92,10 @@ fn main() -> ExitCode {
         examples::tests(),
         cli::tests(),
         differential::tests(),
+        policies::tests(),
+        diff::tests(),
+        migrate::tests(),
+        doctor::tests(),
         cases::tests(),
         round_trip::tests(),
         cluster_api::tests(),

@@ -80,6 +80,11 @@ pub struct Spec {
     /// Whether and how AWS Secrets Manager is used.
     #[serde(default, skip_serializing_if = "is_default")]
     pub secrets_manager: SecretsManager,
+    /// What a change does to userdata that is already published. NewNodes, the default, replaces no node,
+    /// except that an edit of the spec rolls a managed node group. Replace rolls the node group once for each change.
+    /// Freeze keeps a published Secret as it is.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub update_policy: Option<UpdatePolicy>,
     /// IDs of rules, as they stand in brackets after a finding. Their errors become warnings, and their warnings are not shown.
     #[serde(default, skip_serializing_if = "is_default")]
     pub ignore_checks: Vec<String>,
@@ -89,6 +94,14 @@ pub struct Spec {
 pub enum OnFailure {
     Block,
     Continue,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Default)]
+pub enum UpdatePolicy {
+    #[default]
+    NewNodes,
+    Replace,
+    Freeze,
 }
 
 impl Spec {

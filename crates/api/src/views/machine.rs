@@ -55,6 +55,14 @@ pub struct MachineGroup {
 pub struct MachineGroupSpec {
     pub cluster_name: String,
     pub template: MachineTemplate,
+    rollout_after: Option<String>,
+    rollout: Rollout,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Rollout {
+    after: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -66,6 +74,11 @@ pub struct MachineTemplate {
 impl MachineGroup {
     pub fn machine(&self) -> &MachineSpec {
         &self.spec.template.spec
+    }
+
+    /// Empty if unset.
+    pub fn rollout_after(&self) -> &str {
+        self.spec.rollout_after.as_deref().or(self.spec.rollout.after.as_deref()).unwrap_or_default()
     }
 
     /// CAPA replaces every node of such a pool when one byte of its userdata changes.

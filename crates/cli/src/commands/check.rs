@@ -10,6 +10,7 @@ use clap::Args;
 use super::{counted, load};
 use crate::arguments::{Connection, Facts};
 use crate::evaluate::evaluate;
+use crate::inventory::Inventory;
 use crate::report::{self, Diagnostic, Format};
 use crate::{Trouble, Verdict, node_group};
 
@@ -30,13 +31,8 @@ pub struct Options {
 pub fn run(options: &Options) -> Result<Verdict, Trouble> {
     let connection = Connection { namespace: options.namespace.clone(), ..Default::default() };
     let (inventory, mut diagnostics) = load(&options.paths, &connection, None)?;
-    let mut checked = HashSet::new();
-    for group in node_group::find(&inventory)? {
-        let evaluation = evaluate(&group, &inventory, &options.facts)?;
-        diagnostics.extend(evaluation.findings.iter().map(|finding| Diagnostic::of(finding, &group.source)));
-        diagnostics.extend(Diagnostic::repeated_keys(&group.source));
-        checked.insert(Rc::as_ptr(&group.source));
-    }
+    let (found, checked) = diagnose(&inventory, &options.facts)?;
+    diagnostics.extend(found);
     let diagnostics = report::in_order(diagnostics);
     let errors = diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).count();
     let mut out = BufWriter::new(anstream::stdout().lock());
@@ -44,7 +40,19 @@ pub fn run(options: &Options) -> Result<Verdict, Trouble> {
     out.flush()?;
     if options.output == Format::Text {
         let tally = [counted(errors, "error"), counted(diagnostics.len() - errors, "warning")];
-        eprintln!("Checked {}: {}", counted(checked.len(), "config"), tally.join(", "));
+        eprintln!("Checked {}: {}", counted(checked, "config"), tally.join(", "));
     }
     Ok(Verdict::found_if(errors > 0))
+}
+
+/// The findings, and how many configs and templates were checked.
+pub(super) fn diagnose(inventory: &Inventory, facts: &Facts) -> Result<(Vec<Diagnostic>, usize), String> {
+    let (mut diagnostics, mut checked) = (Vec::new(), HashSet::new());
+    for group in node_group::find(inventory)? {
+        let evaluation = evaluate(&group, inventory, facts)?;
+        diagnostics.extend(evaluation.findings.iter().map(|finding| Diagnostic::of(finding, &group.source)));
+        diagnostics.extend(Diagnostic::repeated_keys(&group.source));
+        checked.insert(Rc::as_ptr(&group.source));
+    }
+    Ok((diagnostics, checked.len()))
 }

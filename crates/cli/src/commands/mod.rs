@@ -1,6 +1,10 @@
 //! One module for each command.
 
 pub mod check;
+pub mod diff;
+pub mod doctor;
+pub mod iam_policy;
+pub mod migrate;
 pub mod render;
 pub mod show;
 
@@ -21,6 +25,10 @@ pub fn run(command: Command) -> Result<Verdict, Trouble> {
         Command::Check(options) => check::run(&options),
         Command::Render(options) => render::run(&options),
         Command::Show(options) => show::run(&options),
+        Command::Diff(options) => diff::run(&options),
+        Command::Migrate(options) => migrate::run(&options),
+        Command::Doctor(options) => doctor::run(&options),
+        Command::IamPolicy(options) => iam_policy::run(&options),
         Command::Completion { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "kubectl-nodeadm", &mut script);
@@ -54,4 +62,10 @@ fn complain(diagnostics: Vec<Diagnostic>) -> Result<bool, Trouble> {
 
 fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// With no control characters, which could drive the terminal.
+fn printable(text: &str) -> String {
+    text.trim_end_matches('\n')
+        .replace(|character: char| character.is_control() && !"\n\t".contains(character), "\u{fffd}")
 }

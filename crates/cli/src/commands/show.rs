@@ -9,7 +9,7 @@ use nodeadm_userdata::stored::{VALUE, payload_ledgers};
 use nodeadm_userdata::{limits, yaml};
 use serde_json::Value;
 
-use super::connect;
+use super::{connect, printable};
 use crate::arguments::Connection;
 use crate::inventory::Inventory;
 use crate::unpack::{self, Part};
@@ -87,7 +87,7 @@ fn from_cluster(name: &str, connection: &Connection) -> Result<Subject, Trouble>
     let secret = inventory.get("", "Secret", config.text("/status/dataSecretName"), &config)?;
     let secret = secret
         .ok_or_else(|| "the NodeadmConfig of that name has no userdata yet; its Ready condition says why".to_owned())?;
-    let metadata = secret.view::<nodeadm_api::views::Machine>().metadata;
+    let metadata = secret.metadata();
     let ledger = payload_ledgers(&metadata).next().filter(|_| metadata.annotations.has(keys::PAYLOAD_NAME));
     let payload =
         inventory.get("", "Secret", ledger.unwrap_or_default(), &config)?.and_then(|ledger| ledger.data(VALUE)?);
@@ -140,10 +140,4 @@ fn cloud_config(text: &str, subject: &Subject, show_secrets: bool, out: &mut imp
         write!(out, "--- settings\n{}", yaml::to_string(&config.into()).map_err(|error| error.to_string())?)?;
     }
     Ok(())
-}
-
-/// With no control characters, which could drive the terminal.
-pub fn printable(text: &str) -> String {
-    text.trim_end_matches('\n')
-        .replace(|character: char| character.is_control() && !"\n\t".contains(character), "\u{fffd}")
 }

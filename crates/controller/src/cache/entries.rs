@@ -177,7 +177,8 @@ impl Sealed {
 
 impl Entry for Sealed {
     fn filed_under(&self) -> Vec<String> {
-        self.as_role(Role::Bootstrap).into_iter().flat_map(payload_ledgers).map(str::to_owned).collect()
+        let Some(secret) = self.as_role(Role::Bootstrap) else { return Vec::new() };
+        payload_ledgers(secret).chain(secret.annotations.get(keys::CONFIG)).map(str::to_owned).collect()
     }
 
     fn job(&self) -> Option<Job> {

@@ -19,6 +19,7 @@ pub use store::{Entry, Store, Stored};
 use crate::api::Kind;
 use crate::reconcile::deployment::Report;
 use crate::reconcile::kubeconfig::Authority;
+use crate::reconcile::rollout::Settling;
 use crate::reconcile::service_range::Unanswered;
 use crate::scheduler::Scheduler;
 use crate::shared_group::Served;
@@ -42,6 +43,8 @@ pub struct Cache {
     pub unanswered: Store<Unanswered>,
     /// By MachineDeployment.
     pub reports: Store<Report>,
+    /// By MachineDeployment.
+    pub settling: Store<Settling>,
     /// Has one entry while the shared group is ours.
     pub shared_group: Store<Served>,
 }
@@ -63,6 +66,7 @@ impl Cache {
             authorities: Store::new("authorities", scheduler),
             unanswered: Store::new("unanswered", scheduler),
             reports: Store::new("reports", scheduler),
+            settling: Store::new("settling", scheduler),
             shared_group: Store::new("shared group", scheduler),
         }
     }

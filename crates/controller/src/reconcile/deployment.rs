@@ -8,7 +8,7 @@ use nodeadm_userdata::facts::NodeGroupFacts;
 use nodeadm_userdata::{Fingerprint, checks};
 
 use super::problem::{Problem, Severity};
-use super::{mirror, userdata};
+use super::{mirror, rollout, userdata};
 use crate::api::Kind;
 use crate::cache::{Bootstrap, Entry};
 use crate::context::Run;
@@ -35,6 +35,7 @@ pub(super) async fn reconcile(run: &Run<'_>) -> Result<(), Error> {
     });
     let (Some(deployment), Some(template)) = (deployment, template) else {
         run.cache.reports.put_derived(&run.task.key, None);
+        run.cache.settling.put_derived(&run.task.key, None);
         return Ok(());
     };
     let mut report = Report {
@@ -62,6 +63,11 @@ pub(super) async fn reconcile(run: &Run<'_>) -> Result<(), Error> {
                 let kept = mirror::keep(run, subject, template.group, spec, userdata).await;
                 status.mirror = Some(kept.as_ref().map_or_else(mirror::stalled, Clone::clone));
                 failure = kept.err();
+            }
+            match rollout::advance(run, &deployment, &template, &cluster, &desired).await {
+                Ok(None) => {}
+                Ok(Some(blocked)) => (status.reason, status.message) = (blocked.reason.to_owned(), blocked.message),
+                Err(error) => failure = Some(error),
             }
             report.status = Some(status);
             report.next_node = rendered.ok().map(|rendered| rendered.fingerprint.clone());

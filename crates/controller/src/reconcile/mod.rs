@@ -8,6 +8,7 @@ mod ledger;
 mod mirror;
 mod payload;
 mod problem;
+pub mod rollout;
 pub mod service_range;
 mod template;
 pub mod userdata;

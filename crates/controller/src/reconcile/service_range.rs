@@ -3,9 +3,7 @@
 use std::time::Duration;
 
 use http_body_util::BodyExt;
-use kube::config::{
-    AuthInfo, Cluster, Context, KubeConfigOptions, Kubeconfig, NamedAuthInfo, NamedCluster, NamedContext,
-};
+use kube::config::KubeConfigOptions;
 use nodeadm_userdata::facts::kubeconfig::Access;
 use nodeadm_userdata::facts::service_range::{around_kubernetes_service, is_well_formed};
 use serde_json::Value;
@@ -78,29 +76,8 @@ async fn get(client: &kube::Client, path: &str) -> Result<Value, String> {
     Ok(serde_json::from_slice(&body.map_err(|_| UNREACHABLE)?.to_bytes()).unwrap_or_default())
 }
 
-/// Built from the inline values alone, never from the tenant's document.
 async fn client(access: Access) -> Option<kube::Client> {
-    let Access { cluster, user } = access;
-    let name = || "workload".to_owned();
-    let server = Cluster {
-        server: Some(cluster.server).filter(|server| server.starts_with("https://")),
-        certificate_authority_data: Some(cluster.certificate_authority_data),
-        ..Default::default()
-    };
-    let credentials = AuthInfo {
-        token: user.token.map(Into::into),
-        client_certificate_data: user.client_certificate_data,
-        client_key_data: user.client_key_data.map(Into::into),
-        ..Default::default()
-    };
-    let context = Context { cluster: name(), user: Some(name()), ..Default::default() };
-    let kubeconfig = Kubeconfig {
-        clusters: vec![NamedCluster { name: name(), cluster: Some(server), ..Default::default() }],
-        auth_infos: vec![NamedAuthInfo { name: name(), auth_info: Some(credentials), ..Default::default() }],
-        contexts: vec![NamedContext { name: name(), context: Some(context), ..Default::default() }],
-        current_context: Some(name()),
-        ..Default::default()
-    };
+    let kubeconfig = serde_json::from_value(access.kubeconfig()?).ok()?;
     let mut config = kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await.ok()?;
     config.default_retry = false;
     kube::Client::try_from(config).ok()

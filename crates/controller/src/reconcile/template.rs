@@ -90,7 +90,7 @@ fn alarms(status: &TemplateStatus) -> Vec<(&str, String)> {
     let mut alarms: Vec<_> = status.warnings.iter().map(|warning| ("SpecWarning", warning.clone())).collect();
     for group in &status.node_groups {
         let about = |message: &str| format!("MachineDeployment {}: {message}", group.name);
-        if !group.valid {
+        if !group.valid || group.reason == "RolloutBlocked" {
             alarms.push((&group.reason, about(&group.message)));
         }
         if let Some(mirror) = group.mirror.as_ref().filter(|mirror| mirror.state == MirrorState::Failed) {

@@ -15,35 +15,34 @@ pub(super) fn check(spec: &Spec, findings: &mut Findings) {
         findings.add(&rules::CREDENTIALS_IN_NODECONFIG, &path, problem, fix);
     };
     let in_a_file = "put it in a file, from a Secret";
-    let has_password = |text: &str| Url::parse(text).is_ok_and(|url| url.password().is_some());
     for (field, _) in
-        [("http", &spec.proxy.http), ("https", &spec.proxy.https)].into_iter().filter(|(_, url)| has_password(url))
+        [("http", &spec.proxy.http), ("https", &spec.proxy.https)].into_iter().filter(|(_, url)| is_credential("", url))
     {
         report(FieldPath::of("proxy").key(field), "let the proxy admit nodes by their address");
     }
     for (service, variables) in &spec.instance.environment {
-        let is_credential = |name: &str| {
-            ["PASSWORD", "SECRET", "TOKEN", "SECRET_ACCESS_KEY", "API_KEY"]
-                .iter()
-                .any(|word| name.to_uppercase().ends_with(word))
-        };
-        for (name, _) in variables.iter().filter(|(name, value)| is_credential(name) || has_password(value)) {
+        for (name, _) in variables.iter().filter(|(name, value)| is_credential(name, value)) {
             report(FieldPath::of("instance.environment").key(service).key(name), in_a_file);
         }
     }
-    let keys = spec
-        .containerd
-        .config
-        .lines()
-        .filter_map(|line| line.split_once('='))
-        .map(|(key, _)| key.trim().trim_matches('"').to_lowercase());
-    if keys.into_iter().any(|key| ["password", "auth", "identitytoken", "authorization"].contains(&key.as_str())) {
+    if is_credential("containerd.config", &spec.containerd.config) {
         report(FieldPath::of("containerd.config"), "use containerd.registries");
     }
     let headers = spec.kubelet.config.get("staticPodURLHeader").and_then(|headers| headers.as_object());
-    if headers.is_some_and(|headers| headers.keys().any(|name| name.eq_ignore_ascii_case("authorization"))) {
+    if headers.is_some_and(|headers| headers.keys().any(|name| is_credential(name, ""))) {
         report(FieldPath::of("kubelet.config.staticPodURLHeader"), in_a_file);
     }
+}
+
+/// A guess, from a setting's name and its value.
+pub fn is_credential(name: &str, value: &str) -> bool {
+    let words = ["PASSWORD", "SECRET", "TOKEN", "SECRET_ACCESS_KEY", "API_KEY", "AUTHORIZATION"];
+    let is_named_so = |name: &str| words.iter().any(|word| name.to_uppercase().ends_with(word));
+    let mut toml_keys =
+        value.lines().filter_map(|line| line.split_once('=')).map(|(key, _)| key.trim().trim_matches('"'));
+    is_named_so(name)
+        || Url::parse(value).is_ok_and(|url| url.password().is_some())
+        || (name == "containerd.config" && toml_keys.any(|key| key == "auth" || is_named_so(key)))
 }
 
 /// Certificates are public, and do not count.

@@ -3,7 +3,8 @@
 //! Only inline values are read. An exec plugin, a file path or a proxy URL would let the tenant run
 //! programs as the controller or read its files, so these types have no field for one.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 /// The current context's inline settings. Certificates and keys stay in base64.
 #[derive(Default)]
@@ -12,19 +13,33 @@ pub struct Access {
     pub user: Credentials,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "kebab-case")]
 pub struct Server {
     pub server: String,
     pub certificate_authority_data: String,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "kebab-case")]
 pub struct Credentials {
     pub token: Option<String>,
     pub client_certificate_data: Option<String>,
     pub client_key_data: Option<String>,
+}
+
+impl Access {
+    /// A kubeconfig of these values alone, for a client to load in place of the tenant's. `None` unless the server is https.
+    pub fn kubeconfig(&self) -> Option<Value> {
+        self.cluster.server.starts_with("https://").then(|| {
+            json!({
+                "current-context": "workload",
+                "contexts": [{"name": "workload", "context": {"cluster": "workload", "user": "workload"}}],
+                "clusters": [{"name": "workload", "cluster": self.cluster}],
+                "users": [{"name": "workload", "user": self.user}],
+            })
+        })
+    }
 }
 
 /// Carries no parser message, since one could quote the token.

@@ -21,13 +21,15 @@ pub(crate) struct File {
     pub append: bool,
     /// Written once users and mounts exist.
     pub deferred: bool,
+    /// Whether it holds a Secret's content.
+    pub is_secret: bool,
 }
 
 impl File {
     /// One that another field gives rise to.
     pub fn generated(origin: &FieldPath, path: String, content: String, mode: u32) -> File {
         let (origin, content, owner) = (origin.clone(), content.into_bytes(), String::new());
-        File { origin, path, content, owner, mode: Some(mode), append: false, deferred: false }
+        File { origin, path, content, owner, mode: Some(mode), append: false, deferred: false, is_secret: false }
     }
 }
 
@@ -76,6 +78,7 @@ pub(super) fn resolve(
         files.push(File {
             path: file.path.clone(),
             content,
+            is_secret: file.is_secret(),
             owner: file.owner.clone(),
             // Inline, any process could read the Secret from the userdata anyway.
             mode: mode.or((file.is_secret() && inputs.spec.is_fetched()).then_some(0o600)),

@@ -72,10 +72,11 @@ fn files_of(registry: &Registry, inputs: Inputs, origin: &FieldPath, findings: &
         // One table at a time, because containerd tries mirrors in the order of the file.
         tables.extend(toml::to_string(&json!({"host": {&mirror.url: settings}})).ok());
     }
-    let mode = if registry.mirrors.iter().any(|mirror| mirror.auth.is_some()) { 0o600 } else { 0o644 };
+    let is_secret = registry.mirrors.iter().any(|mirror| mirror.auth.is_some());
+    let mode = if is_secret { 0o600 } else { 0o644 };
     // containerd 1.7 refuses a file that has no host table.
     let text = if tables.is_empty() { "[host]\n".to_owned() } else { tables.join("\n") };
-    files.push(File::generated(origin, format!("{directory}/hosts.toml"), text, mode));
+    files.push(File { is_secret, ..File::generated(origin, format!("{directory}/hosts.toml"), text, mode) });
     files
 }
 

@@ -43,7 +43,11 @@ pub async fn apply(run: &Run<'_>, situation: &Situation<'_>, mut plan: Plan) -> 
     let desired = &situation.desired;
     let rendered = desired.outcome.as_deref().ok();
     let mut stored = None;
-    if matches!(plan, Plan::Create | Plan::Rewrite) {
+    let successor = (plan == Plan::Succeed).then(|| situation.next_secret_name());
+    if let Some(taken) = successor.as_ref().filter(|name| run.get(&run.cache.secrets, name).is_some()) {
+        plan = Plan::Hold(Problem::foreign_secret(taken, "this pool's next userdata"));
+    }
+    if matches!(plan, Plan::Create | Plan::Rewrite | Plan::Succeed) {
         match provide_payload(run, situation, rendered).await? {
             Some(Progress::OnItsWay) => return Ok(None),
             Some(Progress::Failed(problem)) => {
@@ -58,7 +62,7 @@ pub async fn apply(run: &Run<'_>, situation: &Situation<'_>, mut plan: Plan) -> 
         let published = Err(with_advice(problem, situation));
         Ok(Some(Applied { published, held: None, mirror: None, warnings: warnings.clone(), retry }))
     };
-    let name = &situation.secret_name;
+    let name = successor.as_ref().filter(|_| plan == Plan::Succeed).unwrap_or(&situation.secret_name);
     match (&plan, rendered.map(|rendered| Content { rendered, payload: stored.as_ref() })) {
         (Plan::Wait(problem), _) => return unpublished(problem.clone(), None),
         (Plan::Create, Some(content)) => match secret::create(run, situation, name, content).await {
@@ -69,6 +73,7 @@ pub async fn apply(run: &Run<'_>, situation: &Situation<'_>, mut plan: Plan) -> 
             }
             created => created?,
         },
+        (Plan::Succeed, Some(content)) => secret::create(run, situation, name, content).await?,
         (Plan::Rewrite, Some(content)) => secret::rewrite(run, situation, content).await?,
         (Plan::Restamp, Some(content)) => secret::restamp(run, situation, content.rendered).await?,
         _ => secret::mend_ownership(run, situation).await?,
@@ -81,7 +86,7 @@ pub async fn apply(run: &Run<'_>, situation: &Situation<'_>, mut plan: Plan) -> 
         bytes: secret.annotations.text(keys::USERDATA_BYTES).parse().ok(),
         payload_name: secret.annotations.get(keys::PAYLOAD_NAME).map(str::to_owned),
     };
-    let nudged = nudge_pool(run, situation, secret).await;
+    let nudged = nudge_pool(run, situation, secret).await.and(secret::drop_superseded(run, situation, name).await);
     let (mirror, retry) = match keep_in_aws(run, situation, secret).await {
         Ok(mirror) => (mirror, nudged.err()),
         Err(error) => (Some(mirror::stalled(&error)), Some(error)),

@@ -3,18 +3,20 @@
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
+use nodeadm_api::status::ConfigStatus;
 use nodeadm_api::views::{CORE_GROUP, Cluster, Machine, MachineGroup, MachineSpec, Meta, NodeGroupKind};
 use nodeadm_api::{CONFIG_KIND, keys};
+use nodeadm_userdata::change::Consumer;
 use nodeadm_userdata::facts::NodeGroupFacts;
 
-use super::plan::{Consumer, Existing, Facts};
+use super::plan::{Existing, Facts};
 use crate::api::Kind;
 use crate::cache::{Bootstrap, Sealed, Stored, qualified};
 use crate::context::Run;
 use crate::error::Error;
 use crate::reconcile::problem::{Problem, Severity};
 use crate::reconcile::userdata::{self, Desired};
-use nodeadm_userdata::stored::{bootstrap_secret_name, stored_fingerprint};
+use nodeadm_userdata::stored::{bootstrap_secret_name, revision_name, revision_of, stored_fingerprint};
 
 /// A new config normally meets its owner within this time. Saying that it waits would cost a write.
 const SETTLING: Duration = Duration::from_secs(5);
@@ -34,6 +36,8 @@ pub struct Situation<'a> {
     pub desired: Desired,
     pub secret_name: String,
     pub secret: Option<Stored<Sealed>>,
+    /// Above 1 only for a pool that has been replaced.
+    pub revision: u32,
 }
 
 pub enum Owner {
@@ -63,9 +67,23 @@ pub async fn gather<'a>(run: &Run<'_>, config: &'a Bootstrap) -> Result<Gathered
     let Some(desired) = userdata::desired(run, config, &cluster, &node_group).await? else {
         return Ok(Gathered::Nothing);
     };
-    let secret_name = bootstrap_secret_name(config.group, &metadata.name);
+    let first = bootstrap_secret_name(config.group, &metadata.name);
+    let revision = latest_revision(run, config, &owner, &first);
+    let secret_name = revision_name(&first, revision);
     let secret = run.get(&run.cache.secrets, &secret_name);
-    Ok(Gathered::Ready(Box::new(Situation { config, owner, cluster, desired, secret_name, secret })))
+    Ok(Gathered::Ready(Box::new(Situation { config, owner, cluster, desired, secret_name, secret, revision })))
+}
+
+/// Any one of these can be lost or behind, and going back to an earlier name would refresh the pool.
+fn latest_revision(run: &Run<'_>, config: &Bootstrap, owner: &Owner, first: &str) -> u32 {
+    let Owner::Pool(pool) = owner else { return 1 };
+    let (secrets, status) = (
+        run.list(&run.cache.secrets, &qualified(config.group, &config.metadata.name)),
+        config.status::<ConfigStatus>(),
+    );
+    let names = secrets.iter().filter_map(|secret| Some(&secret.ours.as_ref()?.name));
+    let names = names.chain([&status.data_secret_name, &pool.machine().bootstrap.data_secret_name]);
+    names.filter_map(|name| revision_of(first, name)).max().unwrap_or(1)
 }
 
 fn owner(run: &Run<'_>, config: &Meta) -> Result<Owner, Problem> {
@@ -142,14 +160,20 @@ impl Situation<'_> {
         is_own.then_some(secret)
     }
 
+    pub fn next_secret_name(&self) -> String {
+        revision_name(
+            &bootstrap_secret_name(self.config.group, &self.config.metadata.name),
+            self.revision.saturating_add(1),
+        )
+    }
+
     pub fn facts(&self) -> Facts<'_> {
         Facts {
             consumer: match &self.owner {
-                Owner::Machine(machine) if machine.spec.provider_id.is_empty() => Consumer::WaitingMachine,
-                Owner::Machine(_) => Consumer::LaunchedMachine,
-                Owner::Pool(pool) if pool.is_managed_node_group() => Consumer::ManagedNodeGroup,
-                Owner::Pool(_) => Consumer::Pool,
+                Owner::Machine(machine) => Consumer::machine(&machine.spec),
+                Owner::Pool(pool) => Consumer::pool(pool),
             },
+            policy: self.desired.spec.as_ref().and_then(|spec| spec.update_policy).unwrap_or_default(),
             existing: match (&self.secret, self.own_secret()) {
                 (None, _) => Existing::None,
                 (Some(_), None) => Existing::Foreign(&self.secret_name),

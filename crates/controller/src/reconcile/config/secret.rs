@@ -2,7 +2,7 @@
 
 use nodeadm_api::keys;
 use nodeadm_api::status::ConfigStatus;
-use nodeadm_api::views::Machine;
+use nodeadm_api::views::{Machine, Meta};
 use nodeadm_userdata::Rendered;
 use nodeadm_userdata::encoding::to_base64;
 use serde_json::{Value, json};
@@ -63,6 +63,23 @@ pub async fn mend_ownership(run: &Run<'_>, situation: &Situation<'_>) -> Result<
             && secret.labels.text(keys::CLUSTER_NAME) == situation.cluster.metadata.name
     });
     if is_sound { Ok(()) } else { patch(run, situation, owned(run, situation).await?).await }
+}
+
+/// Deletes a pool's earlier revisions, once the pool has moved on to `current`.
+pub async fn drop_superseded(run: &Run<'_>, situation: &Situation<'_>, current: &str) -> Result<(), Error> {
+    let config = situation.config;
+    if situation.revision == 1 || situation.owner.machine().bootstrap.data_secret_name != current {
+        return Ok(());
+    }
+    for secret in run.list(&run.cache.secrets, &qualified(config.group, &config.metadata.name)) {
+        let is_superseded =
+            |old: &&Meta| old.name != current && old.controller().is_some_and(|owner| owner.uid == config.metadata.uid);
+        if let Some(old) = secret.ours.as_deref().filter(is_superseded) {
+            shared_group::confirm(run, config.group).await?;
+            run.api.delete(Kind::SECRET, &run.key(&old.name), secret.version).await?;
+        }
+    }
+    Ok(())
 }
 
 fn announce(run: &Run<'_>, secret: &str, content: Content, what: &str) {

@@ -204,6 +204,7 @@ fn formats(settings: &Settings, findings: &mut Findings) {
         module["filePattern"].as_str().is_some_and(|pattern| !pattern.is_empty() && !pattern.contains(['=', ',']))
     };
     require(&KUBELET_VALUE, "logging.vmodule", &has_pattern, "a filePattern and a verbosity");
+    require(&KUBELET_LATE_FAILURE, "tracing.endpoint", &text(|endpoint| !endpoint.is_empty()), "a host and port");
     require(&KUBELET_LATE_FAILURE, "runOnce", &|value| *value == false, "false");
     require(&KUBELET_LATE_FAILURE, "containerLogMaxFiles", &number(|files| files > 1.0), "2 or more");
     require(

@@ -1,0 +1,112 @@
+//! Which nodes a change reaches, by the controller's own table and by what Cluster API does by itself.
+
+use nodeadm_api::keys;
+use nodeadm_api::spec::UpdatePolicy;
+use nodeadm_api::views::NodeGroupKind;
+use nodeadm_userdata::Fingerprint;
+use nodeadm_userdata::change::{self, Consumer, Effect};
+use nodeadm_userdata::stored::stored_fingerprint;
+use serde_json::Value;
+
+use super::Side;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Consequence {
+    Nothing,
+    NewNodes,
+    Replaced,
+    Removed,
+}
+
+impl Consequence {
+    /// For programs, and for people.
+    pub fn names(self) -> (&'static str, &'static str) {
+        match self {
+            Consequence::Nothing => ("nothing", "nothing changes on any node"),
+            Consequence::NewNodes => ("new-nodes", "new nodes only"),
+            Consequence::Replaced => ("replace", "every node replaced"),
+            Consequence::Removed => ("removed", "removed"),
+        }
+    }
+}
+
+/// With the reason.
+pub fn of(old: &Side, new: &Side) -> Result<(Consequence, &'static str), String> {
+    if let (Some(was), Some(is)) = (&old.group.owner, &new.group.owner)
+        && is.kind != NodeGroupKind::Machine
+    {
+        if old.group.source.id() != new.group.source.id() {
+            return Ok((Consequence::Replaced, "it refers to another config or template"));
+        }
+        let [was, is] = [was, is].map(|owner| (&owner.machine.version, &owner.machine.infrastructure_ref.name));
+        if was != is {
+            return Ok((Consequence::Replaced, "its version or machine template changes"));
+        }
+    }
+    if new.group.is_template() && is_under_cluster_class(new) && old.evaluation.spec != new.evaluation.spec {
+        return Ok((Consequence::Replaced, "under ClusterClass, Cluster API rolls on any edit of a template's spec"));
+    }
+    let wanted = new.evaluation.rendered.as_ref().map(|rendered| rendered.fingerprint.clone());
+    let Some(wanted) = wanted else {
+        return Ok((Consequence::Nothing, "it is refused, so the last good userdata stays"));
+    };
+    let (published, policy) = (published(old)?, new.evaluation.spec.update_policy.unwrap_or_default());
+    if new.group.is_template() {
+        let was_replace = old.evaluation.spec.update_policy == Some(UpdatePolicy::Replace);
+        return Ok(match (wanted.changes_node(&published), policy) {
+            (false, _) => (Consequence::Nothing, ""),
+            (true, UpdatePolicy::Replace) if was_replace => (Consequence::Replaced, "updatePolicy is Replace"),
+            (true, UpdatePolicy::Replace) => {
+                (Consequence::NewNodes, "setting Replace starts no rollout, even with an edit beside it")
+            }
+            (true, _) => (Consequence::NewNodes, "existing Machines keep their userdata"),
+        });
+    }
+    let consumer = match &new.group.owner {
+        Some(owner) if owner.kind == NodeGroupKind::MachinePool => Consumer::pool(&owner.object.view()),
+        Some(owner) => Consumer::machine(&owner.machine),
+        None => Consumer::Pool,
+    };
+    Ok(match change::effect(consumer, policy, &published, &wanted) {
+        Effect::None | Effect::SameBytes => (Consequence::Nothing, ""),
+        Effect::Held(_, why) => (Consequence::Nothing, why),
+        Effect::Renamed => (Consequence::Replaced, "updatePolicy is Replace"),
+        Effect::Rewritten if consumer == Consumer::ManagedNodeGroup => {
+            (Consequence::Replaced, "any change to a managed node group's userdata replaces its nodes")
+        }
+        Effect::Rewritten if new.group.owner.is_none() => {
+            (Consequence::NewNodes, "nothing at hand refers to it, and a managed node group would roll")
+        }
+        Effect::Rewritten => (Consequence::NewNodes, "running instances keep their userdata"),
+    })
+}
+
+/// A live config may be holding a change back, so its Secret counts and not its spec.
+fn published(old: &Side) -> Result<Fingerprint, String> {
+    let source = &old.group.source;
+    let secret = old
+        .inventory
+        .get("", "Secret", source.text("/status/dataSecretName"), source)?
+        .filter(|_| source.source.is_none());
+    let rendered = || old.evaluation.rendered.as_ref().map(|rendered| rendered.fingerprint.clone());
+    Ok(secret.map(|secret| stored_fingerprint(&secret.metadata())).or_else(rendered).unwrap_or_default())
+}
+
+fn is_under_cluster_class(side: &Side) -> bool {
+    fn names(value: &Value, kind: &str, name: &str) -> bool {
+        match value {
+            Value::Object(fields) => {
+                (value["kind"] == kind && value["name"] == name)
+                    || fields.values().any(|field| names(field, kind, name))
+            }
+            Value::Array(items) => items.iter().any(|item| names(item, kind, name)),
+            _ => false,
+        }
+    }
+    let source = &side.group.source;
+    let live =
+        side.inventory.live(nodeadm_api::views::CORE_GROUP, "ClusterClass", &source.namespace, "").unwrap_or_default();
+    let mut classes = side.inventory.from_files.iter().filter(|object| object.kind() == "ClusterClass").chain(&live);
+    side.group.owner.iter().any(|owner| owner.object.metadata().labels.has(keys::TOPOLOGY_OWNED))
+        || classes.any(|class| names(&class.document.value["spec"], source.kind(), source.name()))
+}

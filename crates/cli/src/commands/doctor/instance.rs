@@ -1,0 +1,217 @@
+//! The instance, and whether its Node agrees with it.
+
+use std::net::IpAddr;
+
+use nodeadm_userdata::facts::kubeconfig;
+use serde_json::Value;
+
+use super::Link;
+use super::target::instance_id;
+use crate::inventory::Object;
+use crate::live::Live;
+use crate::unpack;
+
+const READ_THE_LOG: &str = "read its console log, with --aws or --console-log";
+
+#[derive(Default)]
+pub struct Instance {
+    id: String,
+    instance_type: String,
+    state: String,
+    /// What each is, and the address or name.
+    addresses: Vec<(&'static str, String)>,
+}
+
+fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
+}
+
+fn items(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+impl Instance {
+    /// A pool's object says nothing of any one instance.
+    pub fn from_capa(id: &str, object: Option<&Object>) -> Instance {
+        let machine = object.map_or(&Value::Null, |object| &object.document.value);
+        let mut instance = Instance {
+            id: id.to_owned(),
+            instance_type: text(
+                machine["spec"].get("instanceType").unwrap_or(&machine["spec"]["awsLaunchTemplate"]["instanceType"]),
+            ),
+            state: text(&machine["status"]["instanceState"]),
+            addresses: Vec::new(),
+        };
+        for address in items(&machine["status"]["addresses"]) {
+            let role = match address["type"].as_str() {
+                Some("InternalDNS" | "Hostname") => "private DNS",
+                Some("ExternalDNS") => "public DNS",
+                _ if text(&address["address"]).contains(':') => "IPv6",
+                Some("ExternalIP") if machine["spec"].get("elasticIpPool").is_some() => "Elastic IP",
+                Some("ExternalIP") => "public IP",
+                _ => "private IP",
+            };
+            instance.add(role, &address["address"]);
+        }
+        instance
+    }
+
+    pub fn from_ec2(id: &str, described: &Value) -> Instance {
+        let (instance_type, state) = (text(&described["InstanceType"]), text(&described["State"]["Name"]));
+        let mut instance = Instance { id: id.to_owned(), instance_type, state, addresses: Vec::new() };
+        instance.add("private DNS", &described["PrivateDnsName"]);
+        instance.add("private IP", &described["PrivateIpAddress"]);
+        for interface in items(&described["NetworkInterfaces"]) {
+            for address in [interface].into_iter().chain(items(&interface["PrivateIpAddresses"])) {
+                instance.add("private IP", &address["PrivateIpAddress"]);
+                let association = &address["Association"];
+                instance.add(
+                    if association["IpOwnerId"] == "amazon" { "public IP" } else { "Elastic IP" },
+                    &association["PublicIp"],
+                );
+            }
+            items(&interface["Ipv6Addresses"]).for_each(|address| instance.add("IPv6", &address["Ipv6Address"]));
+        }
+        instance.add("IPv6", &described["Ipv6Address"]);
+        instance.add("public IP", &described["PublicIpAddress"]);
+        instance
+    }
+
+    fn add(&mut self, role: &'static str, address: &Value) {
+        let address = text(address);
+        if !address.is_empty() && !self.has(&address) {
+            self.addresses.push((role, address));
+        }
+    }
+
+    /// An IPv6 address has many spellings.
+    fn has(&self, wanted: &str) -> bool {
+        self.addresses
+            .iter()
+            .any(|(_, held)| held == wanted || held.parse::<IpAddr>().is_ok_and(|held| wanted.parse() == Ok(held)))
+    }
+
+    pub fn link(&self) -> Link {
+        let known = [&self.id, &self.instance_type, &self.state].into_iter().filter(|fact| !fact.is_empty());
+        let addresses: String = self.addresses.iter().map(|(role, address)| format!("\n{role} {address}")).collect();
+        let said = known.cloned().collect::<Vec<_>>().join(", ") + &addresses;
+        match self.state.as_str() {
+            "running" | "" => Link::sound("instance", said),
+            "pending" => Link::broken("instance", said, "wait for it to start"),
+            _ => Link::broken("instance", said, "start the instance, or delete its Machine"),
+        }
+    }
+
+    /// `node_ref` is the Node that Cluster API has matched, if any.
+    pub fn node_links(&self, kubeconfig: Option<&[u8]>, node_ref: &str) -> Vec<Link> {
+        let access = kubeconfig
+            .and_then(|kubeconfig| kubeconfig::current_context(kubeconfig).ok())
+            .ok_or("it has no kubeconfig".to_owned());
+        let nodes = access.and_then(|access| Live::workload(&access)?.get("", "Node", "", ""));
+        let nodes = match nodes {
+            Ok(nodes) => nodes.unwrap_or_default(),
+            Err(why) if node_ref.is_empty() => {
+                return vec![Link::broken(
+                    "node",
+                    format!("Cluster API knows of none, and the workload cluster cannot be asked: {why}"),
+                    READ_THE_LOG,
+                )];
+            }
+            Err(why) => {
+                return vec![
+                    Link::sound("node", node_ref),
+                    Link::note("node", format!("the workload cluster cannot be asked: {why}")),
+                ];
+            }
+        };
+        let is_its = |node: &&Value| instance_id(&text(&node["spec"]["providerID"])) == Some(&self.id);
+        let has_its_name = |node: &&Value| {
+            [node_ref, &self.id].contains(&&*text(&node["metadata"]["name"]))
+                || self.has(&text(&node["metadata"]["name"]))
+        };
+        match items(&nodes["items"]).find(is_its).or_else(|| items(&nodes["items"]).find(has_its_name)) {
+            Some(node) => self.judge(node, is_its(&node)),
+            None => vec![Link::broken("node", "the instance has not registered", READ_THE_LOG)],
+        }
+    }
+
+    fn judge(&self, node: &Value, has_provider_id: bool) -> Vec<Link> {
+        let name = text(&node["metadata"]["name"]);
+        let mut links = Vec::new();
+        if !has_provider_id {
+            let said = format!(
+                "Node {name} has the provider ID {}, so Cluster API cannot match it",
+                node["spec"]["providerID"]
+            );
+            links.push(Link::broken(
+                "node",
+                said,
+                "remove providerID and --provider-id from kubelet's settings, or delete the stale Node",
+            ));
+        }
+        let knows = |role: &str| self.addresses.iter().any(|(held, _)| *held == role);
+        if knows("private DNS") && name != self.id && !self.has(&name) {
+            let said = format!("the name {name} disagrees with the instance's private DNS name and ID");
+            links.push(Link::broken("node", said, "remove --hostname-override from kubelet.flags"));
+        }
+        let addresses = items(&node["status"]["addresses"])
+            .filter(|address| address["type"] == "InternalIP")
+            .map(|address| text(&address["address"]));
+        for address in addresses
+            .filter(|address| knows(if address.contains(':') { "IPv6" } else { "private IP" }) && !self.has(address))
+        {
+            let said = format!(
+                "the address {address} disagrees with the instance's, so its serving certificate would not be approved"
+            );
+            links.push(Link::broken("node", said, "remove --node-ip from kubelet.flags"));
+        }
+        if links.is_empty() {
+            let agreement = if self.addresses.is_empty() {
+                "; pass --aws to compare its name and addresses"
+            } else {
+                ", whose name and addresses agree with the instance"
+            };
+            links.push(Link::sound("node", format!("{name}{agreement}")));
+        }
+        let ready =
+            items(&node["status"]["conditions"]).find(|condition| condition["type"] == "Ready").unwrap_or(&Value::Null);
+        if ready["status"] != "True" {
+            links.push(Link::broken(
+                "node",
+                format!("{name} is not Ready: {}", text(&ready["message"])),
+                "see to the CNI and kubelet's log; bootstrapping has done its part",
+            ));
+        }
+        links
+    }
+}
+
+pub fn compare_userdata(booted: Option<&[u8]>, published: &[u8]) -> Link {
+    let booted = booted.and_then(|booted| unpack::decompressed(booted.to_vec()).ok()).unwrap_or_default();
+    let holds = |text: &str| String::from_utf8_lossy(&booted).contains(text);
+    if booted == published {
+        Link::sound("userdata", "the instance booted with the Secret's bytes")
+    } else if holds("aws.cluster.x-k8s.io/") {
+        let fix = "set cloudInit.insecureSkipSecretsManager to true in the machine template, and replace the Machine";
+        Link::broken(
+            "userdata",
+            "the instance booted with CAPA's Secrets Manager stub, in which nodeadm finds no NodeConfig",
+            fix,
+        )
+    } else if holds("application/node.eks.aws") {
+        Link::note(
+            "userdata",
+            format!(
+                "the instance booted with {} bytes that differ from the Secret's {}; it predates a change",
+                booted.len(),
+                published.len()
+            ),
+        )
+    } else {
+        Link::broken(
+            "userdata",
+            "the instance booted with userdata that differs from the Secret's and has no NodeConfig",
+            "check its launch template, and replace it",
+        )
+    }
+}

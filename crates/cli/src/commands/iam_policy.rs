@@ -1,0 +1,109 @@
+//! `iam-policy`: the least IAM policy for the controller or for nodes.
+
+use std::io::Write;
+
+use clap::{Args, ValueEnum};
+use nodeadm_userdata::stored::DEFAULT_PREFIX;
+use serde_json::{Value, json};
+
+use crate::{Trouble, Verdict};
+
+#[derive(Args)]
+pub struct Options {
+    #[arg(value_enum)]
+    role: Role,
+    /// The secretsManager.mode in use [default: both Mirror and Fetch]
+    #[arg(long, value_enum, ignore_case = true)]
+    mode: Option<Mode>,
+    /// The controller's --secrets-manager-prefix
+    #[arg(long, alias = "secrets-manager-prefix", default_value = DEFAULT_PREFIX)]
+    prefix: String,
+    #[arg(long, default_value = "aws")]
+    partition: String,
+    #[arg(long, default_value = "*")]
+    region: String,
+    #[arg(long, default_value = "*")]
+    account: String,
+    /// Only this namespace's secrets
+    #[arg(long, short, default_value = "*")]
+    namespace: String,
+    /// Only this Cluster's secrets
+    #[arg(long, default_value = "*")]
+    cluster: String,
+    /// The key in secretsManager.kmsKeyID, by ARN or ID
+    #[arg(long, alias = "kms-key-id", value_name = "KEY")]
+    kms_key: Option<String>,
+    /// For the controller: the role of an AWSClusterRoleIdentity
+    #[arg(long, value_name = "ARN")]
+    assume_role: Vec<String>,
+    /// For nodes: an object in contentFrom.s3
+    #[arg(long, value_name = "URI")]
+    s3: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Role {
+    Controller,
+    Node,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Mode {
+    Disabled,
+    Mirror,
+    Fetch,
+}
+
+pub fn run(options: &Options) -> Result<Verdict, Trouble> {
+    let Options { partition, region, account, namespace, cluster, .. } = options;
+    let uses = |mode: Mode| options.mode.is_none_or(|chosen| chosen == mode);
+    let is_controller = options.role == Role::Controller;
+    let folder = format!(
+        "arn:{partition}:secretsmanager:{region}:{account}:secret:{}/{namespace}/{cluster}",
+        options.prefix.trim_end_matches('/')
+    );
+    // AWS ends each ARN with a hyphen and six characters.
+    let secrets = [(uses(Mode::Mirror) && is_controller, "*/userdata-??????"), (uses(Mode::Fetch), "payload/*")];
+    let secrets: Vec<String> =
+        secrets.iter().filter(|(is_used, _)| *is_used).map(|(_, path)| format!("{folder}/{path}")).collect();
+    let mut operations = if is_controller {
+        vec!["CreateSecret", "DeleteSecret", "DescribeSecret", "PutSecretValue", "RestoreSecret", "TagResource"]
+    } else {
+        vec!["GetSecretValue"]
+    };
+    // A mirror follows a change of key. A payload gets a new name instead.
+    operations.extend((is_controller && uses(Mode::Mirror) && options.kms_key.is_some()).then_some("UpdateSecret"));
+
+    let allow = |service: &str, operations: &[&str], resources: &[String]| {
+        let actions: Value = operations.iter().map(|operation| format!("{service}:{operation}")).collect();
+        (!resources.is_empty()).then(|| json!({"Effect": "Allow", "Action": actions, "Resource": resources}))
+    };
+    let mut statements = Vec::from_iter(allow("secretsmanager", &operations, &secrets));
+    if let Some(key) = options.kms_key.as_ref().filter(|_| !secrets.is_empty()) {
+        if key.contains("alias/") {
+            return Err("IAM does not match a key by its alias; give the key's ARN".to_owned().into());
+        }
+        let key = if key.starts_with("arn:") {
+            key.clone()
+        } else {
+            format!("arn:{partition}:kms:{region}:{account}:key/{key}")
+        };
+        let operations: &[&str] = if is_controller { &["Decrypt", "Encrypt", "GenerateDataKey"] } else { &["Decrypt"] };
+        statements.extend(allow("kms", operations, &[key]).map(|mut statement| {
+            statement["Condition"] = json!({"StringLike": {"kms:ViaService": format!("secretsmanager.{region}.*")}});
+            statement
+        }));
+    }
+    let objects: Vec<String> =
+        options.s3.iter().map(|uri| format!("arn:{partition}:s3:::{}", uri.trim_start_matches("s3://"))).collect();
+    statements.extend(if is_controller {
+        allow("sts", &["AssumeRole"], &options.assume_role)
+    } else {
+        allow("s3", &["GetObject"], &objects)
+    });
+    if statements.is_empty() {
+        eprintln!("note: this needs no permissions, so attach no policy");
+    }
+    writeln!(std::io::stdout(), "{:#}", json!({"Version": "2012-10-17", "Statement": statements}))?;
+    Ok(Verdict::Clean)
+}

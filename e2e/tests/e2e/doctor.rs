@@ -1,0 +1,141 @@
+//! `doctor`. The boot tests feed it real console logs.
+
+use std::process::Command;
+
+use nodeadm_e2e::api::{Id, text};
+use nodeadm_e2e::aws::REGION;
+use nodeadm_e2e::cli::{self, live, run};
+use nodeadm_e2e::process::{output, succeed};
+use nodeadm_e2e::scenario::{CLUSTER, Scenario};
+use nodeadm_e2e::tools::{self, Need};
+use serde_json::{Value, json};
+
+use crate::{NOTHING, Sites, Test, tests};
+
+pub fn tests() -> Vec<Test> {
+    let mut all = tests![NOTHING; it_names_each_link_as_it_becomes_the_first_broken_one, a_malformed_target_is_an_error, known_symptoms_are_explained];
+    all.extend(tests![[Need::Program("nodeadm")]; the_real_nodeadms_errors_are_explained]);
+    all
+}
+
+fn ec2(s: &Scenario, arguments: &str, last: &str) -> Value {
+    let mut command = Command::new(tools::python().with_file_name("aws"));
+    command
+        .envs(s.site.aws.environment())
+        .args(["--region", REGION, "--output", "json", "ec2"])
+        .args(arguments.split(' '))
+        .arg(last);
+    serde_json::from_str(&succeed(&mut command, b"")).unwrap()
+}
+
+fn it_names_each_link_as_it_becomes_the_first_broken_one(sites: &Sites) {
+    let (s, _controller) = Scenario::running(sites.plain(), &[]);
+    let doctor = |arguments: &[&str], said: &str| {
+        let mut command = cli::live_command(&s, &[&["doctor"], arguments].concat());
+        let outcome =
+            cli::finish(command.envs(s.site.aws.environment()).env("PATH", tools::python().parent().unwrap()), "");
+        assert!(
+            outcome.stdout.contains(said) && outcome.code == i32::from(outcome.stdout.contains("First broken")),
+            "{said}: {outcome:#?}"
+        );
+        outcome.stdout
+    };
+    s.add_template("t", crate::contract::file_from("registry", "token"));
+    s.add_deployment("workers", "t", 0);
+    s.clone_machine("workers", "m");
+    s.await_condition("m", "Ready", "False");
+    s.pause(true);
+    doctor(&["workers"], "First broken link: cluster");
+    s.pause(false);
+    doctor(&["md/workers"], "Secret \"registry\" does not exist");
+    s.put_secret("registry", "token", "x");
+    let userdata = s.userdata("m");
+    doctor(&["m"], "First broken link: secret");
+    let machine = s.core("Machine", "m");
+    s.api.patch(&machine, json!({"spec": {"bootstrap": {"dataSecretName": "m-nodeadm"}}}));
+    doctor(&["machine/m"], "First broken link: instance");
+
+    let instance =
+        ec2(&s, "run-instances --image-id ami-12c6146b --instance-type m5.large --user-data", &userdata)["Instances"]
+            [0]
+        .take();
+    let (id, name, address) =
+        (text(&instance["InstanceId"]), text(&instance["PrivateDnsName"]), &instance["PrivateIpAddress"]);
+    let elastic = ec2(&s, "allocate-address --domain", "vpc");
+    ec2(&s, &format!("associate-address --instance-id {id} --allocation-id"), text(&elastic["AllocationId"]));
+    let provider_id = format!("aws:///{REGION}a/{id}");
+    s.api.patch(&machine, json!({"spec": {"providerID": provider_id}}));
+    s.put_kubeconfig(CLUSTER, s.site.server.port, &s.site.server.admin_token);
+    doctor(&[&provider_id], "the instance has not registered");
+
+    let node = Id::new("v1", "Node", "", name);
+    let status = |address: &Value| json!({"addresses": [{"type": "InternalIP", "address": address}], "conditions": [{"type": "Ready", "status": "True"}]});
+    s.api.create(&node.with(json!({"spec": {"providerID": provider_id}, "status": status(&json!("192.0.2.1"))})));
+    doctor(&[&format!("aws:////{id}"), "--aws"], "the address 192.0.2.1 disagrees");
+    s.api.patch_status(&node, status(address));
+    s.api.patch_status(&machine, json!({"nodeRef": {"name": name}}));
+    let healthy = doctor(&[name, "--aws"], "No broken link");
+    for said in
+        ["m5.large, running", text(&elastic["PublicIp"]), "booted with the Secret's bytes", "agree with the instance"]
+    {
+        assert!(healthy.contains(said), "{said}: {healthy}");
+    }
+    doctor(&[id], "No broken link");
+}
+
+fn a_malformed_target_is_an_error(sites: &Sites) {
+    let s = Scenario::new(sites.plain());
+    for target in [
+        "aws:///",
+        "aws://",
+        "aws:///zone/",
+        "aws:///a/b/i-0123456789abcdef0",
+        "i-",
+        "i-é",
+        "gce://a/b",
+        "machine/",
+        "pod/a",
+        "absent",
+    ] {
+        let outcome = live(&s, &["doctor", target], "");
+        assert!(outcome.code == 2 && outcome.stderr.starts_with("error: "), "{outcome:#?}");
+    }
+}
+
+/// These lines are model-written, after the messages in nodeadm's and kubelet's source.
+fn known_symptoms_are_explained(_: &Sites) {
+    for (line, said) in [
+        (
+            r#"nodeadm[1]: operation error EC2: DescribeInstances, Post "https://ec2.us-west-2.amazonaws.com/": dial tcp 1.2.3.4:443: i/o timeout"#,
+            "EC2 API is unreachable",
+        ),
+        ("nodeadm[1]: api error UnauthorizedOperation: You are not authorized", "role was refused"),
+        (r#"kubelet[2]: "Unable to register node with API server" err="Unauthorized""#, "refused the node's role"),
+    ] {
+        let outcome = run(&["doctor", "--console-log", "-"], line);
+        assert!(outcome.code == 1 && outcome.stdout.contains(said), "{outcome:#?}");
+    }
+}
+
+fn the_real_nodeadms_errors_are_explained(_: &Sites) {
+    for (userdata, said) in [
+        (
+            "MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=b\n\n--b\nContent-Type: text/cloud-boothook\n\n#!/bin/sh\n--b--\n",
+            "insecureSkipSecretsManager",
+        ),
+        ("apiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\nspec: {cluster: {name: a}}\n", "nodeadm failed: "),
+    ] {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, userdata).unwrap();
+        let mut nodeadm = Command::new(tools::program("nodeadm"));
+        nodeadm.env("AWS_EC2_METADATA_DISABLED", "true").args([
+            "config",
+            "check",
+            "-c",
+            &format!("file://{}", file.path().display()),
+        ]);
+        let log = output(&mut nodeadm, b"").stderr;
+        let outcome = run(&["doctor", "--console-log", "-"], &log);
+        assert!(outcome.code == 1 && outcome.stdout.contains(said), "{outcome:#?}\n{}", String::from_utf8_lossy(&log));
+    }
+}

@@ -6,7 +6,7 @@ export AWS_EC2_METADATA_DISABLED := true
 PYTHON_SOURCES := hack e2e/python e2e/node
 SHELL_SOURCES := .ci/run $(wildcard e2e/node/usr/local/bin/*)
 
-.PHONY: build run test test-install check generate kubelet-tables release image plugin
+.PHONY: build run test bench test-install check generate kubelet-tables release image plugin
 
 build:
 	cargo build --locked --workspace
@@ -20,6 +20,12 @@ test: build
 	$(PYTHON) hack/tools.py servers python cloud_init node_image kubelets linters
 	cargo test --locked --workspace -- $(ARGS)
 
+# ARGS picks runs: make bench ARGS=plain
+bench:
+	cargo build --locked --release --workspace --bin nodeadm-controller --bin kubectl-nodeadm --bin bench
+	$(PYTHON) hack/tools.py servers python
+	target/release/bench $(ARGS)
+
 check: build
 	$(PYTHON) hack/tools.py python linters
 	cargo fmt --all --check
@@ -29,6 +35,7 @@ check: build
 	$(TOOLS)/python/bin/mypy --strict --cache-dir $(TOOLS)/mypy hack
 	shellcheck $(SHELL_SOURCES)
 	actionlint
+	cargo deny --locked --log-level error check licenses bans sources
 	$(PYTHON) hack/layers.py
 	target/debug/generate --check
 

@@ -16,7 +16,7 @@ from project import ARCHITECTURE, ROOT, TOOLS
 
 SERVERS = ["kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd=3.4.16"]
 KUBELETS = ["1.29.4", "1.30.3", "1.31.4", "1.32.3", "1.33.4", "1.34.3"]
-LINTERS = ["shellcheck=0.11.0", "actionlint=1.7.12"]
+LINTERS = ["shellcheck=0.11.0", "actionlint=1.7.12", "cargo-deny=0.19.0"]
 ENVTEST = "v1.34.1"
 ENVTEST_RELEASES = "https://github.com/kubernetes-sigs/controller-tools/releases/download"
 
@@ -121,7 +121,7 @@ def kubelets() -> None:
 
 def linters() -> None:
     if not from_conda_forge("linters", LINTERS):
-        print("No conda client: shellcheck and actionlint are used only if on PATH", file=sys.stderr)
+        print("No conda client: the linters are used only if on PATH", file=sys.stderr)
 
 
 def main() -> None:

@@ -20,6 +20,11 @@ pub fn program() -> PathBuf {
     std::env::var_os("NODEADM_CONTROLLER").map_or_else(|| tools::built("nodeadm-controller"), PathBuf::from)
 }
 
+/// For its ServiceAccount, through `port`.
+pub fn kubeconfig(site: &Site, port: u16) -> PathBuf {
+    site.server.write_kubeconfig(port, &site.server.service_account_token("nodeadm-system", "nodeadm-controller"))
+}
+
 impl Controller {
     /// Returns once it is ready.
     pub fn start(site: &Site, flags: &[&str]) -> Controller {
@@ -28,14 +33,13 @@ impl Controller {
 
     /// Reaches the API server through `port`.
     pub fn spawn(site: &Site, port: u16, flags: &[&str]) -> Controller {
-        Controller::spawn_program(&program(), site, port, flags)
+        Controller::spawn_with(site, &kubeconfig(site, port), flags)
     }
 
-    pub fn spawn_program(program: &Path, site: &Site, port: u16, flags: &[&str]) -> Controller {
-        let token = site.server.service_account_token("nodeadm-system", "nodeadm-controller");
+    pub fn spawn_with(site: &Site, kubeconfig: &Path, flags: &[&str]) -> Controller {
         let (health_port, metrics_port) = (free_port(), free_port());
-        let mut command = Command::new(program);
-        command.env_clear().envs(site.aws.environment()).env("KUBECONFIG", site.server.write_kubeconfig(port, &token));
+        let mut command = Command::new(program());
+        command.env_clear().envs(site.aws.environment()).env("KUBECONFIG", kubeconfig);
         command.arg(format!("--health-addr=127.0.0.1:{health_port}"));
         command.arg(format!("--diagnostics-address=127.0.0.1:{metrics_port}"));
         let process = Process::start(command.args(flags), &site.server.file(&format!("controller-{health_port}.log")));

@@ -15,7 +15,7 @@ use crate::cache::{Cache, Data, Entry, Object, Store, Stored};
 use crate::error::Error;
 use crate::metrics::Metrics;
 use crate::options::Options;
-use crate::reconcile::userdata::Renders;
+use crate::reconcile::renders::Renders;
 use crate::scheduler::{Scheduler, Topic};
 use crate::shared_group::Served;
 use crate::task::{Job, Key, Task};

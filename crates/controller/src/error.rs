@@ -16,6 +16,8 @@ pub enum Error {
     NotLeader,
     #[error("no answer in time")]
     Deadline,
+    #[error("the renderer failed")]
+    Renderer,
     #[error("no random bytes: {0}")]
     Random(getrandom::Error),
     /// AWS or a workload cluster; already reported where the user looks.

@@ -14,6 +14,9 @@ pub const TEMPLATE_VALUE_BYTES: usize = 1024;
 /// The content of all files together, decoded. Far more than could be compressed to fit.
 pub const CONTENT_BYTES: usize = 1 << 20;
 
+/// The values of all references together, as stored.
+pub const REFERENCED_BYTES: usize = 2 * CONTENT_BYTES;
+
 /// Findings kept for one spec. The first few are enough to act on.
 pub const FINDINGS: usize = 200;
 

@@ -12,7 +12,9 @@ mod differential;
 mod doctor;
 mod examples;
 mod facts;
+mod faults;
 mod fetch;
+mod fuzz;
 mod identities;
 mod injection;
 mod leadership;
@@ -26,6 +28,8 @@ mod round_trip;
 mod schema;
 mod shared_group;
 mod templates;
+mod tenants;
+mod upgrades;
 
 use std::process::ExitCode;
 use std::sync::{Arc, OnceLock};
@@ -96,6 +100,10 @@ fn main() -> ExitCode {
         diff::tests(),
         migrate::tests(),
         doctor::tests(),
+        faults::tests(),
+        tenants::tests(),
+        upgrades::tests(),
+        fuzz::tests(),
         cases::tests(),
         round_trip::tests(),
         cluster_api::tests(),

@@ -8,10 +8,11 @@ mod ledger;
 mod mirror;
 mod payload;
 mod problem;
+pub mod renders;
 pub mod rollout;
 pub mod service_range;
 mod template;
-pub mod userdata;
+mod userdata;
 
 use crate::context::Run;
 use crate::error::Error;

@@ -1,25 +1,19 @@
 //! Gathers what userdata depends on and renders it, for a config or for a template's next Machine.
 
-use std::sync::Arc;
-
 use nodeadm_api::Group;
 use nodeadm_api::spec::Spec;
 use nodeadm_api::views::{Cluster, ControlPlane};
 use nodeadm_userdata::checks::pruned_by_capa;
 use nodeadm_userdata::facts::{self, ClusterFacts, Missing, NodeGroupFacts, Sources};
-use nodeadm_userdata::{
-    Enforcement, Inputs, PayloadStore, References, Rendered, SourceKind, Unresolved, references_of,
-};
-use parking_lot::Mutex;
+use nodeadm_userdata::{PayloadStore, References, Rendered, SourceKind, Unresolved, limits, references_of};
 
 use super::problem::{Problem, Severity};
+use super::renders::{Order, Outcome};
 use super::{cluster_secret, payload};
-use crate::cache::{Bootstrap, Budgeted, Stored};
+use crate::cache::{Bootstrap, Stored};
 use crate::context::Run;
 use crate::error::Error;
 use crate::task::Job;
-
-pub type Outcome = Result<Arc<Rendered>, Problem>;
 
 /// What a config or template comes to just now.
 pub struct Desired {
@@ -50,19 +44,21 @@ pub async fn desired(
             Err(problem) => waiting = Some(problem),
         }
     }
-    let references = &references(run, &spec).await?;
-    let inputs = Inputs {
-        spec: &spec,
-        cluster: &facts,
-        node_group,
-        references,
-        payload_store: &payload_store,
-        enforcement: Enforcement::FirstRelease,
+    let Some(references) = references(run, &spec).await? else {
+        let message = format!(
+            "the spec refers to over {} bytes; use contentFrom.s3 for large files [input-limit]",
+            limits::REFERENCED_BYTES
+        );
+        return Ok(Some(Desired {
+            spec: Some(spec),
+            outcome: Err(Problem::new(Severity::Error, Problem::INVALID_SPEC, message)),
+        }));
     };
+    let (spec_json, node_group) = (source.spec_json.clone(), node_group.clone());
+    let order = Order { spec, spec_json, cluster: facts, node_group, references, payload_store };
     // A refusal comes first, so that nobody waits for a control plane to learn of a typo.
-    let outcome =
-        run.context.renders.render(&source.spec_json, inputs).and_then(|rendered| waiting.map_or(Ok(rendered), Err));
-    Ok(Some(Desired { spec: Some(spec), outcome }))
+    let outcome = run.context.renders.render(&order).await?.and_then(|rendered| waiting.map_or(Ok(rendered), Err));
+    Ok(Some(Desired { spec: Some(order.spec), outcome }))
 }
 
 pub fn control_plane(run: &Run<'_>, cluster: &Cluster) -> Option<Stored<ControlPlane>> {
@@ -118,7 +114,9 @@ async fn cluster_facts(
     Ok(Some((facts, Some(problem))))
 }
 
-async fn references(run: &Run<'_>, spec: &Spec) -> Result<References, Error> {
+/// `None` as soon as they are too large to hold.
+async fn references(run: &Run<'_>, spec: &Spec) -> Result<Option<References>, Error> {
+    let mut bytes = 0;
     let mut references = References::new();
     for reference in references_of(spec) {
         let data = match reference.kind {
@@ -129,38 +127,13 @@ async fn references(run: &Run<'_>, spec: &Spec) -> Result<References, Error> {
             Some(data) => data.get(&reference.key).cloned().ok_or(Unresolved::NoKey),
             None => Err(Unresolved::NoObject),
         };
+        bytes += value.as_ref().map_or(0, |value| value.len());
+        if bytes > limits::REFERENCED_BYTES {
+            return Ok(None);
+        }
         references.insert(reference, value);
     }
-    Ok(references)
-}
-
-/// Recent results, so that a node group is checked and rendered once and not once per Machine.
-pub struct Renders(Mutex<Budgeted<String, Outcome>>);
-
-impl Default for Renders {
-    fn default() -> Renders {
-        Renders(Mutex::new(Budgeted::new(2 << 20)))
-    }
-}
-
-impl Renders {
-    fn render(&self, spec_json: &str, inputs: Inputs) -> Outcome {
-        let id = inputs.cache_key(spec_json);
-        if let Some(outcome) = self.0.lock().get(&id) {
-            return outcome;
-        }
-        let outcome = nodeadm_userdata::render(inputs).map(Arc::new).map_err(|refusal| Problem::from(&refusal));
-        let bytes = match &outcome {
-            Ok(rendered) => {
-                rendered.userdata.len()
-                    + rendered.payload.as_ref().map_or(0, |payload| payload.packed.len())
-                    + 512 * rendered.warnings.len()
-            }
-            Err(problem) => problem.message.len(),
-        };
-        self.0.lock().insert(id, outcome.clone(), bytes + 512);
-        outcome
-    }
+    Ok(Some(references))
 }
 
 /// For a status, which has room for only a few.

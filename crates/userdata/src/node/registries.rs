@@ -107,6 +107,9 @@ fn authorization(
         let secret = format!("Secret {}", quoted(name));
         let problem = match lookups[0] {
             None | Some(Err(Unresolved::NoObject)) => format!("{secret} does not exist in this namespace"),
+            Some(_) if matches!(lookups[2], Some(Ok(_))) => {
+                format!("the token in {secret} has a space or a character that no HTTP header can hold")
+            }
             Some(_) => format!("{secret} holds no credentials for {}", url.authority()),
         };
         findings.add(

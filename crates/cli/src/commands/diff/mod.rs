@@ -54,6 +54,12 @@ struct GroupDiff {
     payload_bytes: Option<usize>,
 }
 
+impl GroupDiff {
+    fn has_change(&self) -> bool {
+        self.consequence != Consequence::Nothing || !self.changes.is_empty()
+    }
+}
+
 pub fn run(options: &Options) -> Result<Verdict, Trouble> {
     let (old_paths, new_paths) = options.paths.split_at(options.paths.len() - 1);
     let live = old_paths.is_empty().then(|| connect(&options.connection)).transpose()?;
@@ -79,9 +85,8 @@ pub fn run(options: &Options) -> Result<Verdict, Trouble> {
     if complain(faults)? {
         return Err("the manifests have errors, so what they would do cannot be told".to_owned().into());
     }
-    let has_change = |diff: &GroupDiff| diff.consequence != Consequence::Nothing || !diff.changes.is_empty();
     print::print(&diffs, options.output, &mut anstream::stdout().lock())?;
-    Ok(Verdict::found_if(diffs.iter().any(has_change)))
+    Ok(Verdict::found_if(diffs.iter().any(GroupDiff::has_change)))
 }
 
 /// By title. Overlays can repeat one, so each repeat is numbered, in the order of the files.

@@ -20,8 +20,7 @@ pub enum Format {
 }
 
 pub fn print(diffs: &[GroupDiff], format: Format, out: &mut impl Write) -> io::Result<()> {
-    let changed: Vec<&GroupDiff> =
-        diffs.iter().filter(|diff| diff.consequence != Consequence::Nothing || !diff.changes.is_empty()).collect();
+    let changed: Vec<&GroupDiff> = diffs.iter().filter(|diff| diff.has_change()).collect();
     match format {
         Format::Json => writeln!(out, "{:#}", json!({"nodeGroups": diffs.iter().map(as_json).collect::<Value>()})),
         _ if changed.is_empty() => writeln!(out, "Nothing changes on any node."),
@@ -54,7 +53,7 @@ fn as_text(diff: &GroupDiff, out: &mut impl Write) -> io::Result<()> {
 }
 
 fn as_markdown(diff: &GroupDiff, out: &mut impl Write) -> io::Result<()> {
-    writeln!(out, "### `{}`: **{}**\n\n{}{}.\n", diff.title, diff.consequence.names().1, size(diff), reason(diff))?;
+    writeln!(out, "### `{}`: **{}**{}\n\n{}.\n", diff.title, diff.consequence.names().1, reason(diff), size(diff))?;
     let body: String = diff.changes.iter().flat_map(lines).map(|line| line + "\n").collect();
     // Longer than any run of backticks in users' text.
     let fence = "`".repeat(body.split(|character| character != '`').map(str::len).max().unwrap_or_default().max(2) + 1);

@@ -1,0 +1,88 @@
+//! Runs the renderer, and remembers its results so that a node group is rendered once and not once per Machine.
+
+use std::sync::Arc;
+
+use nodeadm_api::spec::Spec;
+use nodeadm_userdata::facts::{ClusterFacts, NodeGroupFacts};
+use nodeadm_userdata::{Enforcement, Inputs, PayloadStore, References, Rendered};
+use parking_lot::Mutex;
+use tokio::sync::Semaphore;
+
+use super::problem::Problem;
+use crate::cache::Budgeted;
+use crate::error::Error;
+
+const BUDGET: usize = 2 << 20;
+/// Input past this size takes long enough to compress that it must not run on the thread that serves everyone.
+const QUICK_BYTES: usize = 8 << 10;
+
+pub type Outcome = Result<Arc<Rendered>, Problem>;
+
+#[derive(Clone)]
+pub struct Order {
+    pub spec: Spec,
+    pub spec_json: Arc<str>,
+    pub cluster: ClusterFacts,
+    pub node_group: NodeGroupFacts,
+    pub references: References,
+    pub payload_store: PayloadStore,
+}
+
+impl Order {
+    fn inputs(&self) -> Inputs<'_> {
+        let Order { spec, cluster, node_group, references, payload_store, .. } = self;
+        Inputs { spec, cluster, node_group, references, payload_store, enforcement: Enforcement::FirstRelease }
+    }
+
+    fn is_quick(&self) -> bool {
+        let referenced: usize = self.references.values().flatten().map(|value| value.len()).sum();
+        self.spec_json.len() + referenced <= QUICK_BYTES && self.spec.files.iter().all(|file| file.encoding.is_none())
+    }
+
+    fn render(&self) -> Outcome {
+        nodeadm_userdata::render(self.inputs()).map(Arc::new).map_err(|refusal| Problem::from(&refusal))
+    }
+}
+
+pub struct Renders {
+    recent: Mutex<Budgeted<String, Outcome>>,
+    /// One slow render at a time, which bounds their memory.
+    slow_lane: Semaphore,
+}
+
+impl Default for Renders {
+    fn default() -> Renders {
+        Renders { recent: Mutex::new(Budgeted::new(BUDGET)), slow_lane: Semaphore::new(1) }
+    }
+}
+
+impl Renders {
+    pub async fn render(&self, order: &Order) -> Result<Outcome, Error> {
+        let id = order.inputs().cache_key(&order.spec_json);
+        let recent = || self.recent.lock().get(&id);
+        if let Some(outcome) = recent() {
+            return Ok(outcome);
+        }
+        let outcome = if order.is_quick() {
+            order.render()
+        } else {
+            let _turn = self.slow_lane.acquire().await;
+            // Another Machine of the group may have had its turn first.
+            if let Some(outcome) = recent() {
+                return Ok(outcome);
+            }
+            let order = order.clone();
+            tokio::task::spawn_blocking(move || order.render()).await.map_err(|_| Error::Renderer)?
+        };
+        let bytes = match &outcome {
+            Ok(rendered) => {
+                rendered.userdata.len()
+                    + rendered.payload.as_ref().map_or(0, |payload| payload.packed.len())
+                    + 512 * rendered.warnings.len()
+            }
+            Err(problem) => problem.message.len(),
+        };
+        self.recent.lock().insert(id, outcome.clone(), bytes + 512);
+        Ok(outcome)
+    }
+}

@@ -1,0 +1,242 @@
+//! Edits, rotates, scales and deletes while things break, and then checks the invariants.
+//! `CASES` is the number of faults, and `SEED` picks another run.
+
+use std::collections::BTreeMap;
+use std::process::Command;
+use std::thread::sleep;
+use std::time::Duration;
+
+use fastrand::Rng;
+use nodeadm_e2e::api::{Id, merged, text};
+use nodeadm_e2e::controller::{self, Controller};
+use nodeadm_e2e::process::{Process, free_port};
+use nodeadm_e2e::scenario::{Scenario, secret_value};
+use nodeadm_e2e::site::Site;
+use nodeadm_e2e::{http, strings, tools, wait};
+use serde_json::{Value, json};
+
+use crate::changes::max_pods;
+use crate::contract::file_from;
+use crate::fetch::{fetching_token, payload};
+use crate::mirror::mirrored;
+use crate::{NOTHING, Sites, Test, tests};
+
+pub fn tests() -> Vec<Test> {
+    tests![NOTHING; the_invariants_hold_while_things_break]
+}
+
+/// With their shares. `python/api_proxy.py` and `python/aws.py` carry most of them out.
+const FAULTS: [(&str, usize); 12] = [
+    ("throttle", 8),
+    ("conflict", 9),
+    ("lose", 9),
+    ("expire", 8),
+    ("AWS throttle", 8),
+    ("AWS internal", 8),
+    ("AWS lose-reply", 8),
+    ("AWS expired", 8),
+    ("AWS outage", 8),
+    ("kill -9", 20),
+    ("lost leadership", 4),
+    ("API server restart", 2),
+];
+const DEPLOYMENTS: [&str; 2] = ["mirrored", "fetched"];
+const POOLS: [&str; 2] = ["managed", "replaced"];
+const FLAGS: &str =
+    "--sync-period=3s --leader-elect --leader-election-namespace=nodeadm-system --leader-elect-retry-period=200ms";
+
+struct World<'a> {
+    s: Scenario<'a>,
+    proxy_port: u16,
+    kubeconfig: std::path::PathBuf,
+    controller: Controller,
+    /// With the userdata of each that has launched.
+    machines: BTreeMap<String, Option<Value>>,
+}
+
+fn the_invariants_hold_while_things_break(_: &Sites) {
+    let (site, proxy_port, rng) = (Site::new("v1beta2"), free_port(), &mut strings::seeded());
+    let mut command = Command::new(tools::python());
+    command
+        .arg(tools::repository("e2e/python/api_proxy.py"))
+        .args([proxy_port, site.server.port].map(|port| port.to_string()));
+    let mut proxy = Process::start(command.arg(site.server.file("tls.crt")), &site.server.file("proxy.log"));
+    proxy.wait_until("the proxy answers", || http::request(proxy_port, "POST /_fault/none/0", &[], "").is_some());
+    let mut world = World::new(&site, proxy_port);
+    let steady = world.s.published("steady");
+
+    let mut tally = BTreeMap::new();
+    let weighted: Vec<&str> = FAULTS.iter().flat_map(|(fault, weight)| vec![*fault; *weight]).collect();
+    for step in 0..strings::setting("CASES", 40) as usize {
+        // So that even a short run has each one.
+        let fault = FAULTS.get(step).map_or_else(|| *rng.choice(&weighted).unwrap(), |(fault, _)| fault);
+        world.change_under(fault, rng, step);
+        *tally.entry(fault).or_insert(0) += 1;
+        world.check_invariants();
+    }
+    println!("{tally:?}");
+    world.await_convergence();
+    let s = &world.s;
+    assert_eq!(s.published("steady"), steady);
+    assert_eq!(s.api.get(&s.core("MachineDeployment", "steady"))["spec"].get("rollout"), None);
+    assert_eq!(s.site.aws.writes("/steady/"), ["CreateSecret", "CreateSecret"]);
+    assert_eq!(s.site.aws.writes("/managed/").iter().find(|write| *write == "DeleteSecret"), None);
+
+    for kind in ["MachineDeployment", "MachinePool", "Cluster"] {
+        s.api.list(&s.core(kind, ""), "").iter().for_each(|object| s.api.delete(&Id::of(object)));
+    }
+    wait::until("no ledger and no finalizer to be left", || {
+        s.secrets("mirror").is_empty() && s.secrets("payload").is_empty()
+    });
+    for name in
+        s.site.aws.calls(&s.namespace).iter().map(|call| text(&call["name"])).collect::<std::collections::BTreeSet<_>>()
+    {
+        let found = s.site.aws.describe(name);
+        assert!(found.is_null() || !found["DeletedDate"].is_null(), "{name} is left behind");
+    }
+}
+
+impl<'a> World<'a> {
+    fn new(site: &'a Site, proxy_port: u16) -> World<'a> {
+        let s = Scenario::new(site);
+        s.add_cluster(&json!({}), &json!({}));
+        s.put_secret("registry", "token", "first");
+        let replace = |spec: Value| merged(spec, &json!({"updatePolicy": "Replace"}));
+        let token = || mirrored(file_from("registry", "token"));
+        for (name, spec) in
+            [("mirrored", replace(token())), ("fetched", fetching_token()), ("steady", replace(mirrored(json!({}))))]
+        {
+            s.add_template(name, spec);
+            s.add_deployment(name, name, 0);
+        }
+        s.add_pool("managed", "AWSManagedMachinePool", replace(token()));
+        s.add_pool("replaced", "AWSMachinePool", replace(fetching_token()));
+        s.add_pool("steady", "AWSManagedMachinePool", mirrored(json!({})));
+        let kubeconfig = controller::kubeconfig(site, proxy_port);
+        std::fs::write(&kubeconfig, std::fs::read_to_string(&kubeconfig).unwrap().replace("https://", "http://"))
+            .unwrap();
+        let controller = Controller::spawn_with(site, &kubeconfig, &FLAGS.split(' ').collect::<Vec<_>>());
+        World { s, proxy_port, kubeconfig, controller, machines: BTreeMap::new() }
+    }
+
+    fn arm(&self, fault: &str, count: u32) {
+        http::request(self.proxy_port, &format!("POST /_fault/{fault}/{count}"), &[], "").unwrap();
+    }
+
+    fn set_lease_holder(&self, holder: Value) {
+        self.s.api.patch(
+            &Id::new("coordination.k8s.io/v1", "Lease", "nodeadm-system", "nodeadm-controller"),
+            json!({"spec": {"holderIdentity": holder}}),
+        );
+    }
+
+    fn restart_controller(&mut self) {
+        self.controller.process.kill();
+        self.arm("none", 0);
+        // Saves waiting for the Lease to expire.
+        self.set_lease_holder(Value::Null);
+        self.controller =
+            Controller::spawn_with(self.s.site, &self.kubeconfig, &FLAGS.split(' ').collect::<Vec<_>>()).ready();
+    }
+
+    /// The change is made while the fault is in force.
+    fn change_under(&mut self, fault: &str, rng: &mut Rng, step: usize) {
+        match fault {
+            "kill -9" => self.arm("freeze", rng.u32(1..5)),
+            "lost leadership" => self.set_lease_holder("another".into()),
+            "API server restart" => {}
+            _ if fault.starts_with("AWS") => self.s.site.aws.fault(&self.s.namespace, fault.strip_prefix("AWS ")),
+            _ => self.arm(fault, rng.u32(1..4)),
+        }
+        self.change_something(rng, step);
+        sleep(Duration::from_millis(rng.u64(30..200)));
+        match fault {
+            "API server restart" => self.s.site.server.restart(),
+            "lost leadership" => assert_eq!(self.controller.process.await_exit().code(), Some(1)),
+            _ => self.s.site.aws.fault(&self.s.namespace, None),
+        }
+        if fault == "kill -9" || self.controller.process.exit_status().is_some() {
+            self.restart_controller();
+        }
+    }
+
+    fn change_something(&mut self, rng: &mut Rng, step: usize) {
+        let (s, deployment) = (&self.s, rng.choice(DEPLOYMENTS).unwrap());
+        let machine = rng.choice(self.machines.keys().cloned().collect::<Vec<_>>());
+        match (rng.u8(..12), machine) {
+            (0 | 1, _) => s.edit_template(deployment, max_pods(rng.u32(10..14))),
+            (2 | 3, _) => s.edit_config(rng.choice(POOLS).unwrap(), max_pods(rng.u32(10..14))),
+            (4, _) => s.put_secret("registry", "token", format!("token {}", rng.u8(..4))),
+            (5, _) => {
+                s.api.delete(&s.core("MachineDeployment", deployment));
+                sleep(Duration::from_millis(rng.u64(..100)));
+                s.add_deployment(deployment, deployment, 0);
+            }
+            (6 | 7, Some(name)) if self.machines[&name].is_none() && self.is_at_rest(&name) => {
+                s.launch(&name);
+                self.machines
+                    .insert(name.clone(), Some(s.api.get(&s.secret(&format!("{name}-nodeadm")))["data"].take()));
+            }
+            (8 | 9, Some(name)) => {
+                [s.core("Machine", &name), s.config(&name)].iter().for_each(|id| s.api.delete(id));
+                self.machines.remove(&name);
+            }
+            _ => {
+                s.clone_machine(deployment, &format!("m{step}"));
+                self.machines.insert(format!("m{step}"), None);
+            }
+        }
+    }
+
+    /// Whether its Secret already holds the present token, so that no rewrite can be in flight as it launches.
+    fn is_at_rest(&self, machine: &str) -> bool {
+        let s = &self.s;
+        let token = String::from_utf8(secret_value(&s.api.get(&s.secret("registry")), "token")).unwrap();
+        self.content(&s.api.get(&s.secret(&format!("{machine}-nodeadm")))).contains(&token)
+            && self.controller.metric("nodeadm_queue_depth") == 0.0
+    }
+
+    /// The userdata, and the payload that it names.
+    fn content(&self, secret: &Value) -> String {
+        let userdata = String::from_utf8(secret_value(secret, "value")).unwrap();
+        let name = userdata.split_once("--secret-id '").map(|(_, rest)| rest.split('\'').next().unwrap());
+        let fetched = name
+            .map(|name| payload(&self.s, name).unwrap_or_else(|| panic!("a stub names the missing payload {name}")));
+        userdata.clone() + &String::from_utf8(fetched.unwrap_or_default()).unwrap()
+    }
+
+    fn check_invariants(&self) {
+        let s = &self.s;
+        for config in s.api.list(&s.config(""), "").iter().filter(|config| config["status"]["ready"] == true) {
+            let secret = s.api.get(&s.secret(text(&config["status"]["dataSecretName"])));
+            assert!(!self.content(&secret).is_empty(), "{} is Ready without its Secret", config["metadata"]["name"]);
+            if let Some(Some(launched_with)) = self.machines.get(text(&config["metadata"]["name"])) {
+                assert_eq!(&secret["data"], launched_with);
+            }
+        }
+    }
+
+    fn await_convergence(&mut self) {
+        self.arm("none", 0);
+        if self.controller.process.exit_status().is_some() {
+            self.restart_controller();
+        }
+        let s = &self.s;
+        let token = String::from_utf8(secret_value(&s.api.get(&s.secret("registry")), "token")).unwrap();
+        let waiting = self.machines.iter().filter(|(_, launched)| launched.is_none()).map(|(name, _)| name.as_str());
+        for config in waiting.chain(POOLS) {
+            wait::until(&format!("{config} to hold the last token"), || {
+                self.content(&s.published(config)).contains(&token)
+            });
+            s.await_condition(config, "UpToDate", "True");
+        }
+        s.clone_machine("mirrored", "last");
+        for (kind, group, config) in [("machinedeployment", "mirrored", "last"), ("machinepool", "managed", "managed")]
+        {
+            wait::until("the mirror to be current", || {
+                s.site.aws.value(&s.mirror_name(kind, group)) == Some(s.userdata(config))
+            });
+        }
+        self.check_invariants();
+    }
+}

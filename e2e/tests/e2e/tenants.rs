@@ -1,0 +1,107 @@
+//! What one tenant can learn from the controller, or cost it.
+
+use std::process::Command;
+
+use nodeadm_e2e::api::{Id, merged};
+use nodeadm_e2e::process::succeed;
+use nodeadm_e2e::scenario::Scenario;
+use nodeadm_e2e::tools::Need;
+use nodeadm_userdata::encoding::{gzip, sha256, to_base64};
+use serde_json::{Value, json};
+
+use crate::{NOTHING, Sites, Test, tests};
+
+pub fn tests() -> Vec<Test> {
+    let mut all = tests![NOTHING; a_canary_shows_nowhere_but_in_secrets];
+    all.extend(tests![[Need::Program("prlimit")]; input_past_a_limit_is_refused_under_a_memory_cap]);
+    all
+}
+
+fn a_canary_shows_nowhere_but_in_secrets(sites: &Sites) {
+    const CANARY: &str = "canary-{{3e1f}}-9b7d";
+    let (s, controller) = Scenario::running(sites.plain(), &["--v=10", "--mirror-by-default"]);
+    s.put_secret("private", "value", CANARY);
+    s.put_secret("private", "lines", format!("{CANARY}\n\0"));
+    s.put_secret("private", ".dockerconfigjson", CANARY);
+    s.put_kubeconfig("one", 1, CANARY);
+    let from = |key: &str| json!({"secret": {"name": "private", "key": key}});
+    let file = |extra: Value| json!({"files": [merged(json!({"path": "/a", "contentFrom": from("value")}), &extra)]});
+    let refused = [
+        file(json!({"encoding": "base64"})),
+        file(json!({"template": true})),
+        json!({"trustedCAs": [{"contentFrom": from("value")}]}),
+        json!({"users": [{"name": "a", "passwdFrom": from("lines")}]}),
+        json!({"containerd": {"registries": [{"host": "a", "mirrors": [{"url": "https://b", "auth": {"secret": {"name": "private"}}}]}]}}),
+    ];
+    for (index, spec) in refused.into_iter().enumerate() {
+        s.add_machine(&format!("m{index}"), spec);
+        s.await_condition(&format!("m{index}"), "Ready", "False");
+    }
+    s.site.aws.fault(&s.namespace, Some("deny"));
+    s.add_pool("mirrored", "AWSMachinePool", file(json!({})));
+    s.add_pool("fetched", "AWSMachinePool", merged(file(json!({})), &json!({"secretsManager": {"mode": "Fetch"}})));
+    s.add_template("t", merged(file(json!({})), &json!({"updatePolicy": "Replace"})));
+    s.add_deployment("workers", "t", 0);
+    s.await_complaint("fetched", "Ready", "AccessDenied");
+    s.site.aws.fault(&s.namespace, None);
+    ["mirrored", "fetched"].iter().for_each(|pool| drop(s.await_condition(pool, "Mirrored", "True")));
+    controller.settle();
+
+    let objects = s
+        .site
+        .server
+        .kubectl(&["get", "-n", &s.namespace, "-o", "json", "nac,nact,events,machinedeployments,machinepools"], "");
+    let described = s.site.aws.describe(&s.mirror_name("machinepool", "mirrored")).to_string();
+    let public = [objects, described, controller.process.log(), controller.metrics()].concat();
+    let stored = s.published("mirrored")["metadata"]["annotations"].take();
+    let digests = ["references", "userdata"]
+        .map(|name| stored[format!("{}{name}-digest", nodeadm_api::keys::PREFIX)].as_str().unwrap().to_owned());
+    for secret in [
+        "3e1f}}".to_owned(),
+        to_base64(CANARY.as_bytes()),
+        sha256(CANARY.as_bytes()),
+        sha256(s.userdata("mirrored").as_bytes()),
+    ]
+    .into_iter()
+    .chain(digests)
+    {
+        assert!(!public.contains(&secret), "{secret} shows");
+    }
+}
+
+fn input_past_a_limit_is_refused_under_a_memory_cap(sites: &Sites) {
+    let (s, controller) = Scenario::running(sites.plain(), &[]);
+    succeed(
+        Command::new("prlimit").args([format!("--pid={}", controller.process.id()), format!("--data={}", 200 << 20)]),
+        b"",
+    );
+    let large = Id::new("v1", "ConfigMap", &s.namespace, "");
+    let reference = |number: u32| {
+        let name = format!("c{number}");
+        s.api.create(&Id { name: name.clone(), ..large.clone() }.with(json!({"data": {"k": "x".repeat(900_000)}})));
+        json!({"path": format!("/{name}"), "contentFrom": {"configMap": {"name": name, "key": "k"}}})
+    };
+    // Gzip members add up, so this unpacks to a gigabyte.
+    let bomb = to_base64(&gzip(&vec![0; 2 << 20]).repeat(512)[..700_000]);
+    let cases = [
+        (
+            json!({"files": (0..1001).map(|number| json!({"path": format!("/{number}")})).collect::<Value>()}),
+            "1001 items",
+        ),
+        (json!({"kubelet": {"config": (0..60).fold(json!({}), |inner, _| json!({"a": inner}))}}), "nested"),
+        (json!({"kubelet": {"config": (0..500).fold(json!({}), |inner, _| json!({"a": inner}))}}), "cannot be read"),
+        (json!({"kubelet": {"flags": ["--v=1 ".repeat(100_000)]}}), "never fit"),
+        (json!({"files": [{"path": "/a", "encoding": "gzip+base64", "content": bomb}]}), "1048576 bytes"),
+        (json!({"files": [{"path": "/a", "template": true, "content": "{{cluster.name}}".repeat(1001)}]}), "1000 tags"),
+        (json!({"files": (0..6).map(reference).collect::<Value>()}), "refers to over"),
+    ];
+    for (index, (spec, said)) in cases.into_iter().enumerate() {
+        let name = format!("m{index}");
+        s.add_machine(&name, spec);
+        // kubectl, because this client's own parser has a limit on nesting.
+        let message = ["get", "nac", &name, "-n", &s.namespace, "-o", "jsonpath={.status.conditions[0].message}"];
+        nodeadm_e2e::wait::until(said, || s.site.server.kubectl(&message, "").contains(said));
+    }
+    s.add_machine("sound", json!({}));
+    s.published("sound");
+}

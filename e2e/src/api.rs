@@ -113,7 +113,11 @@ impl Api {
     }
 
     pub fn request(&self, method: &str, path: &str, body: Option<&Value>) -> Result<Value, Failure> {
-        let content_type = if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
+        let content_type = match (method, body) {
+            ("PATCH", Some(Value::Array(_))) => "application/json-patch+json",
+            ("PATCH", _) => "application/merge-patch+json",
+            _ => "application/json",
+        };
         let request = http::Request::builder().method(method).uri(path).header("Content-Type", content_type);
         let request = request.body(body.map(|body| body.to_string().into_bytes()).unwrap_or_default()).unwrap();
         match RUNTIME.block_on(self.0.request_text(request)) {

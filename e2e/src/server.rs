@@ -23,7 +23,7 @@ pub struct Server {
     pub certificate: String,
     pub admin_token: String,
     api_server: Mutex<(Command, Process)>,
-    _etcd: Process,
+    etcd: Process,
     directory: TempDir,
 }
 
@@ -71,7 +71,7 @@ impl Server {
         fs::write(path.join("admin.kubeconfig"), kubeconfig(port, &certificate, &admin_token)).unwrap();
         let api = Api::connect(&path.join("admin.kubeconfig"));
         let api_server = Mutex::new((command, process));
-        let server = Server { api, port, certificate, admin_token, api_server, _etcd: etcd, directory };
+        let server = Server { api, port, certificate, admin_token, api_server, etcd, directory };
         server.await_ready();
         server
     }
@@ -83,6 +83,11 @@ impl Server {
         running.1 = Process::start(&mut running.0, &self.file("kube-apiserver.log"));
         drop(running);
         self.await_ready();
+    }
+
+    /// Of the API server and etcd.
+    pub fn process_ids(&self) -> [u32; 2] {
+        [self.api_server.lock().unwrap().1.id(), self.etcd.id()]
     }
 
     pub fn file(&self, name: &str) -> PathBuf {

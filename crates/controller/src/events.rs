@@ -2,6 +2,7 @@
 
 use k8s_openapi::jiff::Timestamp;
 use nodeadm_api::views::Meta;
+use nodeadm_userdata::stored::with_suffix;
 use serde_json::json;
 use tracing::warn;
 
@@ -9,7 +10,6 @@ use crate::api::{FIELD_MANAGER, Kind, Write};
 use crate::context::Context;
 use crate::error::Error;
 use crate::task::Key;
-use nodeadm_userdata::stored::with_suffix;
 
 const LONGEST_NOTE: usize = 1024;
 

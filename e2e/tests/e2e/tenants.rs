@@ -9,10 +9,11 @@ use nodeadm_e2e::tools::Need;
 use nodeadm_userdata::encoding::{gzip, sha256, to_base64};
 use serde_json::{Value, json};
 
+use crate::contract::file_from;
 use crate::{NOTHING, Sites, Test, tests};
 
 pub fn tests() -> Vec<Test> {
-    let mut all = tests![NOTHING; a_canary_shows_nowhere_but_in_secrets];
+    let mut all = tests![NOTHING; a_canary_shows_nowhere_but_in_secrets, no_name_reaches_another_namespaces_secret];
     all.extend(tests![[Need::Program("prlimit")]; input_past_a_limit_is_refused_under_a_memory_cap]);
     all
 }
@@ -67,6 +68,26 @@ fn a_canary_shows_nowhere_but_in_secrets(sites: &Sites) {
     {
         assert!(!public.contains(&secret), "{secret} shows");
     }
+}
+
+fn no_name_reaches_another_namespaces_secret(sites: &Sites) {
+    let owner = Scenario::new(sites.plain());
+    owner.put_secret("private", "value", "theirs");
+    let (s, _controller) = Scenario::running(sites.plain(), &[]);
+    let other = &owner.namespace;
+    let names = [
+        "private".to_owned(),
+        format!("{other}/private"),
+        format!("../../{other}/secrets/private"),
+        format!("..%2F..%2F{other}%2Fsecrets%2Fprivate"),
+        format!("private?namespace={other}"),
+    ];
+    for (index, name) in names.iter().enumerate() {
+        let machine = format!("m{index}");
+        s.add_machine(&machine, file_from(name, "value"));
+        assert_eq!(s.await_condition(&machine, "Ready", "False")["reason"], "ReferenceNotFound", "{name}");
+    }
+    assert_eq!((s.secrets("bootstrap"), s.site.server.requests(other)), (vec![], vec![]));
 }
 
 fn input_past_a_limit_is_refused_under_a_memory_cap(sites: &Sites) {

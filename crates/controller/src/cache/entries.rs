@@ -6,6 +6,7 @@ use std::sync::{Arc, LazyLock};
 use nodeadm_api::spec::{Spec, TemplateSpec};
 use nodeadm_api::views::{self, Cluster, ControlPlane, Infrastructure, Machine, MachineGroup, Meta};
 use nodeadm_api::{CONFIG_KIND, Group, TEMPLATE_KIND, keys};
+use nodeadm_userdata::stored::{Role, payload_ledgers};
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -13,7 +14,6 @@ use serde_json::value::RawValue;
 
 use super::store::Entry;
 use crate::task::Job;
-use nodeadm_userdata::stored::{Role, payload_ledgers};
 
 /// An entry that is read from the API server.
 pub trait Object: Entry + Sized {

@@ -3,13 +3,13 @@
 use nodeadm_api::keys;
 use nodeadm_api::views::Cluster;
 use nodeadm_userdata::encoding::to_base64;
+use nodeadm_userdata::stored::{Role, SALT, SERVICE_RANGE, cluster_secret_name};
 use serde_json::json;
 
 use super::problem::Problem;
 use crate::api::Kind;
 use crate::context::Run;
 use crate::error::Error;
-use nodeadm_userdata::stored::{Role, SALT, SERVICE_RANGE, cluster_secret_name};
 
 /// What the workload cluster answered, if it has been asked.
 pub async fn service_range(run: &Run<'_>, cluster: &Cluster) -> Result<Option<String>, Error> {

@@ -2,12 +2,12 @@
 //! task of its own that costs one read and wakes no config.
 
 use nodeadm_userdata::facts::kubeconfig::{self, Access};
+use nodeadm_userdata::stored::VALUE;
 
 use crate::api::{Kind, SecretData};
 use crate::cache::Entry;
 use crate::context::Run;
 use crate::error::Error;
-use nodeadm_userdata::stored::VALUE;
 
 /// The CA in base64, or why there is none.
 #[derive(PartialEq)]

@@ -5,13 +5,13 @@ use nodeadm_api::spec::{SecretsManagerMode, Spec};
 use nodeadm_api::status::{MirrorState, MirrorStatus};
 use nodeadm_api::views::{Cluster, Meta, NodeGroupKind};
 use nodeadm_userdata::encoding::digest_fields;
+use nodeadm_userdata::stored::Role;
 
 use super::cluster_secret;
 use super::ledger::{self, Address, Order};
 use crate::api::Kind;
 use crate::context::Run;
 use crate::error::Error;
-use nodeadm_userdata::stored::Role;
 
 /// The node group that is mirrored.
 #[derive(Clone, Copy)]

@@ -4,6 +4,7 @@ use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use nodeadm_api::spec::Spec;
 use nodeadm_api::views::Cluster;
 use nodeadm_api::{Group, keys};
+use nodeadm_userdata::stored::Role;
 use nodeadm_userdata::{Payload, PayloadStore};
 use serde_json::json;
 
@@ -13,7 +14,6 @@ use super::problem::{Problem, Severity};
 use crate::api::Kind;
 use crate::context::Run;
 use crate::error::Error;
-use nodeadm_userdata::stored::Role;
 
 /// An unused payload is safe from the sweep for far longer than this.
 const RECENT: SignedDuration = SignedDuration::from_hours(1);

@@ -1,5 +1,6 @@
 //! Runs the renderer, and remembers its results so that a node group is rendered once and not once per Machine.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use nodeadm_api::spec::Spec;
@@ -48,11 +49,13 @@ pub struct Renders {
     recent: Mutex<Budgeted<String, Outcome>>,
     /// One slow render at a time, which bounds their memory.
     slow_lane: Semaphore,
+    /// By namespace. Only one task of each waits for the lane, so namespaces take it in turn.
+    gates: Mutex<HashMap<String, Arc<Semaphore>>>,
 }
 
 impl Default for Renders {
     fn default() -> Renders {
-        Renders { recent: Mutex::new(Budgeted::new(BUDGET)), slow_lane: Semaphore::new(1) }
+        Renders { recent: Mutex::new(Budgeted::new(BUDGET)), slow_lane: Semaphore::new(1), gates: Mutex::default() }
     }
 }
 
@@ -66,6 +69,7 @@ impl Renders {
         let outcome = if order.is_quick() {
             order.render()
         } else {
+            let _gate = self.gate(&order.node_group.namespace).acquire_owned().await;
             let _turn = self.slow_lane.acquire().await;
             // Another Machine of the group may have had its turn first.
             if let Some(outcome) = recent() {
@@ -84,5 +88,11 @@ impl Renders {
         };
         self.recent.lock().insert(id, outcome.clone(), bytes + 512);
         Ok(outcome)
+    }
+
+    fn gate(&self, namespace: &str) -> Arc<Semaphore> {
+        let mut gates = self.gates.lock();
+        gates.retain(|_, gate| Arc::strong_count(gate) > 1);
+        gates.entry(namespace.to_owned()).or_insert_with(|| Arc::new(Semaphore::new(1))).clone()
     }
 }

@@ -3,6 +3,7 @@
 use nodeadm_api::status::{ConfigStatus, MirrorState, NodeGroupStatus, TemplateStatus};
 use nodeadm_api::{CONFIG_KIND, Group};
 use nodeadm_userdata::Fingerprint;
+use nodeadm_userdata::stored::{bootstrap_secret_name, stored_fingerprint};
 use serde_json::json;
 
 use super::userdata;
@@ -11,7 +12,6 @@ use crate::cache::qualified;
 use crate::context::Run;
 use crate::error::Error;
 use crate::events;
-use nodeadm_userdata::stored::{bootstrap_secret_name, stored_fingerprint};
 
 pub(super) async fn reconcile(run: &Run<'_>, group: Group) -> Result<(), Error> {
     let Some(template) = run.subject(run.cache.templates(group)) else { return Ok(()) };

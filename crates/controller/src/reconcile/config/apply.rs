@@ -6,6 +6,7 @@ use nodeadm_api::keys;
 use nodeadm_api::status::MirrorStatus;
 use nodeadm_api::views::{Meta, NodeGroupKind};
 use nodeadm_userdata::Rendered;
+use nodeadm_userdata::stored::{VALUE, payload_ledgers};
 use serde_json::json;
 
 use super::gather::{Owner, Situation};
@@ -17,7 +18,6 @@ use crate::error::Error;
 use crate::reconcile::payload::{self, Progress};
 use crate::reconcile::problem::{Problem, Severity};
 use crate::reconcile::{ledger, mirror, userdata};
-use nodeadm_userdata::stored::{VALUE, payload_ledgers};
 
 /// How things stand afterwards.
 pub struct Applied {

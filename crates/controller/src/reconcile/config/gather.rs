@@ -8,6 +8,7 @@ use nodeadm_api::views::{CORE_GROUP, Cluster, Machine, MachineGroup, MachineSpec
 use nodeadm_api::{CONFIG_KIND, keys};
 use nodeadm_userdata::change::Consumer;
 use nodeadm_userdata::facts::NodeGroupFacts;
+use nodeadm_userdata::stored::{bootstrap_secret_name, revision_name, revision_of, stored_fingerprint};
 
 use super::plan::{Existing, Facts};
 use crate::api::Kind;
@@ -16,7 +17,6 @@ use crate::context::Run;
 use crate::error::Error;
 use crate::reconcile::problem::{Problem, Severity};
 use crate::reconcile::userdata::{self, Desired};
-use nodeadm_userdata::stored::{bootstrap_secret_name, revision_name, revision_of, stored_fingerprint};
 
 /// A new config normally meets its owner within this time. Saying that it waits would cost a write.
 const SETTLING: Duration = Duration::from_secs(5);

@@ -5,6 +5,7 @@ use nodeadm_api::status::ConfigStatus;
 use nodeadm_api::views::{Machine, Meta};
 use nodeadm_userdata::Rendered;
 use nodeadm_userdata::encoding::to_base64;
+use nodeadm_userdata::stored::{Role, VALUE, payload_ledgers};
 use serde_json::{Value, json};
 use tracing::info;
 
@@ -15,7 +16,6 @@ use crate::context::Run;
 use crate::error::Error;
 use crate::reconcile::payload::Stored;
 use crate::shared_group;
-use nodeadm_userdata::stored::{Role, VALUE, payload_ledgers};
 
 /// A pool's launch templates may still name this many payloads before the current one.
 const EARLIER_PAYLOADS: usize = 3;

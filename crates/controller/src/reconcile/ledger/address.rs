@@ -3,13 +3,13 @@
 use nodeadm_api::keys;
 use nodeadm_api::views::{Cluster, Meta};
 use nodeadm_userdata::encoding::digest_fields;
+use nodeadm_userdata::stored::{Role, with_suffix};
 
 use crate::aws::{IdentityName, Tenant};
 use crate::context::Run;
 use crate::reconcile::problem::{Problem, Severity};
 use crate::reconcile::userdata::control_plane;
 use crate::task::is_object_name;
-use nodeadm_userdata::stored::{Role, with_suffix};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Address {

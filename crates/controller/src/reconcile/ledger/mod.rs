@@ -14,6 +14,7 @@ use k8s_openapi::jiff::Timestamp;
 use nodeadm_api::views::{Cluster, Meta};
 use nodeadm_api::{Group, keys};
 use nodeadm_userdata::encoding::digest_fields;
+use nodeadm_userdata::stored::{Role, VALUE};
 use serde_json::{Value, json};
 use tracing::info;
 
@@ -27,7 +28,6 @@ use crate::cache::has_our_finalizer;
 use crate::context::Run;
 use crate::error::Error;
 use crate::{events, shared_group};
-use nodeadm_userdata::stored::{Role, VALUE};
 
 struct Ledger<'a> {
     metadata: &'a Meta,

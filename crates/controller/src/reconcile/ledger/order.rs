@@ -4,6 +4,7 @@ use nodeadm_api::status::{MirrorState, MirrorStatus};
 use nodeadm_api::views::Meta;
 use nodeadm_api::{Group, keys};
 use nodeadm_userdata::encoding::{digest_fields, to_base64};
+use nodeadm_userdata::stored::{Role, VALUE};
 use serde_json::{Value, json};
 
 use super::Address;
@@ -14,7 +15,6 @@ use crate::context::Run;
 use crate::error::Error;
 use crate::reconcile::problem::Problem;
 use crate::shared_group;
-use nodeadm_userdata::stored::{Role, VALUE};
 
 pub struct Order<'a> {
     pub role: Role,

@@ -1,0 +1,138 @@
+//! Waiting Machines beside unrelated Secrets, served by the controller or by the floor.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread::{self, sleep};
+use std::time::{Duration, Instant};
+
+use nodeadm_e2e::api::Api;
+use nodeadm_e2e::controller::{self, Controller};
+use nodeadm_e2e::offline;
+use nodeadm_e2e::scenario::{Scenario, owner_reference};
+use nodeadm_e2e::site::Site;
+use nodeadm_userdata::encoding::to_base64;
+use nodeadm_userdata::facts::ClusterFacts;
+use serde_json::{Value, json};
+
+use crate::usage::{cpu_seconds, mebibytes};
+
+/// As many as the controller runs at once for one namespace.
+const WRITERS: usize = 12;
+const TOKEN: &str = "a token";
+
+pub struct Fleet<'a> {
+    pub s: Scenario<'a>,
+    spec: &'a Value,
+    configs: Vec<Value>,
+}
+
+pub fn in_parallel<T: Send>(count: usize, work: impl Fn(usize) -> T + Sync) -> Vec<T> {
+    let next = AtomicUsize::new(0);
+    let take = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|number| *number < count);
+    thread::scope(|scope| {
+        let write = || std::iter::from_fn(take).map(&work).collect::<Vec<_>>();
+        let writers: Vec<_> = (0..WRITERS).map(|_| scope.spawn(write)).collect();
+        writers.into_iter().flat_map(|writer| writer.join().unwrap()).collect()
+    })
+}
+
+pub fn noise(bytes: usize) -> Vec<u8> {
+    std::iter::repeat_with(|| fastrand::u8(..)).take(bytes).collect()
+}
+
+impl<'a> Fleet<'a> {
+    pub fn load(site: &'a Site, spec: &'a Value, machines: usize) -> Fleet<'a> {
+        let s = Scenario::in_namespace(site, "fleet");
+        let data = json!({"data": {"value": to_base64(&noise(20_000))}});
+        in_parallel(2 * machines, |number| _ = s.api.create(&s.secret(&format!("other-{number}")).with(data.clone())));
+        s.add_cluster(&json!({}), &json!({}));
+        s.put_secret("registry", "token", TOKEN);
+        s.add_template("t", spec.clone());
+        s.add_deployment("workers", "t", 0);
+        let labels = json!({"labels": {nodeadm_api::keys::DEPLOYMENT_NAME: "workers"}});
+        let configs = in_parallel(machines, |number| {
+            let name = format!("m{number}");
+            let machine = json!({"metadata": labels, "spec": s.machine_spec(&s.config(&name), "AWSMachine")});
+            let machine = s.api.create(&s.core("Machine", &name).with(machine));
+            s.adopt(&machine, json!({"metadata": labels, "spec": spec})).unwrap()
+        });
+        Fleet { s, spec, configs }
+    }
+
+    /// Seconds for only the two writes: under the controller's account, with the same userdata and status.
+    pub fn floor(&self) -> f64 {
+        let (s, server) = (&self.s, &self.s.site.server);
+        let api = Api::connect(&controller::kubeconfig(s.site, server.port));
+        let facts =
+            ClusterFacts { certificate_authority: to_base64(server.certificate.as_bytes()), ..offline::cluster() };
+        let userdata = offline::render(&self.spec.to_string(), &facts, TOKEN.as_bytes()).unwrap().userdata;
+        let data = json!({"value": to_base64(userdata.as_bytes()), "format": to_base64(b"cloud-config")});
+        let conditions = ["Ready", "DataSecretAvailable", "UpToDate", "Paused"].map(|kind| {
+            json!({"type": kind, "status": "True", "reason": kind, "observedGeneration": 1, "lastTransitionTime": "2026-01-01T00:00:00Z"})
+        });
+        let (servers_before, started) = (self.servers_cpu(), Instant::now());
+        in_parallel(self.configs.len(), |number| {
+            let config = &self.configs[number];
+            let name = config["metadata"]["name"].as_str().unwrap();
+            let metadata = json!({"labels": config["metadata"]["labels"], "ownerReferences": owner_reference(config)});
+            api.create(&s.secret(name).with(json!({"metadata": metadata, "data": data})));
+            let status = json!({
+                "ready": true,
+                "initialization": {"dataSecretCreated": true},
+                "dataSecretName": name,
+                "observedGeneration": 1,
+                "conditions": conditions,
+            });
+            // The kind of patch that the controller sends.
+            let patch = json!([{"op": "add", "path": "/status", "value": status}]);
+            api.request("PATCH", &format!("{}/status", s.config(name).path()), Some(&patch)).unwrap();
+        });
+        let took = started.elapsed().as_secs_f64();
+        println!("  floor: {took:.2} s; servers' CPU {:.2} s", self.servers_cpu() - servers_before);
+        took
+    }
+
+    /// Seconds from starting the controller to the last config's being ready.
+    pub fn serve(&self) -> (f64, Controller) {
+        let (site, machines) = (self.s.site, self.configs.len());
+        let (servers_before, started) = (self.servers_cpu(), Instant::now());
+        let controller = Controller::spawn(site, site.server.port, &["--shared-group=off"]).ready();
+        let (listed, servers_listed) = (started.elapsed().as_secs_f64(), self.servers_cpu() - servers_before);
+        // A scrape costs the controller time, so they are few until the end is near.
+        loop {
+            match machines - controller.metric(r#"nodeadm_configs{state="ready"}"#) as usize {
+                0 => break,
+                left => sleep(Duration::from_millis(10 + left as u64 / 2)),
+            }
+        }
+        let (took, servers) = (started.elapsed().as_secs_f64(), self.servers_cpu() - servers_before);
+        controller.settle();
+        let id = controller.process.id();
+        println!(
+            "  controller: {took:.2} s; servers' CPU {servers:.2} s; of which listing {listed:.2} s and {servers_listed:.2} s"
+        );
+        println!(
+            "    CPU {:.2} s; peak memory {:.1} MiB, of which code {:.1}",
+            cpu_seconds(id),
+            mebibytes(id, "VmHWM"),
+            mebibytes(id, "RssFile")
+        );
+        let requests = site.server.requests(&self.s.namespace);
+        let reads = requests.iter().filter(|request| request.starts_with("get ")).count();
+        println!("    {} API writes, {reads} reads, {} AWS calls", requests.len() - reads, site.aws.calls("").len());
+        (took, controller)
+    }
+
+    pub fn restart(&self, controller: Controller) -> Controller {
+        drop(controller);
+        let writes = || (self.s.writes().len(), self.s.site.aws.writes("").len());
+        let before = writes();
+        let controller = Controller::start(self.s.site, &["--shared-group=off"]);
+        controller.settle();
+        println!("  restart: {} API writes, {} AWS writes", writes().0 - before.0, writes().1 - before.1);
+        controller
+    }
+
+    fn servers_cpu(&self) -> f64 {
+        self.s.site.server.process_ids().into_iter().map(cpu_seconds).sum()
+    }
+}

@@ -1,0 +1,131 @@
+//! Gathers a node group's inputs as the controller would, with placeholders for what is not at hand.
+
+mod references;
+mod surroundings;
+
+use nodeadm_api::VERSION;
+use nodeadm_api::spec::Spec;
+use nodeadm_userdata::facts::{ClusterFacts, NodeGroupFacts};
+use nodeadm_userdata::{
+    Enforcement, FieldPath, Finding, Findings, Inputs, PayloadStore, References, Rendered, Segment, Severity, checks,
+    rules,
+};
+use serde_json::Value;
+
+use crate::arguments::Facts;
+use crate::input::has_variable;
+use crate::inventory::Inventory;
+use crate::node_group::NodeGroup;
+use crate::schema;
+use surroundings::Surroundings;
+
+pub struct Evaluation {
+    pub spec: Spec,
+    cluster: ClusterFacts,
+    node_group: NodeGroupFacts,
+    references: References,
+    payload_store: PayloadStore,
+    /// `None` if it is refused.
+    pub rendered: Option<Rendered>,
+    /// Paths start at the object's own `spec`, so a template's go through `template.spec`.
+    pub findings: Vec<Finding>,
+    /// What had to be made up.
+    pub placeholders: Vec<String>,
+}
+
+impl Evaluation {
+    pub fn inputs(&self) -> Inputs<'_> {
+        let Evaluation { spec, cluster, node_group, references, payload_store, .. } = self;
+        Inputs { spec, cluster, node_group, references, payload_store, enforcement: Enforcement::AllRules }
+    }
+}
+
+pub fn evaluate(group: &NodeGroup, inventory: &Inventory, flags: &Facts) -> Result<Evaluation, String> {
+    let (spec, written, mut findings) = read_spec(group);
+    let surroundings = Surroundings::find(group, inventory)?;
+    let mut placeholders = Vec::new();
+    let mut cluster = surroundings.facts(&spec, flags)?;
+    let uses_region = spec.is_fetched()
+        || spec
+            .files
+            .iter()
+            .any(|file| file.template || file.content_from.as_ref().is_some_and(|from| from.s3.is_some()));
+    let filled = cluster.fill_placeholders().into_iter().filter(|fact| uses_region || *fact != "region");
+    placeholders.extend(filled.map(|fact| format!("the cluster's {fact}")));
+    let mut evaluation = Evaluation {
+        node_group: surroundings.node_group(&spec, flags, &mut placeholders),
+        references: references::resolve(&spec, group, inventory, &mut placeholders)?,
+        payload_store: surroundings.payload_store(&spec, flags, &mut placeholders)?,
+        spec,
+        cluster,
+        rendered: None,
+        findings: Vec::new(),
+        placeholders,
+    };
+    // What the schema refused is missing from the spec, and would mislead every other rule.
+    if !findings.iter().any(Finding::is_error) {
+        let mut found = checks::pruned_by_capa(group.api_group, &evaluation.spec);
+        found.extend(
+            surroundings
+                .infrastructure
+                .iter()
+                .flat_map(|object| checks::infrastructure(object.kind(), &object.view(), &evaluation.spec)),
+        );
+        match nodeadm_userdata::render(evaluation.inputs()) {
+            Ok(rendered) => found.extend(evaluation.rendered.insert(rendered).warnings.iter().cloned()),
+            Err(refusal) => found.extend(refusal.findings),
+        }
+        let prefix = if group.is_template() { FieldPath::of("template.spec") } else { FieldPath::default() };
+        findings.extend(
+            found
+                .into_iter()
+                .map(|finding| softened(finding, &written))
+                .map(|finding| Finding { path: FieldPath([&prefix.0[..], &finding.path.0].concat()), ..finding }),
+        );
+    }
+    Ok(Evaluation { findings, ..evaluation })
+}
+
+/// The spec, the same as it was written, and what the API server would refuse.
+fn read_spec(group: &NodeGroup) -> (Spec, Value, Vec<Finding>) {
+    let (mut findings, object) = (Findings::default(), &group.source.document.value);
+    let inner = |spec: &Value| if group.is_template() { spec["template"]["spec"].clone() } else { spec.clone() };
+    if !group.source.text("/apiVersion").ends_with(&format!("/{VERSION}")) {
+        findings.add(
+            &rules::SCHEMA,
+            &FieldPath::default(),
+            "this object's apiVersion is not served",
+            format!("give {}", group.api_group.api_version()),
+        );
+    }
+    let known = ["apiVersion", "kind", "metadata", "spec", "status", "sops"];
+    for key in
+        object.as_object().into_iter().flat_map(|fields| fields.keys()).filter(|key| !known.contains(&key.as_str()))
+    {
+        findings.add(
+            &rules::SCHEMA,
+            &FieldPath::default(),
+            format!("the object has a field {key:.80} beside its spec"),
+            "check its indentation",
+        );
+    }
+    let mut spec = object["spec"].clone();
+    schema::validate(&mut spec, group.is_template(), &mut findings);
+    (serde_json::from_value(inner(&spec)).unwrap_or_default(), inner(&object["spec"]), findings.into_vec())
+}
+
+/// A value that clusterctl or Flux has yet to fill in cannot be judged. In a command, it is the shell's.
+fn softened(mut finding: Finding, written: &Value) -> Finding {
+    let value = finding.path.0.iter().fold(written, |inner, segment| match segment {
+        Segment::Key(key) => &inner[key],
+        Segment::Index(index) => &inner[index],
+    });
+    let path = finding.path.to_string();
+    let is_about_name = finding.rule.id.ends_with("-unknown") && !finding.problem.contains("${");
+    let is_exempt = is_about_name || path.contains("Commands") || finding.rule.id.ends_with("-size");
+    if finding.is_error() && !is_exempt && (has_variable(&path) || has_variable(&value.to_string())) {
+        finding.severity = Severity::Warning;
+        finding.problem = format!("unless its variable is filled in, {}", finding.problem);
+    }
+    finding
+}

@@ -1,0 +1,60 @@
+//! The values that a spec refers to, or placeholders for them.
+
+use nodeadm_api::spec::{Encoding, KeyRef, Spec};
+use nodeadm_userdata::encoding::{gzip, to_base64};
+use nodeadm_userdata::facts::PLACEHOLDER_CERTIFICATE;
+use nodeadm_userdata::{Reference, References, Unresolved, references_of};
+
+use crate::inventory::Inventory;
+use crate::node_group::NodeGroup;
+
+pub fn resolve(
+    spec: &Spec,
+    group: &NodeGroup,
+    inventory: &Inventory,
+    placeholders: &mut Vec<String>,
+) -> Result<References, String> {
+    let mut references = References::new();
+    for reference in references_of(spec) {
+        let object = inventory.get("", reference.kind.name(), &reference.name, &group.source)?;
+        let value = match object.map(|object| object.data(&reference.key)) {
+            Some(Some(Some(value))) => Ok(value.into()),
+            Some(None) => Err(Unresolved::NoKey),
+            None if inventory.has_cluster() => Err(Unresolved::NoObject),
+            None | Some(Some(None)) => {
+                placeholders.push(format!("{} {}", reference.kind.name(), reference.name));
+                Ok(placeholder(spec, &reference).into())
+            }
+        };
+        references.insert(reference, value);
+    }
+    placeholders.dedup();
+    Ok(references)
+}
+
+/// One that passes the checks on whatever it is used for.
+fn placeholder(spec: &Spec, reference: &Reference) -> Vec<u8> {
+    let names_it = |keys: [&Option<KeyRef>; 2]| {
+        keys.into_iter().flatten().any(|key| key.name == reference.name && key.key == reference.key)
+    };
+    let mirrors = spec.containerd.registries.iter().flat_map(|registry| &registry.mirrors);
+    let mut certificates = spec
+        .trusted_cas
+        .iter()
+        .chain(mirrors.filter_map(|mirror| mirror.ca.as_ref()))
+        .filter_map(|source| source.content_from.as_ref());
+    if certificates.any(|from| names_it([&from.secret, &from.config_map])) {
+        return PLACEHOLDER_CERTIFICATE.into();
+    }
+    let text = format!("PLACEHOLDER-{}-{}", reference.name, reference.key).into_bytes();
+    let file = spec
+        .files
+        .iter()
+        .find(|file| file.content_from.as_ref().is_some_and(|from| names_it([&from.secret, &from.config_map])));
+    match file.and_then(|file| file.encoding) {
+        None => text,
+        Some(Encoding::Base64) => to_base64(&text).into(),
+        Some(Encoding::Gzip) => gzip(&text),
+        Some(Encoding::GzipBase64) => to_base64(&gzip(&text)).into(),
+    }
+}

@@ -1,0 +1,129 @@
+//! The facts about a node group's cluster, from the objects that are at hand and from flags.
+
+use std::rc::Rc;
+
+use nodeadm_api::spec::{ClusterOverrides, Spec};
+use nodeadm_api::views::{CONTROL_PLANE_GROUP, CORE_GROUP, Cluster, ControlPlane, INFRASTRUCTURE_GROUP, NodeGroupKind};
+use nodeadm_userdata::PayloadStore;
+use nodeadm_userdata::facts::{self, ClusterFacts, NodeGroupFacts, Sources, kubeconfig};
+use nodeadm_userdata::stored::{SALT, SERVICE_RANGE, VALUE, cluster_secret_name};
+
+use crate::arguments::Facts;
+use crate::input::has_variable;
+use crate::inventory::{Inventory, Object};
+use crate::node_group::NodeGroup;
+
+pub struct Surroundings<'a> {
+    group: &'a NodeGroup,
+    inventory: &'a Inventory,
+    cluster: Cluster,
+    control_plane: Option<ControlPlane>,
+    pub infrastructure: Option<Rc<Object>>,
+}
+
+impl<'a> Surroundings<'a> {
+    pub fn find(group: &'a NodeGroup, inventory: &'a Inventory) -> Result<Surroundings<'a>, String> {
+        let (near, machine) = (&group.source, group.owner.as_ref().map(|owner| &owner.machine));
+        let label = near.text("/metadata/labels/cluster.x-k8s.io~1cluster-name");
+        let name = machine.map_or(label, |machine| &machine.cluster_name);
+        let mut cluster: Cluster = inventory
+            .get_preferring_live(CORE_GROUP, "Cluster", name, near)?
+            .map(|object| object.view())
+            .unwrap_or_default();
+        (cluster.metadata.name, cluster.metadata.namespace) = (name.to_owned(), near.namespace.clone());
+        let control_plane = inventory.get_preferring_live(
+            CONTROL_PLANE_GROUP,
+            ControlPlane::KIND,
+            cluster.managed_control_plane().unwrap_or_default(),
+            near,
+        )?;
+        let infrastructure = match machine
+            .map(|machine| &machine.infrastructure_ref)
+            .filter(|reference| reference.kind.starts_with("AWS"))
+        {
+            Some(reference) => inventory.get(INFRASTRUCTURE_GROUP, &reference.kind, &reference.name, near)?,
+            None => None,
+        };
+        Ok(Surroundings {
+            group,
+            inventory,
+            cluster,
+            control_plane: control_plane.map(|object| object.view()),
+            infrastructure,
+        })
+    }
+
+    fn secret_value(&self, name: &str, key: &str) -> Result<Option<String>, String> {
+        if self.cluster.metadata.name.is_empty() {
+            return Ok(None);
+        }
+        let secret = self.inventory.get("", "Secret", name, &self.group.source)?;
+        Ok(secret.and_then(|secret| String::from_utf8(secret.data(key)??).ok()))
+    }
+
+    pub fn facts(&self, spec: &Spec, flags: &Facts) -> Result<ClusterFacts, String> {
+        let given = |own: &String, flag: &Option<String>| {
+            Some(own.clone()).filter(|own| !own.is_empty() && !has_variable(own)).or(flag.clone()).unwrap_or_default()
+        };
+        let certificate = flags
+            .certificate_authority
+            .as_ref()
+            .map(|given| std::fs::read_to_string(given).unwrap_or_else(|_| given.clone()));
+        let overrides = ClusterOverrides {
+            name: given(&spec.cluster.name, &flags.cluster_name),
+            api_server_endpoint: given(&spec.cluster.api_server_endpoint, &flags.api_server_endpoint),
+            certificate_authority: given(&spec.cluster.certificate_authority, &certificate),
+            cidr: given(&spec.cluster.cidr, &flags.service_cidr),
+            ..Default::default()
+        };
+        let access = self
+            .secret_value(&self.cluster.kubeconfig_secret(), VALUE)?
+            .and_then(|text| kubeconfig::current_context(text.as_bytes()).ok());
+        let asked = self.secret_value(&cluster_secret_name(&self.cluster.metadata.name), SERVICE_RANGE)?;
+        let sources = Sources {
+            cluster: &self.cluster,
+            control_plane: self.control_plane.as_ref(),
+            certificate_authority: access
+                .as_ref()
+                .map(|access| access.cluster.certificate_authority_data.as_str())
+                .ok_or(""),
+            asked_service_range: asked.as_deref(),
+        };
+        let known = facts::known(&overrides, sources);
+        Ok(ClusterFacts { region: flags.region.clone().unwrap_or(known.region.clone()), ..known })
+    }
+
+    pub fn node_group(&self, spec: &Spec, flags: &Facts, placeholders: &mut Vec<String>) -> NodeGroupFacts {
+        let mut facts = match &self.group.owner {
+            Some(owner) => NodeGroupFacts::new(owner.kind, &owner.name, &self.cluster, &owner.machine),
+            None => NodeGroupFacts::new(NodeGroupKind::MachineDeployment, "", &self.cluster, &Default::default()),
+        };
+        facts.kubernetes_version = flags.kubernetes_version.clone().unwrap_or(facts.kubernetes_version);
+        let is_used = spec.files.iter().any(|file| file.template);
+        for fact in [&mut facts.name, &mut facts.cluster_name, &mut facts.kubernetes_version] {
+            if is_used && fact.is_empty() {
+                placeholders.push("the node group's names or version".to_owned());
+                *fact = "PLACEHOLDER".to_owned();
+            }
+        }
+        facts
+    }
+
+    pub fn payload_store(
+        &self,
+        spec: &Spec,
+        flags: &Facts,
+        placeholders: &mut Vec<String>,
+    ) -> Result<PayloadStore, String> {
+        let cluster = &self.cluster.metadata;
+        let salt = if spec.is_fetched() {
+            self.secret_value(&cluster_secret_name(&cluster.name), SALT)?
+        } else {
+            Some(String::new())
+        };
+        placeholders.extend(salt.is_none().then(|| "the cluster's salt".to_owned()));
+        let name = if cluster.name.is_empty() { "PLACEHOLDER" } else { &cluster.name };
+        let folder = format!("{}/{}/{name}", flags.secrets_manager_prefix.trim_end_matches('/'), cluster.namespace);
+        Ok(PayloadStore::new(folder, salt.as_deref().unwrap_or("PLACEHOLDER"), self.group.api_group))
+    }
+}

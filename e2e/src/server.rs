@@ -124,15 +124,18 @@ impl Server {
 
     /// The controller's finished requests in a namespace, as `verb resource name`.
     pub fn requests(&self, namespace: &str) -> Vec<String> {
-        let log = fs::read_to_string(self.file("audit.log")).unwrap_or_default();
-        let needle = format!("\"namespace\":\"{namespace}\"");
-        let entries =
-            log.lines().filter(|line| line.contains(&needle)).filter_map(|line| serde_json::from_str(line).ok());
         let describe = |entry: Value| {
             let object = &entry["objectRef"];
             format!("{} {} {}", text(&entry["verb"]), text(&object["resource"]), text(&object["name"]))
         };
-        entries.map(describe).collect()
+        self.audited(namespace).into_iter().map(describe).collect()
+    }
+
+    /// The same, as the audit log has them.
+    pub fn audited(&self, namespace: &str) -> Vec<Value> {
+        let log = fs::read_to_string(self.file("audit.log")).unwrap_or_default();
+        let needle = format!("\"namespace\":\"{namespace}\"");
+        log.lines().filter(|line| line.contains(&needle)).filter_map(|line| serde_json::from_str(line).ok()).collect()
     }
 
     /// Garbage collection, namespace deletion and role aggregation.

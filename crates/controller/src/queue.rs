@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use crate::task::Task;
+use crate::task::{Job, Task};
 
 pub struct Queue {
     state: Mutex<State>,
@@ -88,6 +88,8 @@ impl State {
             *again = true;
         } else if self.queued.insert(task.clone()) {
             match self.turns.iter_mut().rev().find(|(namespace, _)| namespace == task.key.namespace()) {
+                // Every config that ran before it would have to run again.
+                Some((_, tasks)) if task.job == Job::Kubeconfig => tasks.push_front(task),
                 Some((_, tasks)) => tasks.push_back(task),
                 None => self.turns.push_back((task.key.namespace().to_owned(), VecDeque::from([task]))),
             }
@@ -132,7 +134,7 @@ impl State {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::task::{Job, Key};
+    use crate::task::Key;
 
     fn task(namespace: &str, name: impl ToString) -> Task {
         Task { job: Job::Deployment, key: Key::new(namespace, &name.to_string()) }
@@ -153,6 +155,13 @@ mod tests {
         [task("a", 1), task("a", 2), task("a", 1), task("b", 1)].into_iter().for_each(|task| state.push(task));
         let order: Vec<_> = std::iter::from_fn(|| state.pop(16)).collect();
         assert_eq!(order, [task("a", 1), task("b", 1), task("a", 2)]);
+    }
+
+    #[test]
+    fn a_kubeconfig_is_read_before_the_tasks_that_need_it() {
+        let (mut state, kubeconfig) = (State::default(), Task { job: Job::Kubeconfig, ..task("a", 2) });
+        [task("a", 1), kubeconfig.clone()].into_iter().for_each(|task| state.push(task));
+        assert_eq!(state.pop(16), Some(kubeconfig));
     }
 
     #[tokio::test]

@@ -16,6 +16,8 @@ use crate::error::Error;
 const BUDGET: usize = 2 << 20;
 /// Input past this size takes long enough to compress that it must not run on the thread that serves everyone.
 const QUICK_BYTES: usize = 8 << 10;
+/// A namespace uses one at most, so one is left beside the noisiest.
+const SLOW_LANES: usize = 2;
 
 pub type Outcome = Result<Arc<Rendered>, Problem>;
 
@@ -47,15 +49,19 @@ impl Order {
 
 pub struct Renders {
     recent: Mutex<Budgeted<String, Outcome>>,
-    /// One slow render at a time, which bounds their memory.
-    slow_lane: Semaphore,
-    /// By namespace. Only one task of each waits for the lane, so namespaces take it in turn.
+    /// Bounds the memory of slow renders.
+    slow_lanes: Semaphore,
+    /// By namespace. Only one task of each asks for a lane, so namespaces take them in turn.
     gates: Mutex<HashMap<String, Arc<Semaphore>>>,
 }
 
 impl Default for Renders {
     fn default() -> Renders {
-        Renders { recent: Mutex::new(Budgeted::new(BUDGET)), slow_lane: Semaphore::new(1), gates: Mutex::default() }
+        Renders {
+            recent: Mutex::new(Budgeted::new(BUDGET)),
+            slow_lanes: Semaphore::new(SLOW_LANES),
+            gates: Mutex::default(),
+        }
     }
 }
 
@@ -70,7 +76,7 @@ impl Renders {
             order.render()
         } else {
             let _gate = self.gate(&order.node_group.namespace).acquire_owned().await;
-            let _turn = self.slow_lane.acquire().await;
+            let _turn = self.slow_lanes.acquire().await;
             // Another Machine of the group may have had its turn first.
             if let Some(outcome) = recent() {
                 return Ok(outcome);

@@ -13,14 +13,6 @@ use crate::node::{Fetch, Node};
 use crate::{FieldPath, Findings, Payload, limits, rules, yaml};
 use mime::Part;
 
-/// Each step is harder to read than the one before, so the first that fits is used.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Packing {
-    Plain,
-    CloudConfig,
-    CloudConfigAndScript,
-}
-
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Failure {
     #[error("the userdata would be {0} bytes even compressed, and EC2 takes {limit}", limit = limits::USERDATA_BYTES)]
@@ -71,22 +63,27 @@ pub(crate) fn userdata(node: &Node) -> Result<(String, Option<Payload>), Failure
 }
 
 fn inline(node: &Node, node_config: Part) -> Result<String, Failure> {
+    let cloud_config = |pack: bool| -> Result<Option<Part>, Failure> {
+        let part = |text| Part::new("text/cloud-config", "20-cloud-config.yaml", text).compressed_if(pack);
+        Ok(cloud_config::document(node, pack)?.map(part))
+    };
     let mut smallest = usize::MAX;
-    for packing in [Packing::Plain, Packing::CloudConfig, Packing::CloudConfigAndScript] {
-        let (pack_config, pack_script) = (packing >= Packing::CloudConfig, packing == Packing::CloudConfigAndScript);
-        let mut parts = vec![node_config.clone()];
-        if let Some(text) = cloud_config::document(node, pack_config)? {
-            parts.push(Part::new("text/cloud-config", "20-cloud-config.yaml", text).compressed_if(pack_config));
-        }
+    let mut if_fits = |cloud_config: Option<Part>, pack_script: bool| -> Result<Option<String>, Failure> {
         let wrapper = Part::new("text/x-shellscript", "30-bootstrap.sh", script::wrapper(node, pack_script)?);
-        parts.push(wrapper.compressed_if(pack_script));
-        let document = mime::multipart(&parts);
-        if document.len() <= limits::USERDATA_BYTES {
-            return Ok(document);
-        }
+        let parts = [Some(node_config.clone()), cloud_config, Some(wrapper.compressed_if(pack_script))];
+        let document = mime::multipart(&parts.into_iter().flatten().collect::<Vec<_>>());
         smallest = smallest.min(document.len());
+        Ok((document.len() <= limits::USERDATA_BYTES).then_some(document))
+    };
+    // Each step is harder to read than the one before, so the first that fits is used.
+    if let Some(document) = if_fits(cloud_config(false)?, false)? {
+        return Ok(document);
     }
-    Err(Failure::TooLarge(smallest))
+    let packed = cloud_config(true)?;
+    if let Some(document) = if_fits(packed.clone(), false)? {
+        return Ok(document);
+    }
+    if_fits(packed, true)?.ok_or(Failure::TooLarge(smallest))
 }
 
 /// Has no cloud-config part, which would replace the payload's lists.

@@ -4,7 +4,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
 
-use nodeadm_e2e::api::Api;
+use k8s_openapi::jiff::Timestamp;
+use nodeadm_e2e::api::{Api, text};
 use nodeadm_e2e::controller::{self, Controller};
 use nodeadm_e2e::offline;
 use nodeadm_e2e::scenario::{Scenario, owner_reference};
@@ -94,18 +95,20 @@ impl<'a> Fleet<'a> {
     /// Seconds from starting the controller to the last config's being ready.
     pub fn serve(&self) -> (f64, Controller) {
         let (site, machines) = (self.s.site, self.configs.len());
-        let (servers_before, started) = (self.servers_cpu(), Instant::now());
-        let controller = Controller::spawn(site, site.server.port, &["--shared-group=off"]).ready();
-        let (listed, servers_listed) = (started.elapsed().as_secs_f64(), self.servers_cpu() - servers_before);
-        // A scrape costs the controller time, so they are few until the end is near.
-        loop {
-            match machines - controller.metric(r#"nodeadm_configs{state="ready"}"#) as usize {
-                0 => break,
-                left => sleep(Duration::from_millis(10 + left as u64 / 2)),
-            }
+        let kubeconfig = controller::kubeconfig(site, site.server.port);
+        let (servers_before, started) = (self.servers_cpu(), Timestamp::now());
+        let seconds_to = |time: Timestamp| time.duration_since(started).as_secs_f64();
+        let controller = Controller::spawn_with(site, &kubeconfig, &["--shared-group=off"]).ready();
+        let (listed, servers_listed) = (seconds_to(Timestamp::now()), self.servers_cpu() - servers_before);
+        // A scrape costs the controller time, so they are few, and the end is taken from the audit log.
+        while let left @ 1.. = machines - controller.metric(r#"nodeadm_configs{state="ready"}"#) as usize {
+            sleep(Duration::from_millis(200 + 2 * left as u64));
         }
-        let (took, servers) = (started.elapsed().as_secs_f64(), self.servers_cpu() - servers_before);
+        let servers = self.servers_cpu() - servers_before;
         controller.settle();
+        let audited = site.server.audited(&self.s.namespace);
+        let last = audited.iter().rfind(|request| request["objectRef"]["resource"] == "nodeadmconfigs").unwrap();
+        let took = seconds_to(text(&last["stageTimestamp"]).parse().unwrap());
         let id = controller.process.id();
         println!(
             "  controller: {took:.2} s; servers' CPU {servers:.2} s; of which listing {listed:.2} s and {servers_listed:.2} s"
@@ -116,20 +119,18 @@ impl<'a> Fleet<'a> {
             mebibytes(id, "VmHWM"),
             mebibytes(id, "RssFile")
         );
-        let requests = site.server.requests(&self.s.namespace);
-        let reads = requests.iter().filter(|request| request.starts_with("get ")).count();
-        println!("    {} API writes, {reads} reads, {} AWS calls", requests.len() - reads, site.aws.calls("").len());
+        let reads = audited.iter().filter(|request| request["verb"] == "get").count();
+        println!("    {} API writes, {reads} reads, {} AWS calls", audited.len() - reads, site.aws.calls("").len());
         (took, controller)
     }
 
-    pub fn restart(&self, controller: Controller) -> Controller {
+    pub fn restart(&self, controller: Controller) {
         drop(controller);
         let writes = || (self.s.writes().len(), self.s.site.aws.writes("").len());
         let before = writes();
         let controller = Controller::start(self.s.site, &["--shared-group=off"]);
         controller.settle();
         println!("  restart: {} API writes, {} AWS writes", writes().0 - before.0, writes().1 - before.1);
-        controller
     }
 
     fn servers_cpu(&self) -> f64 {

@@ -59,15 +59,16 @@ fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
     choices[rng.usize(..choices.len())]
 }
 
+fn is_usable(name: &str) -> bool {
+    let plain = name.to_lowercase().replace('-', "");
+    name != "config" && !LEFT_OUT.replace('-', "").split(' ').any(|part| plain.contains(part))
+}
+
 /// A name that this version has, or now and then one of another's.
 fn name(rng: &mut Rng, table: Table, minor: u32) -> (&'static str, &'static str) {
     let minor = if rng.u8(..8) == 0 { rng.u32(covered()) } else { minor };
-    let is_usable = |name: &&str| {
-        let plain = name.to_lowercase().replace('-', "");
-        table == Table::Gates
-            || (*name != "config" && !LEFT_OUT.replace('-', "").split(' ').any(|part| plain.contains(part)))
-    };
-    let name = pick(rng, &table.names(minor).filter(is_usable).collect::<Vec<_>>());
+    let names: Vec<_> = table.names(minor).filter(|name| table == Table::Gates || is_usable(name)).collect();
+    let name = pick(rng, &names);
     (name, table.get(name, minor).unwrap())
 }
 
@@ -108,8 +109,20 @@ fn flag(rng: &mut Rng, minor: u32) -> String {
 
 fn field(rng: &mut Rng, minor: u32) -> Value {
     let (path, kind) = name(rng, Table::Fields, minor);
-    let kind = if rng.u8(..10) == 0 { pick(rng, &["string", "int32", "bool", "[]string"]) } else { kind };
-    let mut config = value(rng, kind, minor);
+    let others = ["string", "int32", "float64", "bool", "object", "[]string"];
+    let kind = if rng.u8(..10) == 0 { pick(rng, &others) } else { kind };
+    config_with(path, value(rng, kind, minor))
+}
+
+/// Each field with each JSON type, which chance alone would seldom reach.
+pub fn every_shape(minor: u32) -> impl Iterator<Item = Value> {
+    let shapes = |path| [json!([]), json!({}), json!(0), json!(1.5), json!(true)].map(|shape| config_with(path, shape));
+    let paths = Table::Fields.names(minor).filter(|path| is_usable(path));
+    paths.flat_map(shapes).map(|config| json!({"config": config}))
+}
+
+fn config_with(path: &str, value: Value) -> Value {
+    let mut config = value;
     let names: Vec<&str> = path.split('.').collect();
     for depth in (0..names.len()).rev() {
         config = json!({names[depth]: config});
@@ -126,7 +139,7 @@ fn value(rng: &mut Rng, kind: &str, minor: u32) -> Value {
         "bool" => rng.bool().into(),
         "int32" | "int64" | "uint32" => pick(rng, NUMBERS).into(),
         "float64" => pick(rng, &[0.0, 0.5, 1.0, 1.5]).into(),
-        "duration" | "any" => pick(rng, DURATIONS).into(),
+        "duration" | "duration|int64" | "any" => pick(rng, DURATIONS).into(),
         "quantity" => pick(rng, AMOUNTS).into(),
         "object" => json!({}),
         "map[string]bool" => json!({name(rng, Table::Gates, minor).0: rng.bool()}),

@@ -24,7 +24,8 @@ const UNLISTED_FLAGS: &str = "container-runtime network-plugin logtostderr alsol
 /// Announced in the previous version's `--help`.
 const REMOVED_FLAGS: [(&str, u32); 1] = [("pod-infra-container-image", 35)];
 /// Fields whose Go types are in other packages.
-const FOREIGN_FIELDS: &str = "logging=object logging.format=string logging.flushFrequency=any logging.verbosity=uint32 \
+const FOREIGN_FIELDS: &str = "logging=object logging.format=string logging.verbosity=uint32 \
+    logging.flushFrequency=duration|int64 \
     logging.vmodule=[]object logging.vmodule.filePattern=string logging.vmodule.verbosity=uint32 logging.options=object \
     logging.options.text=object logging.options.text.splitStream=bool logging.options.text.infoBufferSize=quantity \
     logging.options.json=object logging.options.json.splitStream=bool logging.options.json.infoBufferSize=quantity \

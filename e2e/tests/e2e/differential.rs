@@ -11,7 +11,11 @@ use serde_json::json;
 use crate::{Sites, Test, tests};
 
 pub fn tests() -> Vec<Test> {
-    tests![[Need::Root, Need::Kubelets]; we_refuse_what_kubelet_refuses_and_otherwise_only_by_listed_rules]
+    tests![
+        [Need::Root, Need::Kubelets];
+        we_refuse_what_kubelet_refuses_and_otherwise_only_by_listed_rules,
+        every_field_takes_the_json_types_that_kubelet_takes
+    ]
 }
 
 /// The rules that refuse what passes kubelet's own validation, because it is ignored or fails later.
@@ -25,6 +29,18 @@ fn we_refuse_what_kubelet_refuses_and_otherwise_only_by_listed_rules(_: &Sites) 
         (minor, kubelet_inputs::section(rng, minor))
     };
     let cases: Vec<_> = (0..strings::setting("CASES", 150)).map(generate).collect();
+    assert_eq!(agreed_verdicts(&cases).len(), 3);
+}
+
+fn every_field_takes_the_json_types_that_kubelet_takes(_: &Sites) {
+    let minor = *kubelet::MINORS.end();
+    let cases: Vec<_> = kubelet_inputs::every_shape(minor).map(|section| (minor, section)).collect();
+    let verdicts = agreed_verdicts(&cases);
+    assert!(verdicts["both accept"] > 0 && verdicts["both refuse"] > 0);
+}
+
+/// Counts each verdict, and panics on any disagreement.
+fn agreed_verdicts(cases: &[(u32, serde_json::Value)]) -> BTreeMap<&'static str, usize> {
     let judge = |(minor, section): &(u32, serde_json::Value)| {
         let spec: Spec = serde_json::from_value(json!({"kubelet": section})).unwrap();
         let arguments: Vec<String> =
@@ -57,9 +73,9 @@ fn we_refuse_what_kubelet_refuses_and_otherwise_only_by_listed_rules(_: &Sites) 
         halves.into_iter().flat_map(|half| half.join().unwrap()).collect()
     });
     let mut tally = BTreeMap::new();
-    verdicts.iter().flatten().for_each(|verdict| *tally.entry(verdict).or_insert(0) += 1);
+    verdicts.iter().flatten().for_each(|verdict| *tally.entry(*verdict).or_insert(0) += 1);
     println!("{tally:?}");
     let disagreements: Vec<String> = verdicts.iter().filter_map(|verdict| verdict.clone().err()).collect();
     assert!(disagreements.is_empty(), "\n{}", disagreements.join("\n"));
-    assert_eq!(tally.len(), 3);
+    tally
 }

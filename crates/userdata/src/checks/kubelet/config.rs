@@ -77,7 +77,11 @@ fn value(
     minor: u32,
     findings: &mut Findings,
 ) -> Option<Value> {
-    let kind = kind.trim_start_matches('*');
+    let kind = match kind.trim_start_matches('*') {
+        "duration|int64" if given.is_number() => "int64",
+        "duration|int64" => "duration",
+        kind => kind,
+    };
     let fits = |range: std::ops::RangeInclusive<i64>| {
         // nodeadm's merge goes through floats, so 110.0 arrives as 110.
         given.as_f64().is_some_and(|number| {

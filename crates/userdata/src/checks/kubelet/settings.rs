@@ -76,8 +76,9 @@ impl Settings {
         match Table::Fields.get(name, self.minor) {
             _ if self.minor <= super::LAST_WITH_OLD_DROP_INS => false,
             Some("string") => value == "",
-            Some("int32" | "int64") => value.as_f64() == Some(0.0),
-            Some("duration" | "any") => value.as_str().and_then(go::duration) == Some(0.0),
+            Some("int32" | "int64" | "duration" | "duration|int64") => {
+                value.as_f64().or_else(|| value.as_str().and_then(go::duration)) == Some(0.0)
+            }
             _ => false,
         }
     }

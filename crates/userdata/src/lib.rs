@@ -20,6 +20,7 @@ mod node;
 mod references;
 mod render;
 pub mod rules;
+mod stack;
 pub mod stored;
 pub mod suggest;
 pub mod yaml;

@@ -27,5 +27,11 @@ pub const NESTING: usize = 32;
 /// One section of the NodeConfig, which is never compressed.
 pub const NODECONFIG_SECTION_BYTES: usize = 2 * USERDATA_BYTES;
 
-/// A `maxPodsExpression` with more operators is passed on unchecked.
+/// A `maxPodsExpression` with more bytes or operators is passed on unchecked.
+pub const EXPRESSION_BYTES: usize = 1024;
 pub const EXPRESSION_OPERATORS: usize = 64;
+
+/// A workload cluster's kubeconfig. The marks are counted as characters, wherever they stand.
+pub const KUBECONFIG_BYTES: usize = 64 << 10;
+pub const KUBECONFIG_BRACKETS: usize = 200;
+pub const KUBECONFIG_ALIASES_AND_TAGS: usize = 32;

@@ -66,3 +66,20 @@ fn the_service_range_is_the_first_ipv4_block_or_the_clusters_answer() {
     assert_eq!(range(dual.clone(), json!({"ipv6": {}}), None), Err(Missing::ServiceRange));
     assert_eq!(range(dual, json!({"ipv6": {}}), Some("fd12:0:0::/108")).unwrap(), "fd12::/108");
 }
+
+#[test]
+fn a_kubeconfig_that_would_stall_the_parser_is_refused_unread() {
+    use nodeadm_userdata::facts::kubeconfig::{Unusable, current_context};
+    let sound = "current-context: a\ncontexts: [{name: a, context: {cluster: &b b}}]\n\
+                 clusters: [{name: *b, cluster: {certificate-authority-data: !!str Y2E=}}]\n";
+    assert_eq!(current_context(sound.as_bytes()).unwrap().cluster.certificate_authority_data, "Y2E=");
+    let long = "a".repeat(30_000);
+    for hostile in [
+        format!("{sound}x: {}", "[".repeat(60_000)),
+        format!("{sound}x: &a {{name: {long}}}\nusers: [{}]", "*a,".repeat(10_000)),
+        format!("%TAG ! {long}\n---\n{sound}x: [{}]", "!a a,".repeat(6000)),
+        format!("{sound}x: {}", long.repeat(3)),
+    ] {
+        assert_eq!(current_context(hostile.as_bytes()).err(), Some(Unusable::PastLimits));
+    }
+}

@@ -3,7 +3,7 @@
 use cel::{Context, Program, Value};
 
 use crate::finding::quoted;
-use crate::{FieldPath, Findings, Severity, limits, rules, suggest};
+use crate::{FieldPath, Findings, Severity, limits, rules, stack, suggest};
 
 const VARIABLES: [&str; 3] = ["default_enis", "ips_per_eni", "max_pods"];
 /// The variables on a t3.nano, an m5.large, an m5.4xlarge and an m5.24xlarge.
@@ -11,13 +11,14 @@ const INSTANCES: [[i64; 3]; 4] = [[2, 2, 4], [3, 10, 29], [8, 30, 234], [15, 50,
 /// nodeadm's environment is plain CEL, without the extensions that bring `min` and `math`.
 const FUNCTIONS: [&str; 8] = ["int", "uint", "double", "string", "bool", "dyn", "size", "type"];
 
+/// A severity, a problem and its fix.
+type Verdict = (Severity, String, String);
+
 pub(super) fn check(expression: &str, findings: &mut Findings) {
     if expression.is_empty() {
         return;
     }
-    // The parser is generated code that can panic on malformed input.
-    let verdict = std::panic::catch_unwind(|| judge(expression)).unwrap_or_else(|_| Some(not_cel()));
-    if let Some((severity, problem, fix)) = verdict {
+    if let Some((severity, problem, fix)) = judge_apart(expression) {
         let problem = format!("{problem}, so nodeadm would silently use its standard value");
         findings.add_as(
             severity,
@@ -29,7 +30,23 @@ pub(super) fn check(expression: &str, findings: &mut Findings) {
     }
 }
 
-fn not_cel() -> (Severity, String, String) {
+/// The parser is generated code, which can panic on malformed input and outgrows an ordinary stack.
+fn judge_apart(expression: &str) -> Option<Verdict> {
+    let operators = expression.matches(|character| "([{?!-+*/%.<>=&|".contains(character)).count();
+    if expression.len() > limits::EXPRESSION_BYTES || operators > limits::EXPRESSION_OPERATORS {
+        return Some(unchecked());
+    }
+    match stack::on_large(|| judge(expression)) {
+        Ok(verdict) => verdict.unwrap_or_else(|_| Some(not_cel())),
+        Err(_) => Some(unchecked()),
+    }
+}
+
+fn unchecked() -> Verdict {
+    (Severity::Warning, "this is too long to check; if it fails".to_owned(), "shorten it".to_owned())
+}
+
+fn not_cel() -> Verdict {
     (
         Severity::Error,
         "this is not a CEL expression".to_owned(),
@@ -37,11 +54,7 @@ fn not_cel() -> (Severity, String, String) {
     )
 }
 
-fn judge(expression: &str) -> Option<(Severity, String, String)> {
-    let operators = expression.matches(|character| "([{?!-+*/%.<>=&|".contains(character)).count();
-    if expression.len() > 1024 || operators > limits::EXPRESSION_OPERATORS {
-        return Some((Severity::Warning, "this is too long to check; if it fails".to_owned(), "shorten it".to_owned()));
-    }
+fn judge(expression: &str) -> Option<Verdict> {
     let Ok(program) = Program::compile(expression) else { return Some(not_cel()) };
     // Lists and maps bring loops, which have variables of their own and can take any time.
     if expression.contains(['[', '{']) {

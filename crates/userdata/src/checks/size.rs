@@ -2,8 +2,9 @@
 
 use nodeadm_api::spec::Spec;
 use serde_json::{Value, json};
+use toml::de::{DeTable, DeValue};
 
-use crate::{FieldPath, Findings, limits, rules};
+use crate::{FieldPath, Findings, limits, rules, stack};
 
 pub fn check(spec: &Spec, findings: &mut Findings) -> bool {
     let written = json!(spec);
@@ -18,7 +19,27 @@ pub fn check(spec: &Spec, findings: &mut Findings) -> bool {
         (FieldPath::of(field), format!("this holds {bytes} bytes, which could never fit in the userdata"))
     });
     let excess = excess.or_else(|| first_excess(&written, &mut FieldPath::default()));
+    let excess = excess
+        .or_else(|| is_toml_too_deep(&spec.containerd.config).then(|| too_deep(FieldPath::of("containerd.config"))));
     excess.map(|(path, problem)| findings.add(&rules::INPUT_LIMIT, &path, problem, "make it smaller")).is_none()
+}
+
+fn too_deep(path: FieldPath) -> (FieldPath, String) {
+    (path, format!("this is nested over {} deep", limits::NESTING))
+}
+
+/// The parser limits dotted keys and inline tables each alone, but together they multiply to thousands of levels.
+fn is_toml_too_deep(config: &str) -> bool {
+    fn exceeds(value: &DeValue, room: usize) -> bool {
+        match value {
+            DeValue::Table(table) => room == 0 || table.values().any(|field| exceeds(field.get_ref(), room - 1)),
+            DeValue::Array(items) => room == 0 || items.iter().any(|item| exceeds(item.get_ref(), room - 1)),
+            _ => false,
+        }
+    }
+    // Invalid TOML counts too, since the parser builds what it can before it reports an error.
+    let measure = || exceeds(&DeValue::Table(DeTable::parse_recoverable(config).0.into_inner()), limits::NESTING);
+    !config.is_empty() && !matches!(stack::on_large(measure), Ok(Ok(false)))
 }
 
 fn first_excess(value: &Value, path: &mut FieldPath) -> Option<(FieldPath, String)> {
@@ -33,7 +54,7 @@ fn first_excess(value: &Value, path: &mut FieldPath) -> Option<(FieldPath, Strin
         return Some((path.clone(), format!("this has {} items, and the limit is {}", children.len(), limits::ITEMS)));
     }
     if path.0.len() > limits::NESTING {
-        return Some((path.clone(), format!("this is nested over {} deep", limits::NESTING)));
+        return Some(too_deep(path.clone()));
     }
     children.into_iter().find_map(|(segment, child)| {
         path.0.push(segment);

@@ -6,6 +6,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::limits;
+
 /// The current context's inline settings. Certificates and keys stay in base64.
 #[derive(Default)]
 pub struct Access {
@@ -47,6 +49,8 @@ impl Access {
 pub enum Unusable {
     #[error("is not a kubeconfig")]
     Malformed,
+    #[error("is too large for a kubeconfig, or has too many brackets, aliases or tags")]
+    PastLimits,
     #[error("has no current context that names one of its clusters")]
     NoContext,
     #[error("has no certificate-authority-data in base64 for its current context")]
@@ -78,7 +82,18 @@ struct Context {
     user: String,
 }
 
+/// The YAML parser's time grows with the square of open brackets, and each alias or tag can copy most of the text.
+fn is_within_limits(kubeconfig: &[u8]) -> bool {
+    let count = |marks: &[u8]| kubeconfig.iter().filter(|byte| marks.contains(byte)).count();
+    kubeconfig.len() <= limits::KUBECONFIG_BYTES
+        && count(b"[{") <= limits::KUBECONFIG_BRACKETS
+        && count(b"*!") <= limits::KUBECONFIG_ALIASES_AND_TAGS
+}
+
 pub fn current_context(kubeconfig: &[u8]) -> Result<Access, Unusable> {
+    if !is_within_limits(kubeconfig) {
+        return Err(Unusable::PastLimits);
+    }
     let kubeconfig: Kubeconfig = serde_yaml::from_slice(kubeconfig).map_err(|_| Unusable::Malformed)?;
     let named = |entries: Option<Vec<Entry>>, name: &str| entries?.into_iter().find(|entry| entry.name == name);
     let context = named(kubeconfig.contexts, &kubeconfig.current_context).ok_or(Unusable::NoContext)?.context;

@@ -76,9 +76,7 @@ impl Settings {
         match Table::Fields.get(name, self.minor) {
             _ if self.minor <= super::LAST_WITH_OLD_DROP_INS => false,
             Some("string") => value == "",
-            Some("int32" | "int64" | "duration" | "duration|int64") => {
-                value.as_f64().or_else(|| value.as_str().and_then(go::duration)) == Some(0.0)
-            }
+            Some("int32" | "int64" | "duration" | "duration|int64") => number_or_seconds(value) == Some(0.0),
             _ => false,
         }
     }
@@ -146,7 +144,7 @@ impl Settings {
 
     /// A number, or a duration in seconds.
     pub fn number(&self, field: &str) -> Option<f64> {
-        self.get(field).as_f64().or_else(|| go::duration(self.text(field)))
+        number_or_seconds(self.get(field))
     }
 
     pub fn origin(&self, field: &str) -> Option<&FieldPath> {
@@ -174,4 +172,8 @@ impl Settings {
     pub fn gate_origin(&self, gate: &str) -> Option<&FieldPath> {
         self.origin(&format!("featureGates.{gate}")).or_else(|| self.origin("featureGates.AllBeta"))
     }
+}
+
+pub(super) fn number_or_seconds(value: &Value) -> Option<f64> {
+    value.as_f64().or_else(|| value.as_str().and_then(go::duration))
 }

@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use super::settings::Settings;
+use super::settings::{Settings, number_or_seconds};
 use super::{STOPS, report_unknown};
 use crate::finding::quoted;
 use crate::kubelet::go;
@@ -162,11 +162,7 @@ fn formats(settings: &Settings, findings: &mut Findings) {
         }
     };
     let text = |test: fn(&str) -> bool| move |value: &serde_json::Value| value.as_str().is_some_and(test);
-    let number = |test: fn(f64) -> bool| {
-        move |value: &serde_json::Value| {
-            value.as_f64().or_else(|| value.as_str().and_then(go::duration)).is_some_and(test)
-        }
-    };
+    let number = |test: fn(f64) -> bool| move |value: &serde_json::Value| number_or_seconds(value).is_some_and(test);
     let is_clean = |path: &str| {
         path.is_ascii()
             && (path == "/"

@@ -38,14 +38,7 @@ pub fn render_for(spec: Spec, version: &str, cluster: &ClusterFacts, referenced:
         ..Default::default()
     };
     let payload_store = &PayloadStore::new("prefix/namespace/cluster".into(), "salt", Group::Own);
-    nodeadm_userdata::render(Inputs {
-        spec: &spec,
-        cluster,
-        node_group,
-        references: &references,
-        payload_store,
-        enforcement: Default::default(),
-    })
+    nodeadm_userdata::judge(Inputs { spec: &spec, cluster, node_group, references: &references, payload_store }.into())
 }
 
 /// The lines of the userdata crate's tables of verdicts: `verdict | version | spec`.

@@ -4,8 +4,8 @@
 
 use std::fs;
 
+use nodeadm_userdata::Inputs;
 use nodeadm_userdata::facts::{ClusterFacts, NodeGroupFacts};
-use nodeadm_userdata::{Enforcement, Inputs};
 use serde_json::{Value, json};
 
 /// The inputs in `seeds/`. Each is a spec that renders.
@@ -28,9 +28,8 @@ pub fn judge(input: &[u8]) -> Option<bool> {
         node_group: &NodeGroupFacts { kubernetes_version: "v1.34.0".into(), ..Default::default() },
         references: &Default::default(),
         payload_store: &Default::default(),
-        enforcement: Enforcement::AllRules,
     };
-    Some(nodeadm_userdata::render(inputs).is_ok())
+    Some(nodeadm_userdata::judge(inputs.into()).is_ok())
 }
 
 fn spec_with(place: &str, text: &str) -> Option<Value> {

@@ -19,12 +19,11 @@ pub const SPEC_DIGEST: &str = own!("spec-digest");
 pub const REFERENCES_DIGEST: &str = own!("references-digest");
 /// Annotation: digest of the userdata.
 pub const USERDATA_DIGEST: &str = own!("userdata-digest");
-/// Annotation: digest of what the userdata gives a node, where that differs from [`USERDATA_DIGEST`].
-pub const CONTENT_DIGEST: &str = own!("content-digest");
+/// Annotation: digest of the resolved node, with a version prefix.
+pub const NODE_DIGEST: &str = own!("node-digest");
 /// Annotation: a short digest of each input, so that a change can be named.
 pub const INPUT_DIGESTS: &str = own!("input-digests");
 /// Annotation on a pool's Secret: the instances that were running other userdata when it was written.
-#[doc(hidden)]
 pub const EARLIER_INSTANCES: &str = own!("earlier-instances");
 /// Annotation: the userdata's size.
 pub const USERDATA_BYTES: &str = own!("userdata-bytes");
@@ -34,7 +33,6 @@ pub const USERDATA_VERSION: &str = own!("userdata-version");
 /// Annotation on a MachineDeployment: what `updatePolicy: Replace` last rolled.
 pub const ROLLED: &str = own!("rolled");
 /// Annotation on a MachineDeployment or MachinePool: a digest of each of the autoscaler's annotations that we wrote.
-#[doc(hidden)]
 pub const AUTOSCALER_RECORD: &str = own!("autoscaler-digests");
 
 /// Annotation: the ledgers of the payloads that a bootstrap Secret names and, for a pool, last named. Newest first.
@@ -84,15 +82,10 @@ pub const TOPOLOGY_OWNED: &str = "topology.cluster.x-k8s.io/owned";
 pub const CLUSTERCTL: &str = "clusterctl.cluster.x-k8s.io";
 pub const DELETE_FOR_MOVE: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";
 pub const VELERO_RESTORE: &str = "velero.io/restore-name";
-#[doc(hidden)]
 pub const AUTOSCALER_MIN_SIZE: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size";
-#[doc(hidden)]
 pub const AUTOSCALER_MAX_SIZE: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size";
-#[doc(hidden)]
 pub const AUTOSCALER_LABELS: &str = "capacity.cluster-autoscaler.kubernetes.io/labels";
-#[doc(hidden)]
 pub const AUTOSCALER_TAINTS: &str = "capacity.cluster-autoscaler.kubernetes.io/taints";
-#[doc(hidden)]
 pub const AUTOSCALER_MAX_PODS: &str = "capacity.cluster-autoscaler.kubernetes.io/maxPods";
 
 /// Our value of the [`PROVIDER`] label.

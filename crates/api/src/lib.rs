@@ -4,6 +4,7 @@
 //! prints. One schema is served in two [`Group`]s. [`views`] reads only the few fields we need of
 //! Cluster API's and CAPA's objects, in either of their API versions.
 
+pub mod conditions;
 pub mod crd;
 mod group;
 pub mod keys;

@@ -3,14 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::conditions::{Condition, ConditionType, Reason, Severity};
 use crate::is_default;
-
-pub const READY: &str = "Ready";
-pub const DATA_SECRET_AVAILABLE: &str = "DataSecretAvailable";
-pub const PAUSED: &str = "Paused";
-pub const UP_TO_DATE: &str = "UpToDate";
-pub const MIRRORED: &str = "Mirrored";
-pub const NODES_CAN_JOIN: &str = "NodesCanJoin";
 
 /// The state of the bootstrap Secret.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -46,13 +40,20 @@ pub struct ConfigStatus {
 }
 
 impl ConfigStatus {
-    pub fn condition(&self, kind: &str) -> Option<&Condition> {
+    pub fn condition(&self, kind: ConditionType) -> Option<&Condition> {
         self.conditions.iter().find(|condition| condition.kind == kind)
     }
 
     /// Whether it will get no Secret until a person acts.
     pub fn is_refused(&self) -> bool {
-        self.condition(READY).is_some_and(|ready| ready.severity == "Error")
+        self.condition(ConditionType::Ready).is_some_and(|ready| ready.severity == Some(Severity::Error))
+    }
+
+    /// Whether it has no Secret, and is refused or has a payload that AWS does not take.
+    pub fn is_stuck(&self) -> bool {
+        let lacks_payload = |ready: &Condition| ready.has_reason(Reason::PayloadNotStored);
+        self.data_secret_name.is_empty()
+            && (self.is_refused() || self.condition(ConditionType::Ready).is_some_and(lacks_payload))
     }
 }
 
@@ -62,38 +63,6 @@ pub struct Initialization {
     /// True once the bootstrap Secret exists.
     #[serde(default, skip_serializing_if = "is_default")]
     pub data_secret_created: Option<bool>,
-}
-
-/// One aspect of the object's state.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Condition {
-    /// The aspect.
-    #[serde(rename = "type")]
-    pub kind: String,
-    /// True, False or Unknown.
-    pub status: String,
-    /// When the status last changed.
-    #[schemars(extend("format" = "date-time"))]
-    pub last_transition_time: String,
-    /// The cause, in CamelCase.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub reason: String,
-    /// The field or object at fault, and the way out.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub message: String,
-    /// Info, Warning or Error, on a condition that reports a problem.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub severity: String,
-    /// The generation that this condition describes.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub observed_generation: Option<i64>,
-}
-
-impl Condition {
-    pub fn is_true(&self) -> bool {
-        self.status == "True"
-    }
 }
 
 /// The state of the node groups that use this template.
@@ -115,7 +84,7 @@ pub struct TemplateStatus {
 }
 
 impl TemplateStatus {
-    pub fn condition(&self, kind: &str) -> Option<&Condition> {
+    pub fn condition(&self, kind: ConditionType) -> Option<&Condition> {
         self.conditions.iter().find(|condition| condition.kind == kind)
     }
 }
@@ -133,7 +102,8 @@ pub struct NodeGroupStatus {
     pub valid: bool,
     /// Why a new Machine would be refused, or would have to wait, in CamelCase.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub reason: String,
+    #[schemars(with = "String")]
+    pub reason: Option<Reason>,
     /// What is wrong, and the way out.
     #[serde(default, skip_serializing_if = "is_default")]
     pub message: String,

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use nodeadm_api::views::{CORE_GROUP, ObjectRef};
 use nodeadm_api::{CONFIG_KIND, Group, TEMPLATE_KIND};
 use nodeadm_userdata::suggest::nearest;
-use nodeadm_userdata::{FieldPath, Finding, Segment, Severity, rules};
+use nodeadm_userdata::{FieldPath, Finding, Segment, rules};
 
 use crate::input::has_variable;
 use crate::inventory::{Inventory, Object};
@@ -57,7 +57,7 @@ pub fn find(inventory: &Inventory) -> Result<Vec<Diagnostic>, live::Error> {
         }
         if let Some((field, problem, fix)) = configs.slip_in(reference) {
             let path = reference.path.key(field);
-            let finding = Finding { rule: &rules::CONFIG_REF, severity: Severity::Warning, path, problem, fix };
+            let finding = Finding::new(&rules::CONFIG_REF, path, problem, fix);
             diagnostics.push(Diagnostic::of(&finding, holder));
         }
     }

@@ -6,7 +6,7 @@
 use nodeadm_api::spec::{Certificates, KeyRef, Spec};
 
 use crate::references::{AUTH_KEYS, named};
-use crate::{FieldPath, Findings, Inputs, Reference, SourceKind, limits, rules};
+use crate::{FaultKind, Faults, FieldPath, Inputs, Reference, SourceKind, limits};
 
 pub(crate) struct Budget {
     /// `None` once a charge has failed.
@@ -21,21 +21,20 @@ impl Budget {
     /// `None` means that the work must not be done. The first charge to fail refuses the spec at `path`, and every
     /// later one fails too.
     #[must_use]
-    pub fn charge(&mut self, bytes: usize, path: &FieldPath, findings: &mut Findings) -> Option<()> {
+    pub fn charge(&mut self, bytes: usize, path: &FieldPath, faults: &mut Faults) -> Option<()> {
         self.left = self.left?.checked_sub(bytes);
         if self.left.is_some() {
             return Some(());
         }
         let problem =
             format!("with this the spec comes to over {} bytes, counting a value at each use", limits::WORK_BYTES);
-        findings.add(&rules::INPUT_LIMIT, path, problem, "use smaller values, or use them in fewer places");
+        faults.add(FaultKind::InputLimit, path, problem, "use smaller values, or use them in fewer places");
         None
     }
 }
 
 /// About how many bytes a render would handle, counting a referenced value at each use. It reads no large value, so a
 /// caller can use it to keep slow renders off a busy thread. `spec_bytes` is the length of the spec as JSON.
-#[doc(hidden)]
 pub fn estimated_work(inputs: Inputs, spec_bytes: usize) -> usize {
     // The fields without a name here cost no more than their text. One that names a value or expands must be counted.
     let Spec {

@@ -150,6 +150,27 @@ fn value_length(value: &str) -> usize {
     value[closed..].find('\n').map_or(value.len(), |end| closed + end)
 }
 
+/// A user's text, quoted, without credentials, on one line and short enough for a message.
+pub fn quoted(text: &str) -> String {
+    const SHOWN: usize = 120;
+    let text = masked(text);
+    match text.char_indices().nth(SHOWN) {
+        Some((end, _)) => format!("{:?}...", &text[..end]),
+        None => format!("{text:?}"),
+    }
+}
+
+/// A guess, from a setting's name and its value.
+pub fn is_credential(name: &str, value: &str) -> bool {
+    let words = ["PASSWORD", "SECRET", "TOKEN", "SECRET_ACCESS_KEY", "API_KEY", "AUTHORIZATION"];
+    let is_named_so = |name: &str| words.iter().any(|word| name.to_uppercase().ends_with(word));
+    let mut toml_keys =
+        value.lines().filter_map(|line| line.split_once('=')).map(|(key, _)| key.trim().trim_matches('"'));
+    is_named_so(name)
+        || url::Url::parse(value).is_ok_and(|url| url.password().is_some())
+        || (name == "containerd.config" && toml_keys.any(|key| key == "auth" || is_named_so(key)))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use crate::budget::Budget;
-use crate::checks::is_credential;
+use crate::credentials::is_credential;
 use crate::node::Node;
-use crate::{Findings, Inputs, checks, node};
+use crate::{Inputs, node};
 
 #[derive(Clone, PartialEq, Eq)]
 pub struct Setting {
@@ -18,11 +17,8 @@ pub struct Setting {
 
 /// By name, such as `kubelet.config.maxPods` or `file /etc/motd`. Of a spec that is refused, what can be told.
 pub fn describe(inputs: Inputs) -> BTreeMap<String, Setting> {
-    let (mut settings, findings) = (BTreeMap::new(), &mut Findings::default());
-    let budget = &mut Budget::new();
-    if !checks::within_limits(inputs, budget, findings) {
-        return settings;
-    }
+    let mut settings = BTreeMap::new();
+    let (Some(node), _) = node::resolve(inputs) else { return settings };
     // Every field is named, so that `diff` cannot miss a new one.
     let Node {
         nodeadm,
@@ -40,10 +36,11 @@ pub fn describe(inputs: Inputs) -> BTreeMap<String, Setting> {
         // These show in the NodeConfig's environment and among the files.
         environment: _,
         trusted_certificates: _,
+        certificates: _,
         // These are the cluster's, and no setting of the spec.
         region: _,
         facts_used: _,
-    } = node::resolve(inputs, budget, findings);
+    } = node;
     let users: Value = users.iter().map(|user| (user.name.as_str(), json!(user))).collect();
     let downloads: Value = downloads.iter()
         .map(|file| (&file.path, json!({"uri": file.uri, "sha256": file.sha256, "owner": file.owner, "mode": format!("{:04o}", file.mode), "append": file.append})))

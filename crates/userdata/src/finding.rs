@@ -1,10 +1,10 @@
-//! What is wrong with a spec, where, and how to mend it.
+//! What is wrong with a spec, where, and how to fix it. [`Finding::severity`] alone decides whether it refuses the spec.
 
 use std::collections::BTreeSet;
 use std::fmt;
 
-use crate::rules::{self, Level, Rule};
-use crate::{credentials, limits};
+use crate::rules::{Level, Rule};
+use crate::{FieldPath, credentials, limits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {
@@ -12,62 +12,47 @@ pub enum Severity {
     Error,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Segment {
-    Key(String),
-    Index(usize),
-}
-
-/// A place below `spec`.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct FieldPath(pub Vec<Segment>);
-
-impl FieldPath {
-    /// From field names joined by dots.
-    pub fn of(fields: &str) -> FieldPath {
-        FieldPath(fields.split('.').map(|field| Segment::Key(field.to_owned())).collect())
-    }
-
-    pub fn key(&self, key: &str) -> FieldPath {
-        self.with(Segment::Key(key.to_owned()))
-    }
-
-    pub fn index(&self, index: usize) -> FieldPath {
-        self.with(Segment::Index(index))
-    }
-
-    fn with(&self, segment: Segment) -> FieldPath {
-        FieldPath(self.0.iter().cloned().chain([segment]).collect())
-    }
-}
-
-impl fmt::Display for FieldPath {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("spec")?;
-        self.0.iter().try_for_each(|segment| match segment {
-            Segment::Index(index) => write!(formatter, "[{index}]"),
-            Segment::Key(key) if key.len() < 80 && key.bytes().all(|byte| byte.is_ascii_alphanumeric()) => {
-                write!(formatter, ".{key}")
-            }
-            Segment::Key(key) => write!(formatter, "[{}]", quoted(key)),
-        })
-    }
+/// Whether a problem is known to reach the node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Certainty {
+    Unsure,
+    Sure,
 }
 
 /// A finding never holds a referenced value, or a credential that can be recognised.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Finding {
     pub rule: &'static Rule,
-    pub severity: Severity,
     pub path: FieldPath,
     /// What is wrong, and what would happen on the node.
     pub problem: String,
     pub fix: String,
+    pub certainty: Certainty,
+    /// Whether `spec.ignoreChecks` names the rule.
+    pub is_ignored: bool,
 }
 
 impl Finding {
+    pub fn new(rule: &'static Rule, path: FieldPath, problem: impl Into<String>, fix: impl Into<String>) -> Finding {
+        Finding { rule, path, problem: problem.into(), fix: fix.into(), certainty: Certainty::Sure, is_ignored: false }
+    }
+
+    pub fn severity(&self) -> Severity {
+        match (self.rule.level, self.certainty, self.is_ignored) {
+            (Level::Fatal, Certainty::Sure, _) | (Level::Error, Certainty::Sure, false) => Severity::Error,
+            _ => Severity::Warning,
+        }
+    }
+
     pub fn is_error(&self) -> bool {
-        self.severity == Severity::Error
+        self.severity() == Severity::Error
+    }
+
+    /// Records that something which the asker cannot see may end the problem. `condition` names it, as in
+    /// "unless a patch changes it".
+    pub fn doubt(&mut self, condition: &str) {
+        self.certainty = Certainty::Unsure;
+        self.problem = format!("{condition}, {}", self.problem);
     }
 
     pub(crate) fn is_repeat_of(&self, other: &Finding) -> bool {
@@ -81,22 +66,11 @@ impl fmt::Display for Finding {
     }
 }
 
-/// Which rules may refuse.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Enforcement {
-    /// For a pull request.
-    #[default]
-    AllRules,
-    /// For the controller: see [`rules::FIRST_RELEASE`].
-    FirstRelease,
-}
-
 /// Collects findings.
 #[derive(Default)]
 pub struct Findings {
     found: Vec<Finding>,
     ignored: BTreeSet<String>,
-    pub(crate) enforcement: Enforcement,
 }
 
 impl Findings {
@@ -105,40 +79,25 @@ impl Findings {
         Findings { ignored: rule_ids.iter().cloned().collect(), ..Default::default() }
     }
 
-    /// Another collector, which ignores and enforces what this one does.
+    /// An empty collector that ignores the same rules.
     pub(crate) fn empty_like(&self) -> Findings {
-        Findings { found: Vec::new(), ignored: self.ignored.clone(), enforcement: self.enforcement }
+        Findings { found: Vec::new(), ignored: self.ignored.clone() }
     }
 
     pub fn add(&mut self, rule: &'static Rule, path: &FieldPath, problem: impl Into<String>, fix: impl Into<String>) {
-        self.add_as(rule.severity(), rule, path, problem, fix);
+        self.add_as(Certainty::Sure, rule, path, problem, fix);
     }
 
-    /// For a rule that cannot be sure here.
+    /// Adds a finding of a rule that cannot always be sure.
     pub fn add_as(
         &mut self,
-        severity: Severity,
+        certainty: Certainty,
         rule: &'static Rule,
         path: &FieldPath,
         problem: impl Into<String>,
         fix: impl Into<String>,
     ) {
-        self.extend([Finding { rule, severity, path: path.clone(), problem: problem.into(), fix: fix.into() }]);
-    }
-
-    /// For a fault that release 0.1 did not refuse, under a rule that it had. The controller only warns of it.
-    pub(crate) fn add_new(
-        &mut self,
-        rule: &'static Rule,
-        path: &FieldPath,
-        problem: impl Into<String>,
-        fix: impl Into<String>,
-    ) {
-        let severity = match self.enforcement {
-            Enforcement::AllRules => rule.severity(),
-            Enforcement::FirstRelease => Severity::Warning,
-        };
-        self.add_as(severity, rule, path, problem, fix);
+        self.extend([Finding { certainty, ..Finding::new(rule, path.clone(), problem, fix) }]);
     }
 
     pub fn extend(&mut self, findings: impl IntoIterator<Item = Finding>) {
@@ -146,13 +105,9 @@ impl Findings {
             for text in [&mut finding.problem, &mut finding.fix].into_iter().filter(|text| text.contains('@')) {
                 *text = credentials::without_logins(text);
             }
-            let rule = finding.rule;
-            let is_ignored = self.ignored.contains(rule.id);
-            let is_too_new = self.enforcement == Enforcement::FirstRelease && rule.since != rules::FIRST_RELEASE;
-            match rule.level {
-                Level::Warning if is_ignored => continue,
-                Level::Error if is_ignored || is_too_new => finding.severity = Severity::Warning,
-                _ => {}
+            finding.is_ignored = self.ignored.contains(finding.rule.id);
+            if finding.is_ignored && finding.rule.level == Level::Warning {
+                continue;
             }
             // Warnings must not crowd out the error that refuses the spec.
             let has_room = self.found.len() < limits::FINDINGS || (finding.is_error() && !self.has_errors());
@@ -172,17 +127,8 @@ impl Findings {
     }
 }
 
-/// A user's text, quoted, without credentials, on one line and short enough for a message.
-pub fn quoted(text: &str) -> String {
-    const SHOWN: usize = 120;
-    let text = credentials::masked(text);
-    match text.char_indices().nth(SHOWN) {
-        Some((end, _)) => format!("{:?}...", &text[..end]),
-        None => format!("{text:?}"),
-    }
-}
-
-pub(crate) fn summarise_errors(findings: &[Finding]) -> String {
+/// Lists the first few errors, one to a line.
+pub fn summarise_errors(findings: &[Finding]) -> String {
     const SHOWN: usize = 5;
     let errors: Vec<&Finding> = findings.iter().filter(|finding| finding.is_error()).collect();
     let mut lines: Vec<String> = errors.iter().take(SHOWN).map(ToString::to_string).collect();
@@ -190,20 +136,4 @@ pub(crate) fn summarise_errors(findings: &[Finding]) -> String {
         lines.push(format!("and {} more", errors.len() - SHOWN));
     }
     lines.join("\n")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_rule_from_a_later_release_refuses_a_pull_request_but_no_machine() {
-        static LATER: Rule = Rule { id: "later", level: Level::Error, since: "0.2", summary: "" };
-        let refuses = [Enforcement::AllRules, Enforcement::FirstRelease].map(|enforcement| {
-            let mut findings = Findings { enforcement, ..Default::default() };
-            findings.add(&LATER, &FieldPath::default(), "", "");
-            findings.has_errors()
-        });
-        assert_eq!(refuses, [true, false]);
-    }
 }

@@ -1,35 +1,37 @@
-//! Tells whether the inputs of published userdata have changed.
-//!
-//! Fingerprints are stored, and a new value for old inputs would replace users' nodes. So they
-//! depend on what the user wrote and never on how this release renders it. A new input may only
-//! count when it is in use.
+//! Tells whether the inputs of published userdata have changed, and whether that changes the node.
 
 use nodeadm_api::spec::{OnFailure, Spec};
 use serde_json::Value;
 
-use crate::Inputs;
 use crate::encoding::digest_fields;
+use crate::node::Node;
+use crate::{Inputs, NodeDigest};
 
 /// These digests are unsalted, so they are stored only on the Secret that holds the userdata.
-#[derive(Clone, Default, PartialEq, Eq)]
+///
+/// The first two are stored data, and a new value for old inputs would republish users' userdata. They depend on what
+/// the user wrote, and never on how it is resolved or rendered. A new input may count only when it is in use.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Fingerprint {
-    /// The parts of the spec that reach the node.
+    /// The digest of the parts of the spec that reach the node.
     pub spec: String,
-    /// The cluster's facts and the referenced values.
+    /// The digest of the cluster's facts and the referenced values.
     pub references: String,
-    /// The rendered bytes.
-    pub userdata: String,
+    /// `None` if none was stored, or the stored one is of another version.
+    pub node: Option<NodeDigest>,
 }
 
 impl Fingerprint {
-    pub(crate) fn new(inputs: Inputs, facts_used: &[String], userdata: &str) -> Fingerprint {
+    /// `node` is what `inputs` resolve to.
+    pub fn new(inputs: Inputs, node: &Node) -> Fingerprint {
         let cluster = inputs.cluster;
         let facts = [&cluster.name, &cluster.endpoint, &cluster.certificate_authority, &cluster.service_range];
+        let facts = facts.into_iter().chain(&node.facts_used).map(|fact| fact.as_bytes());
         let values = inputs.references.values().flatten().map(|value| &value[..]);
         Fingerprint {
-            spec: digest_fields([canonical(inputs.spec).to_string()]),
-            references: digest_fields(facts.into_iter().chain(facts_used).map(|fact| fact.as_bytes()).chain(values)),
-            userdata: digest_fields([userdata]),
+            spec: digest_fields([canonical_spec(inputs.spec).to_string()]),
+            references: digest_fields(facts.chain(values)),
+            node: Some(NodeDigest::new(inputs, node)),
         }
     }
 
@@ -37,14 +39,21 @@ impl Fingerprint {
         self.spec == other.spec && self.references == other.references
     }
 
-    /// False when the inputs are the same, whatever this release makes of them, and when an edit changed no byte.
+    /// With no digest of the node to compare, changed inputs are a change.
     pub fn changes_node(&self, earlier: &Fingerprint) -> bool {
-        !self.same_inputs(earlier) && self.userdata != earlier.userdata
+        let nodes = self.node.as_ref().zip(earlier.node.as_ref());
+        !self.same_inputs(earlier) && nodes.is_none_or(|(now, then)| now.whole != then.whole)
+    }
+
+    /// Whether an edit of the spec would change the node even if no fact or referenced value had changed.
+    pub fn changes_settings(&self, earlier: &Fingerprint) -> bool {
+        let nodes = self.node.as_ref().zip(earlier.node.as_ref());
+        self.spec != earlier.spec && nodes.is_none_or(|(now, then)| now.settings != then.settings)
     }
 }
 
 /// JSON with sorted keys, less the fields that never reach the node.
-pub(crate) fn canonical(spec: &Spec) -> Value {
+pub fn canonical_spec(spec: &Spec) -> Value {
     let Spec {
         cluster,
         kubelet,

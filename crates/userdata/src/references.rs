@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use nodeadm_api::spec::{KeyRef, Spec};
 
-use crate::finding::quoted;
-use crate::{FieldPath, Findings, rules};
+use crate::quoted;
+use crate::{Fault, FaultKind, Faults, FieldPath, limits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum SourceKind {
@@ -50,6 +50,26 @@ pub enum Unresolved {
 /// What the caller found for each of [`references_of`] a spec.
 pub type References = BTreeMap<Reference, Result<Arc<[u8]>, Unresolved>>;
 
+/// Counts values as they are read, so that reading stops before they fill the memory.
+#[derive(Default)]
+pub struct ReferencedBytes(usize);
+
+impl ReferencedBytes {
+    /// Fails once the values together pass [`limits::REFERENCED_BYTES`].
+    pub fn add(&mut self, value: &[u8]) -> Result<(), Fault> {
+        self.0 += value.len();
+        if self.0 <= limits::REFERENCED_BYTES {
+            return Ok(());
+        }
+        Err(Fault {
+            kind: FaultKind::InputLimit,
+            path: FieldPath::default(),
+            problem: format!("the spec refers to over {} bytes", limits::REFERENCED_BYTES),
+            fix: "use contentFrom.s3 for large files".to_owned(),
+        })
+    }
+}
+
 /// The keys that a registry's credentials may be under. A Secret needs only some of them.
 pub(crate) const AUTH_KEYS: [&str; 4] = ["username", "password", "token", ".dockerconfigjson"];
 
@@ -80,26 +100,26 @@ pub(crate) fn named(secret: &Option<KeyRef>, config_map: &Option<KeyRef>) -> Vec
     both.into_iter().filter_map(|(kind, key)| Some(Reference::new(kind, key.as_ref()?))).collect()
 }
 
-/// What a `contentFrom` names, or a finding at `path`.
+/// What a `contentFrom` names, or a fault at `path`.
 pub(crate) fn source(
     secret: &Option<KeyRef>,
     config_map: &Option<KeyRef>,
     path: &FieldPath,
-    findings: &mut Findings,
+    faults: &mut Faults,
 ) -> Option<Reference> {
     if let Ok([reference]) = <[Reference; 1]>::try_from(named(secret, config_map)) {
         return Some(reference);
     }
-    findings.add(&rules::FILE_SOURCE, path, "this names no source, or more than one", "name exactly one");
+    faults.add(FaultKind::FileSource, path, "this names no source, or more than one", "name exactly one");
     None
 }
 
-/// The referenced value, or a finding at `path`.
+/// The referenced value, or a fault at `path`.
 pub(crate) fn read<'a>(
     references: &'a References,
     reference: &Reference,
     path: &FieldPath,
-    findings: &mut Findings,
+    faults: &mut Faults,
 ) -> Option<&'a [u8]> {
     let object = format!("{} {}", reference.kind.name(), quoted(&reference.name));
     let (problem, fix) = match references.get(reference) {
@@ -111,6 +131,6 @@ pub(crate) fn read<'a>(
             (format!("{object} does not exist in this namespace"), "create it, or correct the name")
         }
     };
-    findings.add(&rules::REFERENCE_MISSING, path, problem, fix);
+    faults.add(FaultKind::ReferenceMissing, path, problem, fix);
     None
 }

@@ -1,11 +1,5 @@
 //! Every rule. Ids are public and never change.
 
-use crate::Severity;
-
-/// The release whose rules the controller enforces. A later rule only warns there, since every new
-/// Machine is a fresh config and an upgrade must not stop a scale-up.
-pub const FIRST_RELEASE: &str = "0.1";
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Level {
     /// There is nothing to render, so it cannot be ignored.
@@ -18,29 +12,21 @@ pub enum Level {
 pub struct Rule {
     pub id: &'static str,
     pub level: Level,
-    /// The release that added it.
-    pub since: &'static str,
     /// What the rule looks for.
     pub summary: &'static str,
 }
 
-impl Rule {
-    pub fn severity(&self) -> Severity {
-        if self.level == Level::Warning { Severity::Warning } else { Severity::Error }
-    }
-}
-
 macro_rules! rules {
-    ($(since $since:literal { $($name:ident $id:literal $level:ident $summary:literal;)* })*) => {
-        $($(
+    ($($name:ident $id:literal $level:ident $summary:literal;)*) => {
+        $(
             #[doc = $summary]
-            pub static $name: Rule = Rule { id: $id, level: Level::$level, since: $since, summary: $summary };
-        )*)*
-        pub static ALL: &[&Rule] = &[$($(&$name,)*)*];
+            pub static $name: Rule = Rule { id: $id, level: Level::$level, summary: $summary };
+        )*
+        pub static ALL: &[&Rule] = &[$(&$name,)*];
     };
 }
 
-rules! { since "0.1" {
+rules! {
     SYNTAX "syntax" Fatal "A file is not YAML or JSON that kubectl would read.";
     SCHEMA "schema" Fatal "A field is unknown, missing or of the wrong type, so the API server would refuse the object.";
     INPUT_LIMIT "input-limit" Fatal "A spec or a file exceeds a limit on items, size or nesting.";
@@ -123,10 +109,9 @@ rules! { since "0.1" {
     SECRET_IN_USERDATA "secret-in-userdata" Warning "A Secret's content travels in plain userdata.";
     CREDENTIALS_IN_NODECONFIG "credentials-in-nodeconfig" Warning "The NodeConfig, which is printed to the console, seems to hold a credential.";
     CAPA_PRUNES "capa-prunes" Warning "An object in the shared API group uses a field that CAPA 2.11's schema lacks.";
-} since "0.2" {
     AMI_TYPE "ami-type" Warning "A managed node group looks its image up, and its amiType is not CUSTOM, so EKS refuses it.";
     REPLACE_DISABLED "replace-disabled" Warning "updatePolicy is Replace, but the node group is set not to replace nodes.";
-    SIZE_FALLBACK "size-fallback" Warning "The userdata or the payload fits only with shorter scripts, which report less.";
+    SIZE_FALLBACK "size-fallback" Warning "The userdata or the payload fits only with shorter scripts, which do not report why a Node has not registered.";
     LABEL_METADATA "label-metadata" Fatal "An entry of kubelet.labelsFromMetadata names a path that is not offered.";
     CONFIG_REF "config-ref" Warning "A configRef names no config in the files, and its name, kind or group seems mistyped.";
     REFERENCE_AMBIGUOUS "reference-ambiguous" Warning "The files hold an object of the name referred to, but it may be another cluster's.";
@@ -157,4 +142,4 @@ rules! { since "0.1" {
     METADATA_DISABLED "metadata-disabled" Warning "The instance metadata service, from which nodeadm reads its configuration, is off.";
     SCALE_FROM_ZERO "scale-from-zero" Warning "A group can scale from zero, and the autoscaler's annotations on it are missing or stale.";
     POOL_SECRET_NAME "pool-secret-name" Warning "A MachinePool's manifest holds the dataSecretName that Cluster API writes, so each sync can roll it.";
-}}
+}

@@ -59,7 +59,6 @@ fn with_inputs<T>(spec: Value, value: &[u8], work: impl FnOnce(Inputs) -> T) -> 
         node_group: &node_group("v1.34.0"),
         references: &references,
         payload_store: &Default::default(),
-        enforcement: Default::default(),
     })
 }
 

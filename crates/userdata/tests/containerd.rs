@@ -1,20 +1,22 @@
-//! What the containerd checks advise, and that the controller only warns of what release 0.1 took.
+//! What the containerd checks advise.
 
 mod common;
 
 use common::*;
-use nodeadm_userdata::{Enforcement, Finding, Inputs};
+use nodeadm_userdata::{Finding, Inputs};
 use serde_json::json;
 
-fn findings(config: &str, version: &str, enforcement: Enforcement) -> Vec<Finding> {
-    let outcome = nodeadm_userdata::render(Inputs {
-        spec: &serde_json::from_value(json!({"containerd": {"config": config}})).unwrap(),
-        cluster: &cluster(),
-        node_group: &node_group(version),
-        references: &Default::default(),
-        payload_store: &Default::default(),
-        enforcement,
-    });
+fn findings(config: &str, version: &str) -> Vec<Finding> {
+    let outcome = nodeadm_userdata::judge(
+        Inputs {
+            spec: &serde_json::from_value(json!({"containerd": {"config": config}})).unwrap(),
+            cluster: &cluster(),
+            node_group: &node_group(version),
+            references: &Default::default(),
+            payload_store: &Default::default(),
+        }
+        .into(),
+    );
     outcome.map_or_else(|refusal| refusal.findings, |rendered| rendered.warnings)
 }
 
@@ -40,23 +42,21 @@ fn an_ignored_key_is_told_where_it_belongs() {
         (format!("{CRI}]\ndisable_cgroup = true"), "only containerd 1.7 has it".to_owned()),
     ];
     for (config, advice) in cases {
-        let found = findings(&config, "1.34", Enforcement::AllRules);
+        let found = findings(&config, "1.34");
         assert!(found.iter().any(|finding| finding.fix.contains(&advice)), "{config}: {found:?}");
     }
 }
 
 #[test]
-fn the_controller_only_warns_of_newer_faults() {
+fn faults_that_stop_containerd_1_are_refused() {
     for config in ["oom_score = 'low'", "grpc.address = '/a'", "[plugins.'com.example.a.b']"] {
-        let refuses = [Enforcement::AllRules, Enforcement::FirstRelease]
-            .map(|enforcement| findings(config, "1.29", enforcement).iter().any(Finding::is_error));
-        assert_eq!(refuses, [true, false], "{config}");
+        assert!(findings(config, "1.29").iter().any(Finding::is_error), "{config}");
     }
 }
 
 #[test]
 fn a_password_of_the_wrong_type_is_not_shown() {
     let config = "[plugins.'io.containerd.grpc.v1.cri'.registry.configs.a.auth]\npassword = 987654";
-    let found = findings(config, "1.34", Enforcement::AllRules);
+    let found = findings(config, "1.34");
     assert!(found.iter().any(Finding::is_error) && !format!("{found:?}").contains("987654"), "{found:?}");
 }

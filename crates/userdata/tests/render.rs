@@ -72,7 +72,7 @@ fn tiers(spec: impl Fn(String) -> Value, sizes: impl Iterator<Item = usize>) -> 
         .map(|size| match common::render(spec("x".repeat(size))) {
             Err(refusal) => vec![refusal.findings[0].rule.id],
             Ok(rendered) => (rendered.warnings.iter().filter(|warning| warning.rule.id == "size-fallback"))
-                .map(|warning| if warning.problem.contains("release 0.1") { "0.1" } else { "quiet" })
+                .map(|_| "quiet")
                 .collect(),
         })
         .collect();
@@ -84,7 +84,7 @@ fn tiers(spec: impl Fn(String) -> Value, sizes: impl Iterator<Item = usize>) -> 
 fn reporting_gives_way_first_with_a_warning_and_a_label_never_does() {
     let sizes = || (9_000..16_000).step_by(100);
     let plain = |filler| json!({"containerd": {"config": format!("# {filler}")}});
-    assert_eq!(tiers(plain, sizes()), [&[][..], &["quiet"], &["0.1"], &["userdata-size"]]);
+    assert_eq!(tiers(plain, sizes()), [&[][..], &["quiet"], &["userdata-size"]]);
     let labelled =
         |filler| json!({"containerd": plain(filler)["containerd"], "kubelet": {"labelsFromMetadata": {"a": "ami-id"}}});
     assert_eq!(tiers(labelled, sizes()), [&[][..], &["quiet"], &["userdata-size"]]);

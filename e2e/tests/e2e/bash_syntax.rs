@@ -79,14 +79,16 @@ fn our_refusal(script: &str) -> Option<String> {
 fn syntax_finding(items: &[&str]) -> Option<Finding> {
     let mut cluster = ClusterFacts::default();
     cluster.fill_placeholders();
-    let outcome = nodeadm_userdata::render(Inputs {
-        spec: &serde_json::from_value(json!({"preNodeadmCommands": items})).unwrap(),
-        cluster: &cluster,
-        node_group: &NodeGroupFacts { kubernetes_version: "v1.34.0".into(), ..Default::default() },
-        references: &Default::default(),
-        payload_store: &Default::default(),
-        enforcement: Default::default(),
-    });
+    let outcome = nodeadm_userdata::judge(
+        Inputs {
+            spec: &serde_json::from_value(json!({"preNodeadmCommands": items})).unwrap(),
+            cluster: &cluster,
+            node_group: &NodeGroupFacts { kubernetes_version: "v1.34.0".into(), ..Default::default() },
+            references: &Default::default(),
+            payload_store: &Default::default(),
+        }
+        .into(),
+    );
     let findings = outcome.map_or_else(|refusal| refusal.findings, |rendered| rendered.warnings);
     findings.into_iter().find(|finding| *finding.rule == rules::COMMAND_SYNTAX)
 }

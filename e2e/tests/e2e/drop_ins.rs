@@ -8,7 +8,7 @@ use nodeadm_e2e::api::yaml_documents;
 use nodeadm_e2e::process::output;
 use nodeadm_e2e::tools::{self, Need};
 use nodeadm_e2e::{kubelet, offline, strings};
-use nodeadm_userdata::{Enforcement, Finding, Inputs, Refusal, Rendered};
+use nodeadm_userdata::{Finding, Refusal, Rendered};
 use serde_json::{Value, json};
 
 use crate::{Sites, Test, tests};
@@ -24,7 +24,7 @@ pub fn tests() -> Vec<Test> {
         crate::NOTHING;
         a_finding_names_the_file_and_the_place_in_it,
         no_finding_shows_a_secret_or_refuses_a_placeholder,
-        the_controller_only_warns_of_what_is_new,
+        files_that_break_the_node_are_refused,
         a_file_past_the_limits_is_passed_on_with_a_warning,
     ]);
     all
@@ -256,7 +256,7 @@ fn no_finding_shows_a_secret_or_refuses_a_placeholder(_: &Sites) {
     assert_eq!(findings(render(&spec, 34, "PLACEHOLDER-s-k")), []);
 }
 
-fn the_controller_only_warns_of_what_is_new(_: &Sites) {
+fn files_that_break_the_node_are_refused(_: &Sites) {
     let drop_in = |content| {
         with_files(yaml("{kubelet: {taints: [{key: a, effect: NoSchedule}]}}"), NODEADM_FOLDER, &[("a.yaml", content)])
     };
@@ -269,15 +269,6 @@ fn the_controller_only_warns_of_what_is_new(_: &Sites) {
     ];
     for spec in specs {
         assert!(!errors(&spec, 34).is_empty(), "{spec}");
-        let outcome = nodeadm_userdata::render(Inputs {
-            spec: &serde_json::from_value(spec.clone()).unwrap(),
-            cluster: &offline::cluster(),
-            node_group: &Default::default(),
-            references: &Default::default(),
-            payload_store: &Default::default(),
-            enforcement: Enforcement::FirstRelease,
-        });
-        assert!(!outcome.unwrap().warnings.is_empty(), "{spec}");
     }
 }
 

@@ -114,7 +114,6 @@ impl Spec {
         self.secrets_manager.mode == Some(SecretsManagerMode::Fetch)
     }
 
-    #[doc(hidden)]
     pub fn annotates_for_autoscaler(&self) -> bool {
         self.annotate_for_autoscaler == Some(true)
     }

@@ -19,12 +19,10 @@ pub struct ClusterSpec {
     pub cluster_network: ClusterNetwork,
     pub control_plane_endpoint: Endpoint,
     pub control_plane_ref: Option<ObjectRef>,
-    #[doc(hidden)]
     pub topology: Option<Box<Topology>>,
 }
 
 /// The name of the ClusterClass, as v1beta1 and as v1beta2 give it.
-#[doc(hidden)]
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Topology {
@@ -81,7 +79,6 @@ impl Cluster {
         (reference.kind == ControlPlane::KIND && reference.group() == CONTROL_PLANE_GROUP).then_some(&reference.name)
     }
 
-    #[doc(hidden)]
     pub fn class_name(&self) -> Option<&str> {
         let topology = self.spec.topology.as_ref()?;
         topology.class_ref.as_ref().map(|class| class.name.as_str()).or(topology.class.as_deref())

@@ -87,13 +87,11 @@ impl Infrastructure {
     }
 
     /// Whether an AWSManagedMachinePool says its `amiType`, as every one that the API server holds does.
-    #[doc(hidden)]
     pub fn has_ami_type(&self) -> bool {
         !self.spec.ami_type.is_empty()
     }
 
     /// The types that an object of this kind launches, in its own order and each once.
-    #[doc(hidden)]
     pub fn instance_types(&self, kind: &str) -> Vec<&str> {
         let overrides = self.spec.mixed_instances_policy.iter().flat_map(|policy| policy.overrides.iter().flatten());
         let mut types: Vec<&str> = overrides.map(|item| item.instance_type.as_str()).collect();

@@ -21,7 +21,6 @@ pub struct MachineSpec {
     pub bootstrap: Bootstrap,
     pub infrastructure_ref: ObjectRef,
     /// Those that Cluster API puts on the Node.
-    #[doc(hidden)]
     pub taints: Box<[serde_json::Value]>,
 }
 
@@ -53,7 +52,6 @@ pub struct MachineGroup {
     pub metadata: Meta,
     pub spec: MachineGroupSpec,
     /// Those of the autoscaler's annotations that someone applies. It is left empty unless we have written one.
-    #[doc(hidden)]
     #[serde(skip)]
     pub applied_annotations: Vec<&'static str>,
 }
@@ -97,13 +95,11 @@ impl MachineGroup {
     }
 
     /// Cluster API still scales such a MachineDeployment, but starts no rollout.
-    #[doc(hidden)]
     pub fn is_rollout_paused(&self) -> bool {
         self.spec.paused == Some(true)
     }
 
     /// The provider IDs of a MachinePool's instances.
-    #[doc(hidden)]
     pub fn instances(&self) -> &[String] {
         self.spec.provider_id_list.as_deref().unwrap_or_default()
     }

@@ -34,12 +34,6 @@ impl Meta {
         self.annotations.has(keys::PAUSED) || self.annotations.has(keys::DELETE_FOR_MOVE)
     }
 
-    /// The earlier name of [`Meta::is_paused`].
-    #[doc(hidden)]
-    pub fn is_hands_off(&self) -> bool {
-        self.is_paused()
-    }
-
     pub fn controller(&self) -> Option<&Owner> {
         self.owner_references.iter().find(|owner| owner.controller)
     }
@@ -106,7 +100,6 @@ impl KnownKeys {
     }
 
     /// Swaps each key and value for a copy that other objects share.
-    #[doc(hidden)]
     pub fn share(&mut self, shared: fn(&str) -> Arc<str>) {
         for (key, value) in &mut self.0 {
             (*key, *value) = (shared(key), shared(value));

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use clap::Args;
 use nodeadm_api::CONFIG_KIND;
 use nodeadm_api::views::CORE_GROUP;
-use nodeadm_userdata::{FieldPath, Finding, Severity, rules};
+use nodeadm_userdata::{FieldPath, Finding, rules};
 
 use super::{Error, Verdict, counted, load, name_skipped};
 use crate::evaluate::evaluate;
@@ -73,13 +73,12 @@ fn pool_secret_name(pool: &Object) -> Option<Diagnostic> {
         && !pool.text("/spec/template/spec/bootstrap/dataSecretName").is_empty()
         && pool.text("/metadata/uid").is_empty();
     is_left.then(|| {
-        let finding = Finding {
-            rule: &rules::POOL_SECRET_NAME,
-            severity: Severity::Warning,
-            path: FieldPath::of("template.spec.bootstrap.dataSecretName"),
-            problem: "Cluster API writes this name, so each sync that puts it back can roll the pool".to_owned(),
-            fix: "remove it, and keep configRef".to_owned(),
-        };
+        let finding = Finding::new(
+            &rules::POOL_SECRET_NAME,
+            FieldPath::of("template.spec.bootstrap.dataSecretName"),
+            "Cluster API writes this name, so each sync that puts it back can roll the pool",
+            "remove it, and keep configRef",
+        );
         Diagnostic::of(&finding, pool)
     })
 }

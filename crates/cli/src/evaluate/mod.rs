@@ -9,10 +9,7 @@ use std::rc::Rc;
 
 use nodeadm_api::spec::Spec;
 use nodeadm_userdata::facts::{ClusterFacts, NodeGroupFacts};
-use nodeadm_userdata::lifecycle::node_group::Owner;
-use nodeadm_userdata::{
-    Enforcement, FieldPath, Finding, Inputs, PayloadStore, References, Rendered, Severity, autoscaler, checks,
-};
+use nodeadm_userdata::{FieldPath, Finding, Inputs, PayloadStore, References, Rendered, autoscaler, judge, rules};
 
 use crate::flags::Facts;
 use crate::input::has_variable;
@@ -30,7 +27,6 @@ pub struct Evaluation {
     node_group: NodeGroupFacts,
     references: References,
     payload_store: PayloadStore,
-    enforcement: Enforcement,
     /// What launches its instances, if that is CAPA's and at hand.
     pub infrastructure: Option<Rc<Object>>,
     /// `None` if it is refused.
@@ -44,20 +40,11 @@ pub struct Evaluation {
 impl Evaluation {
     pub fn inputs(&self) -> Inputs<'_> {
         let Evaluation { spec, cluster, node_group, references, payload_store, .. } = self;
-        Inputs { spec, cluster, node_group, references, payload_store, enforcement: self.enforcement }
+        Inputs { spec, cluster, node_group, references, payload_store }
     }
 }
 
 pub fn evaluate(group: &NodeGroup, inventory: &Inventory, flags: &Facts) -> Result<Evaluation, live::Error> {
-    evaluate_under(Enforcement::AllRules, group, inventory, flags)
-}
-
-pub fn evaluate_under(
-    enforcement: Enforcement,
-    group: &NodeGroup,
-    inventory: &Inventory,
-    flags: &Facts,
-) -> Result<Evaluation, live::Error> {
     let (spec, written, mut findings) = schema::read_spec(&group.source, group.api_group);
     let surroundings = Surroundings::find(group, inventory)?;
     let mut placeholders = Vec::new();
@@ -74,7 +61,6 @@ pub fn evaluate_under(
         && group.topology.as_ref().is_none_or(|topology| topology.is_spec_known && !topology.is_refused());
     let mut evaluation = Evaluation {
         is_spec_known,
-        enforcement,
         node_group: surroundings.node_group(&spec, flags, &mut placeholders),
         references: references::resolve(&spec, group, inventory, &mut placeholders, &mut findings)?,
         payload_store: surroundings.payload_store(&spec, flags, &mut placeholders)?,
@@ -91,35 +77,25 @@ pub fn evaluate_under(
     }
     // What the schema or the limit on references refused is missing, and would mislead every other rule.
     if !findings.iter().any(Finding::is_error) {
-        let mut found = checks::pruned_by_capa(group.api_group, &evaluation.spec);
-        found.extend(
-            evaluation
-                .infrastructure
-                .iter()
-                .flat_map(|object| checks::infrastructure(object.kind(), &object.view(), &evaluation.spec)),
-        );
-        if let Some(Owner::Deployment(deployment)) = group.owner.as_ref().map(|owner| owner.view()) {
-            found.extend(checks::deployment(deployment, &evaluation.spec));
+        let launcher = evaluation.infrastructure.as_ref().map(|object| (object.kind(), object.view()));
+        let verdict = judge(nodeadm_userdata::NodeGroup {
+            inputs: evaluation.inputs(),
+            api_group: group.api_group,
+            owner: group.owner.as_ref().map(|owner| owner.view()),
+            infrastructure: launcher.as_ref().map(|(kind, view)| (*kind, view)),
+        });
+        let mut found = match verdict {
+            Ok(rendered) => evaluation.rendered.insert(rendered).warnings.clone(),
+            Err(refusal) => refusal.findings,
+        };
+        if !evaluation.is_spec_known || may_get_annotations(group, inventory) {
+            found.retain(|finding| *finding.rule != rules::SCALE_FROM_ZERO);
         }
-        if enforcement == Enforcement::FirstRelease {
-            // The controller refuses nothing for the sake of the group's other objects.
-            found.iter_mut().for_each(|finding| finding.severity = Severity::Warning);
-        }
-        match nodeadm_userdata::render(evaluation.inputs()) {
-            Ok(rendered) => {
-                found.extend(rendered.warnings.iter().cloned());
-                evaluation.rendered = Some(rendered);
-            }
-            Err(refusal) => found.extend(refusal.findings),
-        }
-        found.extend(scale_from_zero(group, &evaluation, inventory));
         variables::soften(&mut found, &written);
-        let prefix = if group.is_template() { FieldPath::of("template.spec") } else { FieldPath::default() };
-        findings.extend(
-            found
-                .into_iter()
-                .map(|finding| Finding { path: FieldPath([&prefix.0[..], &finding.path.0].concat()), ..finding }),
-        );
+        for finding in found.iter_mut().filter(|_| group.is_template()) {
+            finding.path.0.splice(..0, FieldPath::of("template.spec").0);
+        }
+        findings.extend(found);
     }
     if let Some(topology) = &group.topology {
         findings.iter_mut().for_each(|finding| topology.soften(finding, group.is_template()));
@@ -127,16 +103,11 @@ pub fn evaluate_under(
     Ok(Evaluation { findings, ..evaluation })
 }
 
-/// Says nothing where the annotations may yet be supplied: by a variable, a kustomize patch, or a class's Clusters.
-fn scale_from_zero(group: &NodeGroup, evaluation: &Evaluation, inventory: &Inventory) -> Vec<Finding> {
-    let Some(owner) = &group.owner else { return Vec::new() };
+/// Whether the autoscaler's annotations may yet be supplied: by a variable, a kustomize patch, or a class's Clusters.
+fn may_get_annotations(group: &NodeGroup, inventory: &Inventory) -> bool {
+    let Some(owner) = &group.owner else { return false };
     let annotations = &owner.object.document.value["metadata"]["annotations"];
-    let is_incomplete = autoscaler::KEYS.iter().any(|key| annotations[key].as_str().is_some_and(has_variable))
+    autoscaler::KEYS.iter().any(|key| annotations[key].as_str().is_some_and(has_variable))
         || [&owner.object, &group.source].iter().any(|object| inventory.is_patched(object))
-        || group.topology.as_ref().is_some_and(|topology| topology.cluster.is_none());
-    if is_incomplete || !evaluation.is_spec_known || evaluation.rendered.is_none() {
-        return Vec::new();
-    }
-    let instance_types = evaluation.instance_types();
-    autoscaler::check(owner.view(), &evaluation.spec, &Vec::from_iter(instance_types.iter().map(String::as_str)))
+        || group.topology.as_ref().is_some_and(|topology| topology.cluster.is_none())
 }

@@ -3,8 +3,8 @@
 use std::rc::Rc;
 
 use nodeadm_api::spec::Spec;
-use nodeadm_userdata::lifecycle::referenced::{ReferencedBytes, placeholder};
-use nodeadm_userdata::{Finding, Reference, References, SourceKind, Unresolved, references_of};
+use nodeadm_userdata::facts::placeholder;
+use nodeadm_userdata::{Finding, Reference, ReferencedBytes, References, SourceKind, Unresolved, references_of};
 
 use crate::inventory::{Inventory, Object};
 use crate::live;
@@ -28,8 +28,8 @@ pub fn resolve(
             inventory.get_near_either("", reference.kind.name(), &reference.name, &group.source, Some(group.home()))?;
         let value = match object.map(|object| object.data(&reference.key)) {
             Some(Some(Some(value))) => {
-                if let Err(finding) = bytes.add(&value) {
-                    findings.push(*finding);
+                if let Err(fault) = bytes.add(&value) {
+                    findings.push(fault.into());
                     break;
                 }
                 Ok(value.into())

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use nodeadm_userdata::{Finding, Segment, Severity, rules};
+use nodeadm_userdata::{Finding, Segment, rules};
 use serde_json::Value;
 
 use crate::input::has_variable;
@@ -20,8 +20,7 @@ pub fn soften(findings: &mut [Finding], written: &Value) {
     }
     for finding in findings {
         if finding.is_error() && depends_on_variable(finding, counts[&place(finding)], written) {
-            finding.severity = Severity::Warning;
-            finding.problem = format!("unless its variable is filled in, {}", finding.problem);
+            finding.doubt("unless its variable is filled in");
         }
     }
 }

@@ -6,7 +6,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use nodeadm_userdata::{FieldPath, Finding, Severity, rules};
+use nodeadm_userdata::{FieldPath, Finding, rules};
 
 use crate::flags::Connection;
 pub(crate) use crate::input::Skipped;
@@ -98,13 +98,9 @@ impl Inventory {
             Meant::Either([one, other]) => (one, format!("differs between {} and {}", file(one), file(other))),
             Meant::Foreign(one) => (one, format!("in {} seems to belong to another {kind} {name}", file(one))),
         };
-        let finding = Finding {
-            rule: &rules::REFERENCE_AMBIGUOUS,
-            severity: Severity::Warning,
-            path: FieldPath::default(),
-            problem: format!("the {} {} {why}, so it is not taken from the files", object.kind(), object.name()),
-            fix: "keep it in this file or folder, or give one cluster's files at a time".to_owned(),
-        };
+        let problem = format!("the {} {} {why}, so it is not taken from the files", object.kind(), object.name());
+        let fix = "keep it in this file or folder, or give one cluster's files at a time";
+        let finding = Finding::new(&rules::REFERENCE_AMBIGUOUS, FieldPath::default(), problem, fix);
         let diagnostic = Diagnostic { object: format!("{kind}/{name}"), ..Diagnostic::of(&finding, near) };
         self.doubts.borrow_mut().entry((file(near), near.written_id())).or_default().push(diagnostic);
     }

@@ -36,7 +36,7 @@ impl Diagnostic {
         let span = place.key.clone().filter(|_| is_about_name || !place.is_scalar()).unwrap_or(place.value.clone());
         Diagnostic {
             rule: finding.rule,
-            severity: finding.severity,
+            severity: finding.severity(),
             source: object
                 .source
                 .clone()
@@ -51,14 +51,8 @@ impl Diagnostic {
 
     pub fn repeated_keys(object: &Object) -> impl Iterator<Item = Diagnostic> {
         object.document.repeated_keys.iter().map(move |span| {
-            let problem = "this key is given twice, so its earlier value would be lost".to_owned();
-            let finding = Finding {
-                rule: &rules::SYNTAX,
-                severity: Severity::Error,
-                path: Default::default(),
-                problem,
-                fix: "keep one".to_owned(),
-            };
+            let problem = "this key is given twice, so its earlier value would be lost";
+            let finding = Finding::new(&rules::SYNTAX, Default::default(), problem, "keep one");
             Diagnostic { span: span.clone(), path: String::new(), ..Diagnostic::of(&finding, object) }
         })
     }

@@ -64,8 +64,7 @@ impl<'a> Field<'a> {
     }
 
     pub fn finding(&self, rule: &'static Rule, problem: impl Into<String>, fix: impl Into<String>) -> Located {
-        let (severity, path) = (rule.severity(), self.path.clone());
-        let finding = Finding { rule, severity, path, problem: problem.into(), fix: fix.into() };
+        let finding = Finding::new(rule, self.path.clone(), problem, fix);
         Located { object: self.object.clone(), finding }
     }
 }

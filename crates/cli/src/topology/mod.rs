@@ -15,7 +15,7 @@ use std::collections::HashSet;
 use std::rc::Rc;
 
 use nodeadm_api::views::{CORE_GROUP, Cluster, ControlPlane};
-use nodeadm_userdata::{FieldPath, Finding, Segment, Severity, rules};
+use nodeadm_userdata::{FieldPath, Finding, Segment, rules};
 use serde_json::json;
 
 pub use expand::groups_of;
@@ -92,8 +92,7 @@ impl Topology {
     pub fn soften(&self, finding: &mut Finding, is_template: bool) {
         let path = if is_template { finding.path.clone() } else { in_template(&finding.path) };
         if finding.is_error() && self.origins.is_doubtful(&path) {
-            finding.severity = Severity::Warning;
-            finding.problem = format!("unless a patch changes it, {}", finding.problem);
+            finding.doubt("unless a patch changes it");
         }
     }
 

@@ -7,8 +7,6 @@ mod kubeconfig;
 mod ledger;
 mod service_range;
 mod template;
-mod template_counts;
-mod template_verdicts;
 
 use crate::client::Error;
 use crate::state::{Job, Run};

@@ -1,11 +1,12 @@
 //! Reads the gauges off the cache.
 
-use nodeadm_api::status::{ConfigStatus, NODES_CAN_JOIN, NodeGroupStatus, READY, TemplateStatus};
+use nodeadm_api::conditions::{ConditionType, Reason};
+use nodeadm_api::status::{ConfigStatus, NodeGroupStatus, TemplateStatus};
 use nodeadm_api::{Group, keys};
 
 use crate::client::Key;
 use crate::metrics::Gauges;
-use crate::state::{Bootstrap, ConfigState, Context, Reason, Served};
+use crate::state::{Bootstrap, ConfigState, Context, Served};
 
 pub fn read(context: &Context) -> Gauges {
     let mut configs_by_state = ["ready", "out_of_date", "waiting", "refused", "paused"].map(|state| (state, 0));
@@ -19,7 +20,7 @@ pub fn read(context: &Context) -> Gauges {
                 let status: ConfigStatus = config.status();
                 largest_userdata = largest_userdata.max(status.userdata_bytes.unwrap_or_default());
                 count(&mut configs_by_state, ConfigState::of(&status).label());
-                let cannot_join = status.condition(NODES_CAN_JOIN).is_some_and(|it| it.status == "False");
+                let cannot_join = status.condition(ConditionType::NodesCanJoin).is_some_and(|it| it.is_false());
                 groups_that_cannot_join += usize::from(cannot_join);
             }
         });
@@ -58,9 +59,9 @@ fn template_state(context: &Context, template: &Bootstrap, status: &TemplateStat
     if template.metadata.is_paused() || (!groups.is_empty() && groups.iter().all(is_paused)) {
         return "paused";
     }
-    match status.condition(READY) {
-        Some(ready) if ready.status == "False" => "invalid",
-        Some(ready) if ready.reason == Reason::Paused.to_string() => "paused",
+    match status.condition(ConditionType::Ready) {
+        Some(ready) if ready.is_false() => "invalid",
+        Some(ready) if ready.has_reason(Reason::Paused) => "paused",
         Some(ready) if ready.is_true() && ready.observed_generation == Some(template.generation) => "ready",
         _ => "waiting",
     }

@@ -4,8 +4,6 @@ use std::sync::Arc;
 
 use nodeadm_api::views::{Cluster, ControlPlane, Identity, Infrastructure, Machine, MachineGroup};
 use nodeadm_api::{Group, TEMPLATE_KIND, keys};
-use nodeadm_userdata::lifecycle::digests::Digests;
-use nodeadm_userdata::lifecycle::rollout::Record;
 use nodeadm_userdata::stored::{Role, payload_ledgers};
 
 use super::contents::Contents;
@@ -45,10 +43,6 @@ pub struct Cache {
     pub reports: Store<Report>,
     /// By MachineDeployment.
     pub settling: Store<Settling>,
-    /// By MachineDeployment: what the inputs that it last rolled to have come to since.
-    pub later_records: Store<Record>,
-    /// By a pool's config: what the inputs of its Secret have come to since.
-    later_digests: [Store<Digests>; 2],
     /// By a pool's config.
     settling_configs: [Store<Settling>; 2],
     /// By config.
@@ -84,8 +78,6 @@ impl Cache {
             unanswered: Store::new("unanswered", scheduler),
             reports: Store::new("reports", scheduler),
             settling: Store::new("settling", scheduler),
-            later_records: Store::new("later records", scheduler),
-            later_digests: Group::ALL.map(|group| Store::new(qualified(group, "later digests"), scheduler)),
             settling_configs: Group::ALL.map(|group| Store::new(qualified(group, "settling"), scheduler)),
             inspected: Group::ALL.map(|group| Store::new(qualified(group, "inspected"), scheduler)),
             shared_group: Store::new("shared group", scheduler),
@@ -130,10 +122,6 @@ impl Cache {
 
     pub fn templates(&self, group: Group) -> &Store<Bootstrap> {
         &self.templates[group as usize]
-    }
-
-    pub fn later_digests(&self, group: Group) -> &Store<Digests> {
-        &self.later_digests[group as usize]
     }
 
     pub fn settling_configs(&self, group: Group) -> &Store<Settling> {

@@ -1,6 +1,7 @@
 //! A config's status in one word, which the metric and the template's count share.
 
-use nodeadm_api::status::{ConfigStatus, PAUSED, READY, UP_TO_DATE};
+use nodeadm_api::conditions::{ConditionType, Status};
+use nodeadm_api::status::ConfigStatus;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ConfigState {
@@ -13,14 +14,14 @@ pub enum ConfigState {
 
 impl ConfigState {
     pub fn of(status: &ConfigStatus) -> ConfigState {
-        let is = |kind: &str, value: &str| status.condition(kind).is_some_and(|condition| condition.status == value);
-        if is(PAUSED, "True") {
+        let is = |kind, value| status.condition(kind).is_some_and(|condition| condition.status == value);
+        if is(ConditionType::Paused, Status::True) {
             ConfigState::Paused
         } else if status.is_refused() {
             ConfigState::Refused
-        } else if !is(READY, "True") {
+        } else if !is(ConditionType::Ready, Status::True) {
             ConfigState::Waiting
-        } else if is(UP_TO_DATE, "False") {
+        } else if is(ConditionType::UpToDate, Status::False) {
             ConfigState::OutOfDate
         } else {
             ConfigState::Ready

@@ -13,7 +13,7 @@ use super::contents::Data;
 use super::derived::Served;
 use super::entries::Bootstrap;
 use super::job::Job;
-use super::renders::Renders;
+use super::verdicts::Verdicts;
 use super::{Scheduler, Store, Task};
 use crate::aws::Aws;
 use crate::client::{Api, Error, Kind, Write};
@@ -27,7 +27,7 @@ pub struct Context {
     pub api: Api,
     pub aws: Aws,
     pub cache: Cache,
-    pub renders: Renders,
+    pub verdicts: Verdicts,
     pub scheduler: Arc<Scheduler>,
     pub health: Health,
     pub metrics: Metrics,
@@ -41,7 +41,7 @@ impl Context {
             options,
             api: Api::new(client),
             cache: Cache::new(&scheduler),
-            renders: Renders::default(),
+            verdicts: Verdicts::default(),
             scheduler,
             health: Health::default(),
             metrics: Metrics::default(),

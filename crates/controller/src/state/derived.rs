@@ -6,6 +6,7 @@ use nodeadm_api::Group;
 use nodeadm_api::status::NodeGroupStatus;
 use nodeadm_userdata::lifecycle::digests::Digests;
 
+use super::verdicts::Joining;
 use crate::client::Key;
 
 /// The CA in base64, or why there is none.
@@ -25,6 +26,7 @@ pub struct Report {
     pub status: Option<NodeGroupStatus>,
     pub next_node: Option<Digests>,
     pub warnings: Vec<String>,
+    pub joining: Joining,
 }
 
 /// What a read of a bootstrap Secret's data showed.

@@ -1,8 +1,9 @@
 //! Why a step gave no result.
 
 use super::Run;
-use super::problem::{Problem, Reason, Severity};
+use super::problem::Problem;
 use crate::client::Error;
+use nodeadm_api::conditions::{Reason, Severity};
 
 pub enum Halt {
     /// Another task is about to supply what is missing, and will wake this one. It is too brief to be worth a status.

@@ -10,7 +10,7 @@ mod halt;
 mod job;
 pub mod lanes;
 mod problem;
-pub mod renders;
+pub mod verdicts;
 
 pub use cache::Cache;
 pub use config_state::ConfigState;
@@ -20,7 +20,7 @@ pub use derived::{Authority, Inspected, Report, Served, Settling, Unanswered};
 pub use entries::{Bootstrap, NamespaceLabels, SecretEntry, Versioned, has_our_finalizer, qualified};
 pub use halt::Halt;
 pub use job::Job;
-pub use problem::{Problem, Reason, Severity};
+pub use problem::Problem;
 
 use crate::runtime;
 

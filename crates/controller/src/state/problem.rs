@@ -1,73 +1,8 @@
 //! What keeps something from being done, in the words of a condition.
 
-use std::fmt;
-
+use nodeadm_api::conditions::{Claim, Reason, Severity, Status};
 use nodeadm_userdata::facts::Missing;
 use nodeadm_userdata::{Refusal, rules};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Severity {
-    /// Ends by itself.
-    Info,
-    /// May need a person.
-    Warning,
-    /// Needs a person.
-    Error,
-}
-
-impl Severity {
-    pub fn name(self) -> &'static str {
-        match self {
-            Severity::Info => "Info",
-            Severity::Warning => "Warning",
-            Severity::Error => "Error",
-        }
-    }
-}
-
-/// Why a condition is false or unknown. Users match on these names, so they never change.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reason {
-    ChangeHeld,
-    ChangeSettling,
-    DependsOnPatches,
-    Frozen,
-    InfrastructureNotSeen,
-    InstancesOutOfDate,
-    InstancesUnknown,
-    InvalidSpec,
-    MachineLaunched,
-    MachinesStuck,
-    MirrorFailed,
-    MirrorPending,
-    NextNodeUnknown,
-    NodesCannotJoin,
-    NotInUse,
-    Paused,
-    PayloadLost,
-    PayloadNotStored,
-    ReferenceNotFound,
-    RolloutBlocked,
-    SecretModified,
-    SecretNotOwned,
-    SecretRejected,
-    SecretsManagerUnusable,
-    TemplateChanged,
-    UnsupportedControlPlane,
-    WaitingForCluster,
-    WaitingForClusterInfrastructure,
-    WaitingForControlPlaneInitialization,
-    WaitingForKubeconfig,
-    WaitingForOwner,
-    WaitingForRestore,
-    WaitingForServiceRange,
-}
-
-impl fmt::Display for Reason {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        fmt::Debug::fmt(self, formatter)
-    }
-}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Problem {
@@ -82,6 +17,10 @@ impl Problem {
         // A Machine's copy of the condition takes 10,240 characters, and advice may be appended.
         message.truncate(message.floor_char_boundary(8192));
         Problem { severity, reason, message }
+    }
+
+    pub fn claim(&self, status: Status) -> Claim {
+        Claim { severity: Some(self.severity), ..Claim::new(status, self.reason, &self.message) }
     }
 
     pub fn no_cluster(name: &str) -> Problem {

@@ -1,5 +1,6 @@
 //! Where in AWS a ledger's secret lives.
 
+use nodeadm_api::conditions::{Reason, Severity};
 use nodeadm_api::keys;
 use nodeadm_api::views::{Cluster, Meta};
 use nodeadm_userdata::encoding::digest_fields;
@@ -8,7 +9,7 @@ use nodeadm_userdata::stored::{Role, with_suffix};
 
 use crate::aws::IdentityName;
 use crate::client::is_object_name;
-use crate::state::{Problem, Reason, Run, Severity};
+use crate::state::{Problem, Run};
 
 /// Whose an AWS secret is.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,30 +1,44 @@
 //! Gathers what userdata depends on and renders it, for a config or for a template's next Machine.
 
-use nodeadm_api::Group;
+use std::sync::{Arc, LazyLock};
+
+use nodeadm_api::conditions::{Reason, Severity};
 use nodeadm_api::spec::Spec;
-use nodeadm_api::views::{Cluster, NodeGroupKind};
+use nodeadm_api::views::{Cluster, Infrastructure};
 use nodeadm_userdata::facts::{self, ClusterFacts, Missing, NodeGroupFacts, Sources};
+use nodeadm_userdata::lifecycle::digests::Digests;
 use nodeadm_userdata::lifecycle::node_group::Owner;
-use nodeadm_userdata::lifecycle::referenced::ReferencedBytes;
-use nodeadm_userdata::{PayloadStore, References, Rendered, SourceKind, Unresolved, references_of};
-use nodeadm_userdata::{autoscaler, checks};
+use nodeadm_userdata::{Finding, PayloadStore, ReferencedBytes, References, SourceKind, Unresolved, references_of};
 
 use super::{cluster_secret, payload};
 use crate::client::Error;
-use crate::state::renders::{Order, Outcome};
-use crate::state::{Bootstrap, Halt, Job, Problem, Reason, Run, Severity};
+use crate::state::verdicts::{Request, Userdata, Verdict};
+use crate::state::{Bootstrap, Halt, Job, Problem, Run};
 
 /// What a config or template comes to just now.
 pub struct Desired {
     /// `None` if it cannot be read.
     pub spec: Option<Spec>,
-    pub outcome: Outcome,
+    pub verdict: Verdict,
 }
 
 impl Desired {
-    pub fn rendered(&self) -> Option<&Rendered> {
-        self.outcome.as_ref().ok().map(|rendering| &rendering.rendered)
+    pub fn userdata(&self) -> Option<&Userdata> {
+        self.verdict.userdata.as_deref().ok()
     }
+
+    /// The userdata with its digests, or why there is none.
+    pub fn wanted(&self) -> Result<Wanted<'_>, &Problem> {
+        static NONE: LazyLock<Digests> = LazyLock::new(Digests::default);
+        let userdata = self.verdict.userdata.as_deref()?;
+        Ok(Wanted { userdata, digests: self.verdict.digests.as_ref().unwrap_or(&NONE) })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Wanted<'a> {
+    pub userdata: &'a Userdata,
+    pub digests: &'a Digests,
 }
 
 /// `None` while a fact is being loaded. The task is woken when it is, and should write nothing until then.
@@ -32,14 +46,11 @@ pub async fn desired(
     run: &Run<'_>,
     source: &Bootstrap,
     cluster: &Cluster,
-    node_group: &NodeGroupFacts,
+    owner: Owner<'_>,
 ) -> Result<Option<Desired>, Error> {
     let spec = match source.spec() {
         Ok(spec) => spec,
-        Err(why) => {
-            let outcome = Err(Problem::new(Severity::Error, Reason::InvalidSpec, why));
-            return Ok(Some(Desired { spec: None, outcome }));
-        }
+        Err(why) => return Ok(Some(Desired { spec: None, verdict: unreadable(why) })),
     };
     let Some((facts, mut waiting)) = cluster_facts(run, &spec, cluster).await? else { return Ok(None) };
     let mut payload_store = PayloadStore::default();
@@ -51,48 +62,65 @@ pub async fn desired(
             Err(Halt::Failed(error)) => return Err(error),
         }
     }
-    let references = match references(run, &spec).await {
-        Ok(references) => references,
-        Err(Halt::Pending) => return Ok(None),
-        Err(Halt::Blocked(problem)) => return Ok(Some(Desired { spec: Some(spec), outcome: Err(problem) })),
-        Err(Halt::Failed(error)) => return Err(error),
-    };
-    let (spec_json, node_group) = (source.spec_json.clone(), node_group.clone());
-    let order = Order { spec, spec_json, cluster: facts, node_group, references, payload_store };
-    // A refusal comes first, so that nobody waits for a control plane to learn of a typo.
-    let outcome = run.context.renders.render(&order).await?.and_then(|rendered| waiting.map_or(Ok(rendered), Err));
-    Ok(Some(Desired { spec: Some(order.spec), outcome }))
+    let mut verdict = judge(run, source, &spec, Some(owner), (facts, owner.facts(cluster)), payload_store).await?;
+    if let Some(problem) = waiting {
+        // A refusal comes first, so that nobody waits for a control plane to learn of a typo.
+        verdict.userdata = verdict.userdata.and(Err(problem));
+        verdict.digests = None;
+    }
+    Ok(Some(Desired { spec: Some(spec), verdict }))
 }
 
-/// What a template comes to with placeholders for every fact that its spec does not give. `version` may be empty.
-pub async fn without_cluster(run: &Run<'_>, template: &Bootstrap, version: &str) -> Result<Outcome, Error> {
+/// What a template comes to with placeholders for every fact that its spec does not give.
+pub async fn without_cluster(run: &Run<'_>, template: &Bootstrap, owner: Option<Owner<'_>>) -> Result<Verdict, Error> {
     let spec = match template.spec() {
         Ok(spec) => spec,
-        Err(why) => return Ok(Err(Problem::new(Severity::Error, Reason::InvalidSpec, why))),
+        Err(why) => return Ok(unreadable(why)),
     };
-    let references = match references(run, &spec).await {
+    let version = owner.map(|owner| owner.machine().version.as_str());
+    let facts = (ClusterFacts::placeholders(&spec.cluster), NodeGroupFacts::placeholders(version));
+    judge(run, template, &spec, owner, facts, PayloadStore::default()).await
+}
+
+fn unreadable(why: String) -> Verdict {
+    Problem::new(Severity::Error, Reason::InvalidSpec, why).into()
+}
+
+async fn judge(
+    run: &Run<'_>,
+    source: &Bootstrap,
+    spec: &Spec,
+    owner: Option<Owner<'_>>,
+    (cluster, node_group): (ClusterFacts, NodeGroupFacts),
+    payload_store: PayloadStore,
+) -> Result<Verdict, Error> {
+    let references = match references(run, spec).await? {
         Ok(references) => references,
-        Err(Halt::Pending) => return Err(Error::Stale),
-        Err(Halt::Blocked(problem)) => return Ok(Err(problem)),
-        Err(Halt::Failed(error)) => return Err(error),
+        Err(problem) => return Ok(problem.into()),
     };
-    let sources = Sources {
-        cluster: &Cluster::default(),
-        control_plane: None,
-        certificate_authority: Err(""),
-        asked_service_range: None,
+    let request = Request {
+        spec: spec.clone(),
+        spec_json: source.spec_json.clone(),
+        api_group: source.group,
+        cluster,
+        node_group,
+        references,
+        payload_store,
+        deployment: if let Some(Owner::Deployment(deployment)) = owner { Some(deployment.clone()) } else { None },
+        pool: if let Some(Owner::Pool(pool)) = owner { Some(pool.clone()) } else { None },
+        infrastructure: owner.and_then(|owner| infrastructure(run, owner)),
     };
-    let mut cluster = facts::known(&spec.cluster, sources);
-    cluster.fill_placeholders();
-    let node_group = NodeGroupFacts {
-        kind: NodeGroupKind::MachineDeployment.name(),
-        name: "placeholder".to_owned(),
-        namespace: template.metadata.namespace.clone(),
-        cluster_name: "placeholder".to_owned(),
-        kubernetes_version: version.to_owned(),
+    run.context.verdicts.judge(&source.metadata.namespace, request).await
+}
+
+/// A Machine's AWSMachine is not watched, so its MachineDeployment's template stands for it.
+fn infrastructure(run: &Run<'_>, owner: Owner) -> Option<(String, Arc<Infrastructure>)> {
+    let deployment = match owner {
+        Owner::Machine(machine) => Some(run.get(&run.cache.deployments, machine.deployment()?)?),
+        _ => None,
     };
-    let (spec_json, payload_store) = (template.spec_json.clone(), PayloadStore::default());
-    run.context.renders.render(&Order { spec, spec_json, cluster, node_group, references, payload_store }).await
+    let reference = &deployment.as_ref().map_or(owner.machine(), |deployment| deployment.machine()).infrastructure_ref;
+    Some((reference.kind.clone(), run.infrastructure(reference)?.value))
 }
 
 /// With a problem, the facts have placeholders.
@@ -145,7 +173,7 @@ async fn cluster_facts(
 }
 
 /// Stops as soon as they are too large to hold.
-async fn references(run: &Run<'_>, spec: &Spec) -> Result<References, Halt> {
+async fn references(run: &Run<'_>, spec: &Spec) -> Result<Result<References, Problem>, Error> {
     let mut bytes = ReferencedBytes::default();
     let mut references = References::new();
     for reference in references_of(spec) {
@@ -158,45 +186,11 @@ async fn references(run: &Run<'_>, spec: &Spec) -> Result<References, Halt> {
             None => Err(Unresolved::NoObject),
         };
         if let Ok(value) = &value
-            && let Err(finding) = bytes.add(value)
+            && let Err(fault) = bytes.add(value)
         {
-            return Err(Problem::new(Severity::Error, Reason::InvalidSpec, finding.to_string()).into());
+            return Ok(Err(Problem::new(Severity::Error, Reason::InvalidSpec, Finding::from(fault).to_string())));
         }
         references.insert(reference, value);
     }
-    Ok(references)
-}
-
-/// For a status, which has room for only a few. Those about the node group's other objects come first.
-pub fn warnings(
-    run: &Run<'_>,
-    group: Group,
-    owner: Option<Owner>,
-    spec: Option<&Spec>,
-    rendered: Option<&Rendered>,
-) -> Vec<String> {
-    let mut found = Vec::new();
-    if let (Some(owner), Some(spec)) = (owner, spec) {
-        let reference = &owner.machine().infrastructure_ref;
-        let mut instance_types = Vec::new();
-        let infrastructure = run.infrastructure(reference);
-        if let Some(object) = &infrastructure {
-            found.extend(checks::infrastructure(&reference.kind, object, spec));
-            instance_types = object.instance_types(&reference.kind);
-        }
-        if rendered.is_some() {
-            found.extend(autoscaler::check(owner, spec, &instance_types));
-        }
-        if let Owner::Deployment(deployment) = owner {
-            found.extend(checks::deployment(deployment, spec));
-        }
-    }
-    let room = found.len() + 10;
-    found.extend(spec.into_iter().flat_map(|spec| checks::pruned_by_capa(group, spec)));
-    found
-        .iter()
-        .chain(rendered.iter().flat_map(|rendered| &rendered.warnings))
-        .take(room)
-        .map(ToString::to_string)
-        .collect()
+    Ok(Ok(references))
 }

@@ -1,6 +1,7 @@
 //! Says what a node group's mirror should hold, by writing its ledger. AWS is left to the ledger's own task.
 
 use nodeadm_api::Group;
+use nodeadm_api::conditions::Severity;
 use nodeadm_api::spec::{SecretsManagerMode, Spec};
 use nodeadm_api::status::{MirrorState, MirrorStatus};
 use nodeadm_api::views::Cluster;
@@ -14,7 +15,7 @@ use super::ledger::{self, Contents};
 use super::{cluster_secret, restore};
 use crate::aws::IdentityName;
 use crate::client::Kind;
-use crate::state::{Halt, Run, Severity};
+use crate::state::{Halt, Run};
 
 pub struct Request<'a> {
     pub owner: Owner<'a>,

@@ -1,6 +1,7 @@
 //! Sees to it that a Fetch-mode payload is in AWS before any userdata names it.
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
+use nodeadm_api::conditions::{Reason, Severity};
 use nodeadm_api::spec::Spec;
 use nodeadm_api::status::MirrorState;
 use nodeadm_api::views::Cluster;
@@ -13,7 +14,7 @@ use super::address::Address;
 use super::cluster_secret;
 use super::ledger::{self, Contents};
 use crate::client::{Error, Kind};
-use crate::state::{Halt, Problem, Reason, Run, Severity};
+use crate::state::{Halt, Problem, Run};
 
 /// An unused payload is safe from the sweep for far longer than this.
 const RECENT: SignedDuration = SignedDuration::from_hours(1);

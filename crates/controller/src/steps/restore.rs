@@ -1,5 +1,6 @@
 //! A restore from backup brings objects back in any order, with new UIDs, no owners and no status.
 
+use nodeadm_api::conditions::{Reason, Severity};
 use nodeadm_api::keys;
 use nodeadm_api::views::Meta;
 use serde::Deserialize;
@@ -7,7 +8,7 @@ use serde_json::Value;
 
 use super::age;
 use crate::client::{Error, Kind};
-use crate::state::{Problem, Reason, Run, Severity};
+use crate::state::{Problem, Run};
 
 /// Whether Velero made the object.
 pub fn is_restored(object: &Meta) -> bool {

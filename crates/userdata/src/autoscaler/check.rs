@@ -11,17 +11,17 @@ use super::ownership::foreign;
 use super::{KEYS, NextNode};
 use crate::kubelet::taints::Taint;
 use crate::lifecycle::node_group::Owner;
-use crate::{FieldPath, Finding, Findings, quoted, rules};
+use crate::{FieldPath, Findings, quoted, rules};
 
 /// What the autoscaler takes for a pod limit that is absent or 0.
 const ASSUMED_PODS: i64 = 110;
 
-/// At most one finding. `spec` must be one that renders.
-pub fn check(owner: Owner, spec: &Spec, instance_types: &[&str]) -> Vec<Finding> {
-    let (Owner::Deployment(group) | Owner::Pool(group)) = owner else { return Vec::new() };
+/// Adds at most one finding. `spec` must have no errors.
+pub fn check(owner: Owner, spec: &Spec, instance_types: &[&str], findings: &mut Findings) {
+    let (Owner::Deployment(group) | Owner::Pool(group)) = owner else { return };
     let is_kept = spec.annotates_for_autoscaler();
     if !is_kept && !can_scale_from_zero(group) {
-        return Vec::new();
+        return;
     }
     let node = NextNode::of(spec, instance_types);
     let (mut faults, mut settings, mut removals) = (Vec::new(), Vec::new(), Vec::new());
@@ -44,7 +44,7 @@ pub fn check(owner: Owner, spec: &Spec, instance_types: &[&str]) -> Vec<Finding>
         }
     }
     if faults.is_empty() {
-        return Vec::new();
+        return;
     }
 
     let (kind, name) = owner.node_group();
@@ -63,10 +63,8 @@ pub fn check(owner: Owner, spec: &Spec, instance_types: &[&str]) -> Vec<Finding>
     } else {
         "annotateForAutoscaler has the controller keep those that you leave out"
     };
-    let mut findings = Findings::ignoring(&spec.ignore_checks);
     let fix = format!("in {place}, {}; {otherwise}", edits.join(" and "));
     findings.add(&rules::SCALE_FROM_ZERO, &FieldPath::default(), problem, fix);
-    findings.into_vec()
 }
 
 fn can_scale_from_zero(group: &MachineGroup) -> bool {

@@ -8,7 +8,7 @@ mod next_node;
 mod ownership;
 mod plan;
 
-pub use check::check;
+pub(crate) use check::check;
 pub use next_node::NextNode;
 pub use ownership::applied_keys;
 pub use plan::{Changes, plan};

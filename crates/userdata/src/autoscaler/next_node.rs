@@ -9,7 +9,7 @@ use crate::capacity::settings::Field;
 use crate::capacity::{Sizing, overrides};
 use crate::kubelet::flags;
 use crate::kubelet::taints::{self, Taint};
-use crate::{Findings, node};
+use crate::{Faults, node};
 
 /// The autoscaler's own prefixes for taints that it looks past, and the taints that a controller or an agent removes.
 const START_UP_PREFIXES: [&str; 3] = [
@@ -41,7 +41,7 @@ pub struct NextNode {
 impl NextNode {
     /// `spec` must be one that renders.
     pub fn of(spec: &Spec, instance_types: &[&str]) -> NextNode {
-        let kubelet = node::resolve_kubelet(&spec.kubelet, &mut Findings::default());
+        let kubelet = node::resolve_kubelet(&spec.kubelet, &mut Faults::default());
         let mut labels = labels(&kubelet);
         // These come last on the node, and their values are known only there.
         labels.retain(|key, _| !spec.kubelet.labels_from_metadata.contains_key(key));

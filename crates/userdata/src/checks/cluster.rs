@@ -5,9 +5,11 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 use url::Url;
 
+use super::x509;
 use crate::encoding::from_base64;
-use crate::finding::quoted;
-use crate::{FieldPath, Findings, Inputs, rules, x509};
+use crate::node::BEGIN;
+use crate::quoted;
+use crate::{FieldPath, Findings, Inputs, rules};
 
 pub(super) fn check(inputs: Inputs, findings: &mut Findings) {
     check_endpoint(inputs, findings);
@@ -51,7 +53,7 @@ fn check_certificate_authority(inputs: Inputs, findings: &mut Findings) {
     }
     let decoded = from_base64(inputs.cluster.certificate_authority.as_bytes()).unwrap_or_default();
     let (pem, path) = (String::from_utf8_lossy(&decoded), FieldPath::of("cluster.certificateAuthority"));
-    if pem.contains(x509::BEGIN) {
+    if pem.contains(BEGIN) {
         x509::check(&pem, "so kubelet would not start", &path, findings);
     } else {
         findings.add(

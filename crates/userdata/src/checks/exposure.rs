@@ -1,8 +1,8 @@
 //! Secrets that more people could read than their owner may expect. No finding quotes a value.
 
 use nodeadm_api::spec::Spec;
-use url::Url;
 
+use crate::credentials::is_credential;
 use crate::{FieldPath, Findings, rules};
 
 pub(super) fn check(spec: &Spec, findings: &mut Findings) {
@@ -32,17 +32,6 @@ pub(super) fn check(spec: &Spec, findings: &mut Findings) {
     if headers.is_some_and(|headers| headers.keys().any(|name| is_credential(name, ""))) {
         report(FieldPath::of("kubelet.config.staticPodURLHeader"), in_a_file);
     }
-}
-
-/// A guess, from a setting's name and its value.
-pub fn is_credential(name: &str, value: &str) -> bool {
-    let words = ["PASSWORD", "SECRET", "TOKEN", "SECRET_ACCESS_KEY", "API_KEY", "AUTHORIZATION"];
-    let is_named_so = |name: &str| words.iter().any(|word| name.to_uppercase().ends_with(word));
-    let mut toml_keys =
-        value.lines().filter_map(|line| line.split_once('=')).map(|(key, _)| key.trim().trim_matches('"'));
-    is_named_so(name)
-        || Url::parse(value).is_ok_and(|url| url.password().is_some())
-        || (name == "containerd.config" && toml_keys.any(|key| key == "auth" || is_named_so(key)))
 }
 
 /// Certificates are public, and do not count.

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use nodeadm_api::spec::{File, Spec};
 
-use crate::finding::quoted;
+use crate::quoted;
 use crate::{FieldPath, Findings, limits, rules};
 
 /// What nodeadm writes on every boot, and the field that shapes each.
@@ -62,8 +62,7 @@ pub(super) fn check(spec: &Spec, findings: &mut Findings) {
         let (origin, target) = (FieldPath::of("files").index(index), normalised(&file.path));
         let lost = || format!("nodeadm rewrites {target} on every boot, so this would be lost at the first reboot");
         if let Some(field) = rewritten(&target) {
-            let add = if target == CREDENTIAL_PROVIDERS.0 { Findings::add_new } else { Findings::add };
-            add(findings, &rules::PATH_REWRITTEN, &origin.key("path"), lost(), format!("use spec.{field}"));
+            findings.add(&rules::PATH_REWRITTEN, &origin.key("path"), lost(), format!("use spec.{field}"));
         } else if target == "/etc/kubernetes/kubelet/kubelet-config.json" {
             findings.add(
                 &rules::PATH_REWRITTEN,
@@ -81,7 +80,7 @@ pub(super) fn check(spec: &Spec, findings: &mut Findings) {
         }
         if REWRITTEN_FOR_SOCI.contains(&target.as_str()) && spec.feature_gates.get("FastImagePull") == Some(&true) {
             let fix = "write it elsewhere, and have a systemd drop-in of another name use it";
-            findings.add_new(&rules::PATH_REWRITTEN, &origin.key("path"), lost(), fix);
+            findings.add(&rules::PATH_REWRITTEN, &origin.key("path"), lost(), fix);
         }
         if !written.insert(target) && !file.append {
             findings.add(

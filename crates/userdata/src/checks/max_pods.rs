@@ -5,8 +5,8 @@ use cel::Program;
 use crate::capacity::expression::{self, NotRun, Outcome, VARIABLES};
 use crate::capacity::instance_type::Interfaces;
 use crate::capacity::mib_reserved_for;
-use crate::finding::quoted;
-use crate::{FieldPath, Findings, Severity, rules, suggest};
+use crate::quoted;
+use crate::{Certainty, FieldPath, Findings, rules, suggest};
 
 const T3_NANO: Interfaces = Interfaces { enis: 2, addresses_per_eni: 2 };
 const M5_LARGE: Interfaces = Interfaces { enis: 3, addresses_per_eni: 10 };
@@ -19,7 +19,7 @@ enum Verdict {
     Sound,
     /// nodeadm would not use the expression.
     Fails {
-        severity: Severity,
+        certainty: Certainty,
         problem: String,
         fix: String,
     },
@@ -34,9 +34,9 @@ pub(super) fn check(expression: &str, findings: &mut Findings) {
     let verdict = match expression::with_program(expression, judge) {
         Ok(verdict) => verdict,
         Err(NotRun::MayLoop) => Verdict::Sound,
-        Err(NotRun::TooLong) => fails(Severity::Warning, "this is too long to check; if it fails", "shorten it"),
+        Err(NotRun::TooLong) => fails(Certainty::Unsure, "this is too long to check; if it fails", "shorten it"),
         Err(NotRun::NotCel) => fails(
-            Severity::Error,
+            Certainty::Sure,
             "this is not a CEL expression",
             "write one such as (default_enis - 1) * (ips_per_eni - 1) + 2",
         ),
@@ -44,9 +44,9 @@ pub(super) fn check(expression: &str, findings: &mut Findings) {
     let path = FieldPath::of("kubelet.maxPodsExpression");
     match verdict {
         Verdict::Sound => {}
-        Verdict::Fails { severity, problem, fix } => {
+        Verdict::Fails { certainty, problem, fix } => {
             let problem = format!("{problem}, so nodeadm would silently use its standard value");
-            findings.add_as(severity, &rules::MAX_PODS_EXPRESSION, &path, problem, fix);
+            findings.add_as(certainty, &rules::MAX_PODS_EXPRESSION, &path, problem, fix);
         }
         Verdict::Uncapped(pods) => {
             let problem = format!(
@@ -59,28 +59,28 @@ pub(super) fn check(expression: &str, findings: &mut Findings) {
     }
 }
 
-fn fails(severity: Severity, problem: impl Into<String>, fix: impl Into<String>) -> Verdict {
-    Verdict::Fails { severity, problem: problem.into(), fix: fix.into() }
+fn fails(certainty: Certainty, problem: impl Into<String>, fix: impl Into<String>) -> Verdict {
+    Verdict::Fails { certainty, problem: problem.into(), fix: fix.into() }
 }
 
 fn judge(program: &Program) -> Verdict {
     let references = program.references();
     if let Some(unknown) = references.variables().into_iter().filter(|name| !VARIABLES.contains(name)).min() {
         let fix = suggest::fix(unknown, VARIABLES, &format!("use {}", VARIABLES.join(", ")));
-        return fails(Severity::Error, format!("there is no variable {}", quoted(unknown)), fix);
+        return fails(Certainty::Sure, format!("there is no variable {}", quoted(unknown)), fix);
     }
     let is_unknown = |name: &&str| name.starts_with(char::is_alphabetic) && !FUNCTIONS.contains(name);
     if let Some(unknown) = references.functions().into_iter().filter(is_unknown).min() {
         let problem = format!("nodeadm has no function {}", quoted(unknown));
-        return fails(Severity::Error, problem, "write a < b ? a : b for a minimum");
+        return fails(Certainty::Sure, problem, "write a < b ? a : b for a minimum");
     }
     let outcomes = expression::evaluate(program, [T3_NANO, M5_LARGE, M5_4XLARGE, M5_24XLARGE]);
     let failures = outcomes.iter().filter(|outcome| !matches!(outcome, Outcome::Pods(_))).count();
     let fix = "make it a whole number above zero; CEL does not mix whole numbers and fractions";
     match outcomes[..] {
         [.., Outcome::Pods(large), Outcome::Pods(largest)] if is_uncapped(large, largest) => Verdict::Uncapped(large),
-        _ if failures == outcomes.len() => fails(Severity::Error, "this gives no pod count", fix),
-        _ if failures > 0 => fails(Severity::Warning, "this gives no pod count on some instance types", fix),
+        _ if failures == outcomes.len() => fails(Certainty::Sure, "this gives no pod count", fix),
+        _ if failures > 0 => fails(Certainty::Unsure, "this gives no pod count on some instance types", fix),
         _ => Verdict::Sound,
     }
 }

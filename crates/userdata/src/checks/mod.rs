@@ -9,32 +9,33 @@ mod containerd;
 mod disks;
 mod drop_ins;
 mod exposure;
+mod faults;
 mod files;
-mod infrastructure;
+pub(crate) mod infrastructure;
 mod instance;
 mod kubelet;
 mod max_pods;
 mod proxy_by_hand;
-mod shared_group;
+pub(crate) mod shared_group;
 mod shell;
-mod size;
+pub(crate) mod size;
 mod users;
 mod written;
+mod x509;
 
-#[doc(hidden)]
 pub use drop_ins::merge_node_config;
-pub(crate) use exposure::is_credential;
-pub use infrastructure::{deployment, infrastructure, stops_joining};
-pub use shared_group::pruned_by_capa;
-pub(crate) use size::check as within_limits;
+pub use infrastructure::stops_joining;
 
 use crate::node::Node;
 use crate::rules::{self, Level};
 use crate::{FieldPath, Findings, Inputs, suggest};
 
-pub(crate) fn run(inputs: Inputs, node: &Node, findings: &mut Findings) {
+pub(crate) fn check_spec(inputs: Inputs, node: &Node, findings: &mut Findings) {
     let written = written::files(inputs.spec, node);
     drop_ins::check(inputs, node, &written, |inputs, findings| every_rule(inputs, &written, findings), findings);
+    for (path, pem) in &node.certificates {
+        x509::check(pem, "so it would not be trusted", path, findings);
+    }
 }
 
 fn every_rule(inputs: Inputs, written: &written::WrittenFiles, findings: &mut Findings) {

@@ -4,16 +4,16 @@ use nodeadm_api::Group;
 use nodeadm_api::spec::Spec;
 use serde_json::{Value, json};
 
-use crate::{FieldPath, Finding, Findings, rules};
+use crate::{FieldPath, Findings, rules};
 
 const SPEC: &[&str] =
     &["kubelet", "containerd", "featureGates", "preNodeadmCommands", "files", "users", "ntp", "diskSetup", "mounts"];
 const FILE: &[&str] = &["path", "owner", "permissions", "encoding", "append", "content", "contentFrom"];
 
-/// One finding that lists them all. It needs no facts, so it is apart from rendering.
-pub fn pruned_by_capa(group: Group, spec: &Spec) -> Vec<Finding> {
+/// Adds one finding that lists them all.
+pub fn check(group: Group, spec: &Spec, findings: &mut Findings) {
     if group != Group::Shared {
-        return Vec::new();
+        return;
     }
     let written = json!(spec);
     let mut lost: Vec<FieldPath> = Vec::new();
@@ -29,7 +29,6 @@ pub fn pruned_by_capa(group: Group, spec: &Spec) -> Vec<Finding> {
         look(&file["contentFrom"], path.key("contentFrom"), &["secret"]);
         look(file, path, FILE);
     }
-    let mut findings = Findings::ignoring(&spec.ignore_checks);
     if let Some(first) = lost.first() {
         let names: Vec<String> = lost.iter().take(12).map(ToString::to_string).collect();
         findings.add(
@@ -39,5 +38,4 @@ pub fn pruned_by_capa(group: Group, spec: &Spec) -> Vec<Finding> {
             format!("move to {} before you upgrade CAPA", Group::Own.api_version()),
         );
     }
-    findings.into_vec()
 }

@@ -1,82 +1,45 @@
-//! Limits that are checked first, so that no other rule is given enough input to be slow.
+//! Reports userdata that does not fit, or only just fits.
 
-use nodeadm_api::spec::Spec;
-use serde_json::{Value, json};
-use toml::de::{DeTable, DeValue};
+use crate::node::Node;
+use crate::render::{Contributor, Failure, Frames, inline_parts, movable_parts};
+use crate::{FieldPath, Findings, rules};
 
-use crate::budget::{Budget, fact_bytes};
-use crate::{FieldPath, Findings, Inputs, limits, rules, stack};
-
-pub fn check(inputs: Inputs, budget: &mut Budget, findings: &mut Findings) -> bool {
-    let written = json!(inputs.spec);
-    if let Some((path, problem)) = excess(inputs.spec, &written) {
-        findings.add(&rules::INPUT_LIMIT, &path, problem, "make it smaller");
-        return false;
-    }
-    for (name, field) in written.as_object().into_iter().flatten() {
-        if budget.charge(field.to_string().len(), &FieldPath::of(name), findings).is_none() {
-            return false;
+pub(crate) fn report_failure(failure: &Failure, node: &Node, findings: &mut Findings) {
+    let (rule, parts, fix) = match failure {
+        Failure::TooLarge(_) => (
+            &rules::USERDATA_SIZE,
+            [inline_parts(node), movable_parts(node)].concat(),
+            "shorten them, use contentFrom.s3, or set secretsManager.mode to Fetch",
+        ),
+        Failure::StubTooLarge(_) => (&rules::USERDATA_SIZE, inline_parts(node), "shorten them"),
+        Failure::PayloadTooLarge(_) => {
+            (&rules::PAYLOAD_SIZE, movable_parts(node), "shorten them, or use contentFrom.s3")
         }
-    }
-    budget.charge(fact_bytes(inputs), &FieldPath::of("cluster"), findings).is_some()
-}
-
-fn excess(spec: &Spec, written: &Value) -> Option<(FieldPath, String)> {
-    let inline = ["kubelet", "instance", "featureGates", "cluster", "proxy"]
-        .map(|field| (field, written[field].to_string().len()));
-    let containerd = spec.containerd.config.len() + written["containerd"]["baseRuntimeSpec"].to_string().len();
-    let too_long = inline
-        .into_iter()
-        .chain([("containerd", containerd)])
-        .find(|(_, bytes)| *bytes > limits::NODECONFIG_SECTION_BYTES);
-    if let Some((field, bytes)) = too_long {
-        return Some((
-            FieldPath::of(field),
-            format!("this holds {bytes} bytes, which could never fit in the userdata"),
-        ));
-    }
-    first_excess(written, &mut FieldPath::default())
-        .or_else(|| is_toml_too_deep(&spec.containerd.config).then(|| too_deep(FieldPath::of("containerd.config"))))
-}
-
-fn too_deep(path: FieldPath) -> (FieldPath, String) {
-    (path, format!("this is nested over {} deep", limits::NESTING))
-}
-
-/// The parser limits dotted keys and inline tables each alone, but together they multiply to thousands of levels.
-fn is_toml_too_deep(config: &str) -> bool {
-    fn exceeds(value: &DeValue, room: usize) -> bool {
-        match value {
-            DeValue::Table(table) => room == 0 || table.values().any(|field| exceeds(field.get_ref(), room - 1)),
-            DeValue::Array(items) => room == 0 || items.iter().any(|item| exceeds(item.get_ref(), room - 1)),
-            _ => false,
+        Failure::Yaml(_) | Failure::Frame(_) => {
+            let fix = "nest the values less deeply";
+            return findings.add(&rules::UNRENDERABLE, &FieldPath::default(), failure.to_string(), fix);
         }
-    }
-    // Invalid TOML counts too, since the parser builds what it can before it reports an error.
-    let measure = || exceeds(&DeValue::Table(DeTable::parse_recoverable(config).0.into_inner()), limits::NESTING);
-    !config.is_empty() && !matches!(stack::on_large(measure), Ok(Ok(false)))
-}
-
-fn first_excess(value: &Value, path: &mut FieldPath) -> Option<(FieldPath, String)> {
-    let children: Vec<(crate::Segment, &Value)> = match value {
-        Value::Array(items) => {
-            items.iter().enumerate().map(|(index, item)| (crate::Segment::Index(index), item)).collect()
-        }
-        Value::Object(fields) => fields.iter().map(|(key, field)| (crate::Segment::Key(key.clone()), field)).collect(),
-        _ => return None,
     };
-    if children.len() > limits::ITEMS {
-        return Some((path.clone(), format!("this has {} items, and the limit is {}", children.len(), limits::ITEMS)));
+    let (largest, listing) = largest(parts);
+    findings.add(rule, &largest, format!("{failure}; the largest parts are {listing}"), fix);
+}
+
+/// Warns of what was left out to make room.
+pub(crate) fn report_frames(frames: Frames, node: &Node, findings: &mut Findings) {
+    if frames == Frames::Quiet {
+        let (largest, listing) = largest([inline_parts(node), movable_parts(node)].concat());
+        let problem = format!(
+            "this only just fits, so the console will not say why a Node has not registered; the largest parts are {listing}"
+        );
+        findings.add(&rules::SIZE_FALLBACK, &largest, problem, "shorten them, or use contentFrom.s3");
     }
-    if path.0.len() > limits::NESTING {
-        return Some(too_deep(path.clone()));
-    }
-    for (segment, child) in children {
-        path.0.push(segment);
-        if let Some(found) = first_excess(child, path) {
-            return Some(found);
-        }
-        path.0.pop();
-    }
-    None
+}
+
+/// The field that takes most, and a list of the largest for a message.
+fn largest(mut parts: Vec<Contributor>) -> (FieldPath, String) {
+    parts.sort_by_key(|(size, ..)| std::cmp::Reverse(*size));
+    let most = parts.first().map_or(0, |(size, ..)| *size);
+    let listed = parts.iter().take(3).filter(|(size, ..)| size * 50 >= most);
+    let listing: Vec<String> = listed.map(|(size, _, name)| format!("{name} ({size} bytes)")).collect();
+    (parts.into_iter().next().map(|(_, path, _)| path).unwrap_or_default(), listing.join(", "))
 }

@@ -1,19 +1,15 @@
 //! What a node must know of its cluster, derived one way for the controller and the CLI.
 
-#[doc(hidden)]
 pub mod endpoint;
-#[doc(hidden)]
 pub mod kubeconfig;
 mod placeholders;
-#[doc(hidden)]
 pub mod service_range;
 
 use nodeadm_api::spec::ClusterOverrides;
 use nodeadm_api::views::{Cluster, ControlPlane, MachineSpec, NodeGroupKind};
 use serde::Serialize;
 
-#[doc(hidden)]
-pub use placeholders::PLACEHOLDER_CERTIFICATE;
+pub use placeholders::{PLACEHOLDER_CERTIFICATE, placeholder, placeholder_references};
 
 use crate::encoding::{from_base64, to_base64};
 use crate::kubelet::names::is_subdomain;

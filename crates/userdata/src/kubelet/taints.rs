@@ -5,7 +5,7 @@ use std::fmt;
 use serde_json::Value;
 
 use super::names::{KEY_SYNTAX, VALUE_SYNTAX, is_key, is_value};
-use crate::finding::quoted;
+use crate::quoted;
 
 pub const FLAG: &str = "register-with-taints";
 pub const CONFIG_KEY: &str = "registerWithTaints";

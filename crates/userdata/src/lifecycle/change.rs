@@ -28,8 +28,8 @@ impl Consumer {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
     None,
-    /// The inputs changed and the bytes did not.
-    SameBytes,
+    /// The inputs changed and the node did not.
+    SameNode,
     /// Kept as it is, with a reason in CamelCase and an explanation.
     Held(&'static str, &'static str),
     Rewritten,
@@ -40,7 +40,7 @@ pub enum Effect {
 pub fn effect(consumer: Consumer, policy: UpdatePolicy, published: &Fingerprint, wanted: &Fingerprint) -> Effect {
     match (consumer, policy) {
         _ if wanted.same_inputs(published) => Effect::None,
-        _ if !wanted.changes_node(published) => Effect::SameBytes,
+        _ if !wanted.changes_node(published) => Effect::SameNode,
         (Consumer::LaunchedMachine, _) => Effect::Held(
             "MachineLaunched",
             "the Machine was launched with earlier userdata; replace the Machine to apply the change",
@@ -49,7 +49,7 @@ pub fn effect(consumer: Consumer, policy: UpdatePolicy, published: &Fingerprint,
             Effect::Held("Frozen", "spec.updatePolicy is Freeze; set another policy to publish the change")
         }
         (Consumer::Pool, UpdatePolicy::Replace) => Effect::Renamed,
-        (Consumer::ManagedNodeGroup, UpdatePolicy::NewNodes) if wanted.spec == published.spec => Effect::Held(
+        (Consumer::ManagedNodeGroup, UpdatePolicy::NewNodes) if !wanted.changes_settings(published) => Effect::Held(
             "ChangeHeld",
             "a referenced value or a cluster fact changed, and publishing it would replace every node of the managed \
              node group; edit the spec, or set spec.updatePolicy to Replace, to publish it",
@@ -63,16 +63,17 @@ mod tests {
     use super::Consumer::*;
     use super::*;
 
-    /// One letter each for the spec, the references and the bytes.
+    /// One letter each for the spec, the references and the node.
     fn print(letters: &str) -> Fingerprint {
-        Fingerprint { spec: letters[..1].into(), references: letters[1..2].into(), userdata: letters[2..].into() }
+        let node = Some(crate::NodeDigest { whole: letters[2..].into(), settings: letters[..1].into() });
+        Fingerprint { spec: letters[..1].into(), references: letters[1..2].into(), node }
     }
 
     /// Under NewNodes, Replace and Freeze.
     fn from_aaa_to(wanted: &str, consumer: Consumer) -> [&'static str; 3] {
         [UpdatePolicy::NewNodes, UpdatePolicy::Replace, UpdatePolicy::Freeze].map(|policy| {
             match effect(consumer, policy, &print("aaa"), &print(wanted)) {
-                Effect::None | Effect::SameBytes => "keep",
+                Effect::None | Effect::SameNode => "keep",
                 Effect::Held(..) => "hold",
                 Effect::Rewritten => "rewrite",
                 Effect::Renamed => "rename",
@@ -81,7 +82,7 @@ mod tests {
     }
 
     #[test]
-    fn neither_a_new_renderer_nor_an_edit_that_changes_no_byte_touches_a_secret() {
+    fn neither_a_new_renderer_nor_an_edit_that_changes_no_node_touches_a_secret() {
         for consumer in [WaitingMachine, LaunchedMachine, Pool, ManagedNodeGroup] {
             assert_eq!([from_aaa_to("aab", consumer), from_aaa_to("baa", consumer)], [["keep"; 3]; 2]);
         }

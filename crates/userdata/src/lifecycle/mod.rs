@@ -9,7 +9,6 @@ pub mod change;
 pub mod digests;
 pub mod named_inputs;
 pub mod node_group;
-pub mod referenced;
 pub mod rollout;
 pub mod rollout_after;
 pub mod stored;

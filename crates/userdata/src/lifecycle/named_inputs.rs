@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::Inputs;
 use crate::encoding::digest_fields;
-use crate::fingerprint::canonical;
+use crate::fingerprint::canonical_spec;
 
 /// Keeps the annotation small. Further objects share one entry.
 const MOST_OBJECTS: usize = 16;
@@ -17,7 +17,7 @@ const SECTIONS: [&str; 3] = ["kubelet", "containerd", "instance"];
 const MOST_NAMES: usize = 100;
 /// Starts the name of each input that is part of the spec.
 const SETTING: &str = "spec.";
-const UNNAMED: &str = "inputs that an earlier release did not name";
+const UNNAMED: &str = "inputs whose names were not recorded";
 const ANOTHER_FACT: &str = "another fact, such as the version or region";
 
 /// Empty if it was not recorded.
@@ -27,7 +27,7 @@ pub struct NamedInputs(BTreeMap<String, String>);
 impl NamedInputs {
     pub fn of(inputs: Inputs) -> NamedInputs {
         let mut named = NamedInputs::default();
-        for (field, value) in canonical(inputs.spec).as_object().into_iter().flatten() {
+        for (field, value) in canonical_spec(inputs.spec).as_object().into_iter().flatten() {
             match value {
                 Value::Object(section) if SECTIONS.contains(&field.as_str()) => {
                     for (inner, value) in section {
@@ -121,7 +121,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::{Enforcement, Reference, References};
+    use crate::{Reference, References};
 
     fn named(spec: Value, tokens: &[&str]) -> NamedInputs {
         let value = |(index, token): (usize, &&str)| {
@@ -133,7 +133,6 @@ mod tests {
             node_group: &Default::default(),
             references: &tokens.iter().enumerate().map(value).collect::<References>(),
             payload_store: &Default::default(),
-            enforcement: Enforcement::FirstRelease,
         })
     }
 

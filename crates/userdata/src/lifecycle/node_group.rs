@@ -30,6 +30,14 @@ impl<'a> Owner<'a> {
         }
     }
 
+    /// The MachineDeployment or MachinePool, unless this is a Machine.
+    pub fn machine_group(self) -> Option<&'a MachineGroup> {
+        match self {
+            Owner::Machine(_) => None,
+            Owner::Pool(group) | Owner::Deployment(group) => Some(group),
+        }
+    }
+
     pub fn cluster_name(self) -> &'a str {
         match self {
             Owner::Machine(machine) => &machine.spec.cluster_name,

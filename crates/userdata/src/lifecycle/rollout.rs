@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::digests::Digests;
 use super::named_inputs::NamedInputs;
+use crate::NodeDigest;
 use crate::encoding::digest_fields;
 
 /// What the nodes were last rolled to. It is stored on the MachineDeployment, so its digests are salted.
@@ -16,13 +17,12 @@ pub struct Record {
     /// Stands for the template's name and the salt. When it changes, the record starts afresh.
     origin: String,
     pub inputs: String,
-    userdata: String,
-    /// Of other userdata that gives a node the same.
-    #[serde(skip)]
-    equivalents: Vec<String>,
+    /// The digest of the node. It is empty, or of another version, if it cannot be compared.
+    #[serde(default)]
+    node: String,
     #[serde(default, skip_serializing_if = "NamedInputs::is_empty")]
     pub named: NamedInputs,
-    /// The [`shape`] of the MachineDeployment's Machines. Release 0.1 did not record it.
+    /// The [`shape`] of the MachineDeployment's Machines.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shape: Option<String>,
     /// While a rollout is owed that only the manifest's applier can start: the applier's value of rollout-after.
@@ -32,30 +32,19 @@ pub struct Record {
 
 impl Record {
     pub fn new(salt: &str, group: Group, template: &str, next_node: &Digests) -> Record {
-        let (inputs, content) = (&next_node.fingerprint, next_node.content());
-        let salted = |digest: &str| digest_fields([salt, digest]);
+        let inputs = &next_node.fingerprint;
         Record {
-            origin: salted(&format!("{}/{template}", group.name())),
+            origin: digest_fields([salt, &format!("{}/{template}", group.name())]),
             inputs: digest_fields([salt, &inputs.spec, &inputs.references]),
-            userdata: salted(content),
-            equivalents: next_node.all().filter(|digest| *digest != content).map(|digest| salted(digest)).collect(),
+            node: inputs.node.as_ref().map(|node| node.salted(salt).to_string()).unwrap_or_default(),
             named: next_node.named.salted(salt),
             shape: None,
             owed_at: None,
         }
     }
 
-    /// Takes in what the same inputs have come to since this was recorded. Other inputs are ignored.
-    pub fn learn(&mut self, later: &Record) {
-        if later.inputs == self.inputs {
-            self.equivalents.extend(later.all_userdata().cloned());
-            self.named.clone_from(&later.named);
-            self.shape = self.shape.take().or_else(|| later.shape.clone());
-        }
-    }
-
-    fn all_userdata(&self) -> impl Iterator<Item = &String> {
-        self.equivalents.iter().chain([&self.userdata])
+    fn node(&self) -> Option<String> {
+        Some(NodeDigest::parse(&self.node)?.whole)
     }
 
     /// `None` if it cannot be read, which counts as no record.
@@ -92,12 +81,11 @@ pub fn decide(policy: UpdatePolicy, last: Option<&Record>, current: &Record, rol
     }
     let Some(last) = last.filter(|last| last.origin == current.origin) else { return Decision::Record };
     if last.inputs == current.inputs {
-        // After an upgrade the same inputs can give other bytes, and the nodes still have the recorded ones.
-        return if last.owed_at.is_some() { Decision::Record } else { Decision::Keep };
+        return if last.owed_at.is_some() || last.node().is_none() { Decision::Record } else { Decision::Keep };
     }
     let applier_has_rolled = last.owed_at.as_ref().is_some_and(|at| !rollout_after.is_empty() && rollout_after != at);
-    let is_same_content = last.all_userdata().any(|old| current.all_userdata().any(|new| new == old));
-    if applier_has_rolled || is_same_content { Decision::Record } else { Decision::Roll }
+    let is_same_node = last.node().is_some() && last.node() == current.node();
+    if applier_has_rolled || is_same_node { Decision::Record } else { Decision::Roll }
 }
 
 #[cfg(test)]
@@ -107,17 +95,9 @@ mod tests {
 
     /// One letter each for the salt, the template, the spec and the bytes.
     fn record(letters: &str) -> Record {
-        let next_node = Fingerprint { spec: letters[2..3].into(), userdata: letters[3..].into(), ..Default::default() };
+        let node = Some(NodeDigest { whole: letters[3..].into(), settings: String::new() });
+        let next_node = Fingerprint { spec: letters[2..3].into(), node, ..Default::default() };
         Record::new(&letters[..1], Group::Own, &letters[1..2], &next_node.into())
-    }
-
-    #[test]
-    fn an_edit_that_changes_no_byte_does_not_roll_after_an_upgrade() {
-        let mut last = record("aaaa");
-        last.learn(&record("aaab"));
-        last.learn(&record("aacc"));
-        assert_eq!(decide(UpdatePolicy::Replace, Some(&last), &record("aabb"), ""), Decision::Record);
-        assert_eq!(decide(UpdatePolicy::Replace, Some(&last), &record("aacc"), ""), Decision::Roll);
     }
 
     #[test]

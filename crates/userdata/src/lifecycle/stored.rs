@@ -3,7 +3,6 @@
 use nodeadm_api::views::Meta;
 use nodeadm_api::{Group, keys};
 
-use crate::Fingerprint;
 use crate::encoding::digest_fields;
 
 pub const SECRET_TYPE: &str = "cluster.x-k8s.io/secret";
@@ -88,20 +87,9 @@ pub fn payload_ledgers(secret: &Meta) -> impl Iterator<Item = &str> {
 }
 
 /// Whether AWS was last seen to hold what the ledger does.
-#[doc(hidden)]
 pub fn is_synced(ledger: &Meta) -> bool {
     !ledger.is_deleting()
         && ledger.annotations.get(keys::AWS_SYNCED) == Some(ledger.annotations.text(keys::AWS_VERSION))
-}
-
-/// Empty for a Secret that CAPA's provider wrote, and so unlike any of ours.
-pub fn stored_fingerprint(secret: &Meta) -> Fingerprint {
-    let stored = |key: &str| secret.annotations.text(key).to_owned();
-    Fingerprint {
-        spec: stored(keys::SPEC_DIGEST),
-        references: stored(keys::REFERENCES_DIGEST),
-        userdata: stored(keys::USERDATA_DIGEST),
-    }
 }
 
 #[cfg(test)]

@@ -7,18 +7,22 @@ use nodeadm_api::spec::Certificates;
 use crate::budget::Budget;
 use crate::encoding::from_base64;
 use crate::references::{read, source};
-use crate::x509::{self, BEGIN, END};
-use crate::{FieldPath, Findings, Reference, References, rules};
+use crate::{FaultKind, Faults, FieldPath, Reference, References};
+
+pub const BEGIN: &str = "-----BEGIN CERTIFICATE-----";
+pub const END: &str = "-----END CERTIFICATE-----";
 
 /// Parses each referenced value once, however many fields name it.
 pub(super) struct CertificateReader<'a> {
     references: &'a References,
     parsed: BTreeMap<Reference, Option<String>>,
+    /// Each field that gave certificates, and their PEM.
+    pub read: Vec<(FieldPath, String)>,
 }
 
 impl<'a> CertificateReader<'a> {
     pub fn new(references: &'a References) -> CertificateReader<'a> {
-        CertificateReader { references, parsed: BTreeMap::new() }
+        CertificateReader { references, parsed: BTreeMap::new(), read: Vec::new() }
     }
 
     pub fn pem(
@@ -26,16 +30,16 @@ impl<'a> CertificateReader<'a> {
         given: &Certificates,
         path: &FieldPath,
         budget: &mut Budget,
-        findings: &mut Findings,
+        faults: &mut Faults,
     ) -> Option<String> {
         let certificates = match &given.content_from {
             None => &parse(given.content.as_bytes()),
             Some(from) => {
                 let path = path.key("contentFrom");
-                let reference = source(&from.secret, &from.config_map, &path, findings)?;
+                let reference = source(&from.secret, &from.config_map, &path, faults)?;
                 if !self.parsed.contains_key(&reference) {
-                    let stored = read(self.references, &reference, &path, findings)?;
-                    budget.charge(stored.len(), &path, findings)?;
+                    let stored = read(self.references, &reference, &path, faults)?;
+                    budget.charge(stored.len(), &path, faults)?;
                     self.parsed.insert(reference.clone(), parse(stored));
                 }
                 &self.parsed[&reference]
@@ -43,11 +47,11 @@ impl<'a> CertificateReader<'a> {
         };
         let Some(certificates) = certificates else {
             let problem = "this holds no PEM certificate, or a damaged one, so it would not be trusted";
-            findings.add(&rules::CERTIFICATE, path, problem, format!("give text that starts with {BEGIN}"));
+            faults.add(FaultKind::Certificate, path, problem, format!("give text that starts with {BEGIN}"));
             return None;
         };
-        budget.charge(certificates.len(), path, findings)?;
-        x509::check(certificates, "so it would not be trusted", path, findings);
+        budget.charge(certificates.len(), path, faults)?;
+        self.read.push((path.clone(), certificates.clone()));
         Some(certificates.clone())
     }
 }

@@ -9,12 +9,12 @@ use nodeadm_api::spec::Spec;
 use toml::{Table, Value};
 
 use crate::containerd::{CRI_PLUGIN, DEFAULT_HOSTS_DIRECTORIES, HOSTS_DIRECTORY, IMAGES_PLUGIN, is_version_1};
-use crate::{FieldPath, Findings, Inputs, rules};
+use crate::{FaultKind, Faults, FieldPath, Inputs};
 
 const GIVE_ONE: &str = "keep every hosts.toml under one directory, and give only that as registry.config_path";
 
 /// `containerd.config` with a single `config_path`, if it needs one and the user has set none.
-pub(super) fn amended_config(inputs: Inputs, findings: &mut Findings) -> Option<String> {
+pub(super) fn amended_config(inputs: Inputs, faults: &mut Faults) -> Option<String> {
     let spec = inputs.spec;
     let mut document: Table = spec.containerd.config.parse().ok()?;
     let images = settings_that_keep_layers(&mut document)?;
@@ -22,7 +22,7 @@ pub(super) fn amended_config(inputs: Inputs, findings: &mut Findings) -> Option<
     let registry = images.entry("registry").or_insert_with(|| Table::new().into()).as_table_mut()?;
     if let Some(own) = registry.get("config_path") {
         if uses_transfer_service && own.as_str().is_some_and(|path| path.contains(':')) {
-            warn_of_list(inputs, "this config_path", GIVE_ONE, findings);
+            warn_of_list(inputs, "this config_path", GIVE_ONE, faults);
         }
         return None;
     }
@@ -34,7 +34,7 @@ pub(super) fn amended_config(inputs: Inputs, findings: &mut Findings) -> Option<
                     "with containerd.registries and discard_unpacked_layers = false, config_path becomes \
                      {HOSTS_DIRECTORY} alone, so {other} is not read"
                 );
-                findings.add(&rules::MIRROR_SKIPPED, &FieldPath::of("containerd.config"), problem, GIVE_ONE);
+                faults.add(FaultKind::MirrorSkipped, &FieldPath::of("containerd.config"), problem, GIVE_ONE);
             }
             HOSTS_DIRECTORY
         }
@@ -43,7 +43,7 @@ pub(super) fn amended_config(inputs: Inputs, findings: &mut Findings) -> Option<
         [only] => only,
         // Choosing one would hide the other from the versions that do read a list.
         _ => {
-            warn_of_list(inputs, "nodeadm's config_path", GIVE_ONE, findings);
+            warn_of_list(inputs, "nodeadm's config_path", GIVE_ONE, faults);
             return None;
         }
     };
@@ -51,19 +51,13 @@ pub(super) fn amended_config(inputs: Inputs, findings: &mut Findings) -> Option<
     Some(document.to_string())
 }
 
-/// For a spec that fits only without the amendment.
-pub(super) fn warn_of_no_room(inputs: Inputs, findings: &mut Findings) {
-    let fix = "shorten the userdata, which has no room for a single config_path";
-    warn_of_list(inputs, "nodeadm's config_path", fix, findings);
-}
-
-fn warn_of_list(inputs: Inputs, list: &str, fix: &str, findings: &mut Findings) {
+fn warn_of_list(inputs: Inputs, list: &str, fix: &str, faults: &mut Faults) {
     if !is_version_1(&inputs.node_group.kubernetes_version) {
         let problem = format!(
             "{list} is a list, which containerd 2.1 does not read with discard_unpacked_layers = false, so pulls \
              would skip every mirror"
         );
-        findings.add(&rules::MIRROR_SKIPPED, &FieldPath::of("containerd.config"), problem, fix);
+        faults.add(FaultKind::MirrorSkipped, &FieldPath::of("containerd.config"), problem, fix);
     }
 }
 

@@ -6,10 +6,10 @@ use super::content;
 use super::deferral::Deferral;
 use super::template::Templates;
 use crate::budget::Budget;
-use crate::finding::quoted;
-use crate::{FieldPath, Findings, Inputs, limits, rules};
+use crate::quoted;
+use crate::{FaultKind, Faults, FieldPath, Inputs, limits};
 
-pub(crate) struct File {
+pub struct File {
     /// The field that asked for it.
     pub origin: FieldPath,
     pub path: String,
@@ -32,7 +32,7 @@ impl File {
 }
 
 /// A file that the node fetches from S3, after all others.
-pub(crate) struct Download {
+pub struct Download {
     pub origin: FieldPath,
     pub uri: String,
     pub sha256: String,
@@ -48,7 +48,7 @@ pub(super) fn resolve(
     files: &mut Vec<File>,
     facts_used: &mut Vec<String>,
     budget: &mut Budget,
-    findings: &mut Findings,
+    faults: &mut Faults,
 ) -> Vec<Download> {
     let deferral = Deferral::new(inputs.spec);
     for file in files.iter_mut() {
@@ -59,21 +59,21 @@ pub(super) fn resolve(
     let mut room = limits::CONTENT_BYTES.saturating_sub(files.iter().map(|file| file.content.len()).sum());
     for (index, file) in inputs.spec.files.iter().enumerate() {
         let origin = FieldPath::of("files").index(index);
-        check_path(&file.path, &origin, findings);
-        let mode = mode(&file.permissions, &origin, findings);
+        check_path(&file.path, &origin, faults);
+        let mode = mode(&file.permissions, &origin, faults);
         if let Some(object) = file.content_from.as_ref().and_then(|from| from.s3.as_ref()) {
-            downloads.push(download(file, object, mode, origin, findings));
+            downloads.push(download(file, object, mode, origin, faults));
             continue;
         }
         if downloads.iter().any(|earlier| earlier.path == file.path) {
             let problem = "an earlier entry fetches this path from S3, which happens later and would undo this one";
-            findings.add(&rules::FILE_SOURCE, &origin.key("path"), problem, "make the change in preNodeadmCommands");
+            faults.add(FaultKind::FileSource, &origin.key("path"), problem, "make the change in preNodeadmCommands");
         }
-        let content = content::resolve(file, &origin, room, inputs.references, &mut templates, budget, findings)
+        let content = content::resolve(file, &origin, room, inputs.references, &mut templates, budget, faults)
             .unwrap_or_default();
         let Some(left) = room.checked_sub(content.len()) else {
             let problem = format!("with {} the files hold over {} bytes", quoted(&file.path), limits::CONTENT_BYTES);
-            findings.add(&rules::INPUT_LIMIT, &origin, problem, "use contentFrom.s3 for large files");
+            faults.add(FaultKind::InputLimit, &origin, problem, "use contentFrom.s3 for large files");
             break;
         };
         room = left;
@@ -103,29 +103,29 @@ fn download(
     object: &S3Object,
     mode: Option<u32>,
     origin: FieldPath,
-    findings: &mut Findings,
+    faults: &mut Faults,
 ) -> Download {
     let path = origin.key("contentFrom").key("s3");
     let place = object.uri.strip_prefix("s3://").and_then(|rest| rest.split_once('/'));
     let names_object = place.is_some_and(|(bucket, key)| !bucket.is_empty() && !key.is_empty() && !key.ends_with('/'));
     let has_other = file.content_from.iter().any(|from| from.secret.is_some() || from.config_map.is_some());
     if !names_object || object.uri.contains('\0') || file.owner.contains('\0') {
-        findings.add(
-            &rules::FILE_SOURCE,
+        faults.add(
+            FaultKind::FileSource,
             &path.key("uri"),
             "this names no object, so the node would wait for ever",
             "give s3://bucket/key",
         );
     } else if object.sha256.len() != 64 || !object.sha256.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-        findings.add(
-            &rules::FILE_SOURCE,
+        faults.add(
+            FaultKind::FileSource,
             &path.key("sha256"),
             "no object has this digest",
             "give the 64 digits that sha256sum prints",
         );
     } else if has_other || file.encoding.is_some() || file.template {
         let problem = "an object from S3 is written as it is, so another source, encoding or template would be ignored";
-        findings.add(&rules::FILE_SOURCE, &path, problem, "leave them out");
+        faults.add(FaultKind::FileSource, &path, problem, "leave them out");
     }
     Download {
         origin,
@@ -138,12 +138,12 @@ fn download(
     }
 }
 
-fn check_path(path: &str, origin: &FieldPath, findings: &mut Findings) {
+fn check_path(path: &str, origin: &FieldPath, faults: &mut Faults) {
     let last = path.rsplit('/').next().unwrap_or_default();
     let too_long = path.len() >= limits::PATH_BYTES || path.split('/').any(|part| part.len() > 255);
     if !path.starts_with('/') || matches!(last, "" | "." | "..") || path.contains('\0') || too_long {
-        findings.add(
-            &rules::FILE_PATH,
+        faults.add(
+            FaultKind::FilePath,
             &origin.key("path"),
             format!(
                 "{} is not an absolute path to a file, so it would be misplaced or stop all later files",
@@ -154,15 +154,15 @@ fn check_path(path: &str, origin: &FieldPath, findings: &mut Findings) {
     }
 }
 
-fn mode(permissions: &str, origin: &FieldPath, findings: &mut Findings) -> Option<u32> {
+fn mode(permissions: &str, origin: &FieldPath, faults: &mut Faults) -> Option<u32> {
     if permissions.is_empty() {
         return None;
     }
     let digits = permissions.strip_prefix("0o").unwrap_or(permissions);
     let mode = u32::from_str_radix(digits, 8).ok().filter(|mode| *mode <= 0o7777);
     if mode.is_none() {
-        findings.add(
-            &rules::FILE_PERMISSIONS,
+        faults.add(
+            FaultKind::FilePermissions,
             &origin.key("permissions"),
             format!("{} is not an octal mode, so the file would silently get 0644", quoted(permissions)),
             "give a quoted mode such as \"0600\"",

@@ -7,28 +7,28 @@ use serde_json::json;
 
 use crate::capacity::pod_capacity;
 use crate::capacity::settings::{MAX_PODS, Settings};
-use crate::finding::quoted;
 use crate::kubelet::flags::{self, Word};
 use crate::kubelet::names::{KEY_SYNTAX, VALUE_SYNTAX, is_key, is_value};
 use crate::kubelet::taints::{self, Taint};
-use crate::{FieldPath, Findings, rules};
+use crate::quoted;
+use crate::{FaultKind, Faults, FieldPath};
 
 /// The section as nodeadm takes it.
-pub(crate) fn resolve(kubelet: &Kubelet, findings: &mut Findings) -> Kubelet {
-    let mut flags = with_taints(kubelet, findings);
+pub fn resolve(kubelet: &Kubelet, faults: &mut Faults) -> Kubelet {
+    let mut flags = with_taints(kubelet, faults);
     for (key, value) in &kubelet.labels {
         let path = FieldPath::of("kubelet.labels").key(key);
         let stops = "so kubelet would not start";
         if !is_key(key) {
-            findings.add(
-                &rules::LABEL_FIELD,
+            faults.add(
+                FaultKind::LabelField,
                 &path,
                 format!("this is not a label's key, {stops}"),
                 format!("use {KEY_SYNTAX}"),
             );
         } else if !is_value(value) {
             let problem = format!("{} is not a label's value, {stops}", quoted(value));
-            findings.add(&rules::LABEL_FIELD, &path, problem, format!("use {VALUE_SYNTAX}"));
+            faults.add(FaultKind::LabelField, &path, problem, format!("use {VALUE_SYNTAX}"));
         }
     }
     if !kubelet.labels.is_empty() {
@@ -40,19 +40,19 @@ pub(crate) fn resolve(kubelet: &Kubelet, findings: &mut Findings) -> Kubelet {
         labels: Default::default(),
         labels_from_metadata: Default::default(),
         taints: Vec::new(),
-        max_pods_expression: max_pods_expression(kubelet, findings),
+        max_pods_expression: max_pods_expression(kubelet, faults),
         pod_capacity: Default::default(),
         config: kubelet.config.clone(),
     }
 }
 
-fn max_pods_expression(kubelet: &Kubelet, findings: &mut Findings) -> String {
+fn max_pods_expression(kubelet: &Kubelet, faults: &mut Faults) -> String {
     let wanted = &kubelet.pod_capacity;
     if !wanted.is_set() {
         return kubelet.max_pods_expression.clone();
     }
     let mut refuse = |problem: String, fix: &str| {
-        findings.add(&rules::POD_CAPACITY, &FieldPath::of("kubelet.podCapacity"), problem, fix);
+        faults.add(FaultKind::PodCapacity, &FieldPath::of("kubelet.podCapacity"), problem, fix);
     };
     if !pod_capacity::is_in_range(wanted) {
         refuse("this gives no pod count".to_owned(), "make limit 1 or more, and reservedENIs 0 or more");
@@ -69,7 +69,7 @@ fn max_pods_expression(kubelet: &Kubelet, findings: &mut Findings) -> String {
     pod_capacity::expression(wanted)
 }
 
-fn with_taints(kubelet: &Kubelet, findings: &mut Findings) -> Vec<String> {
+fn with_taints(kubelet: &Kubelet, faults: &mut Faults) -> Vec<String> {
     let words = flags::split(&kubelet.flags).words;
     let in_flags = taint_flags(&words);
     let in_config =
@@ -91,10 +91,10 @@ fn with_taints(kubelet: &Kubelet, findings: &mut Findings) -> Vec<String> {
     let mut folded: Vec<Taint> = Vec::new();
     for (taint, path) in from_config.chain(from_flags).chain(from_field) {
         if let Some((problem, fix)) = taint.fault() {
-            findings.add(&rules::TAINT_FOLDED, &path, format!("{problem}, so the node would not register"), fix);
+            faults.add(FaultKind::TaintFolded, &path, format!("{problem}, so the node would not register"), fix);
         } else if let Some(earlier) = folded.iter_mut().find(|earlier| earlier.collides_with(&taint)) {
             if *earlier != taint {
-                findings.add(&rules::OVERRIDDEN, &path, format!("this replaces the taint {earlier}"), "keep only one");
+                faults.add(FaultKind::Overridden, &path, format!("this replaces the taint {earlier}"), "keep only one");
             }
             *earlier = taint;
         } else {

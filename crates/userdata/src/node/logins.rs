@@ -6,9 +6,9 @@ use serde_json::Value;
 
 use crate::budget::Budget;
 use crate::encoding::{from_base64, to_base64};
-use crate::finding::quoted;
+use crate::quoted;
 use crate::references::{AUTH_KEYS, Unresolved};
-use crate::{FieldPath, Findings, Reference, References, rules};
+use crate::{FaultKind, Faults, FieldPath, Reference, References};
 
 /// The headers that one Secret holds.
 enum Headers {
@@ -34,12 +34,12 @@ impl<'a> LoginReader<'a> {
         host: &str,
         path: &FieldPath,
         budget: &mut Budget,
-        findings: &mut Findings,
+        faults: &mut Faults,
     ) -> Option<&str> {
         let lookups = AUTH_KEYS.map(|key| self.references.get(&Reference::secret(secret, key)));
         if !self.parsed.contains_key(secret) {
             let values = lookups.map(|found| found?.as_deref().ok());
-            budget.charge(values.iter().flatten().map(|value| value.len()).sum(), path, findings)?;
+            budget.charge(values.iter().flatten().map(|value| value.len()).sum(), path, faults)?;
             self.parsed.insert(secret.to_owned(), parse(values));
         }
         let header = match &self.parsed[secret] {
@@ -47,7 +47,7 @@ impl<'a> LoginReader<'a> {
             Headers::ByHost(headers) => headers.get(host).and_then(Option::as_ref),
         };
         if let Some(header) = header {
-            budget.charge(header.len(), path, findings)?;
+            budget.charge(header.len(), path, faults)?;
             return Some(header);
         }
         let secret = format!("Secret {}", quoted(secret));
@@ -59,7 +59,7 @@ impl<'a> LoginReader<'a> {
             _ => format!("{secret} holds no credentials for {host}"),
         };
         let fix = "give it the keys username and password, or token, or .dockerconfigjson";
-        findings.add(&rules::REFERENCE_MISSING, path, problem, fix);
+        faults.add(FaultKind::ReferenceMissing, path, problem, fix);
         None
     }
 }

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use nodeadm_api::spec::Kubelet;
 
-use crate::finding::quoted;
 use crate::kubelet::names::{KEY_SYNTAX, is_key};
-use crate::{FieldPath, Findings, rules, suggest};
+use crate::quoted;
+use crate::{FaultKind, Faults, FieldPath, suggest};
 
 /// Below `meta-data/`. Anyone who can list Nodes reads a label, so none of these may hold a credential.
 const PATHS: [&str; 11] = [
@@ -23,16 +23,16 @@ const PATHS: [&str; 11] = [
     "placement/region",
 ];
 
-pub(super) fn resolve<'a>(kubelet: &'a Kubelet, findings: &mut Findings) -> &'a BTreeMap<String, String> {
+pub(super) fn resolve<'a>(kubelet: &'a Kubelet, faults: &mut Faults) -> &'a BTreeMap<String, String> {
     for (key, source) in &kubelet.labels_from_metadata {
         let path = FieldPath::of("kubelet.labelsFromMetadata").key(key);
         if !is_key(key) {
             let problem = "this is not a label's key, so kubelet would not start";
-            findings.add(&rules::LABEL_FIELD, &path, problem, format!("use {KEY_SYNTAX}"));
+            faults.add(FaultKind::LabelField, &path, problem, format!("use {KEY_SYNTAX}"));
         } else if !PATHS.contains(&source.as_str()) {
             let problem = format!("{} is not among the paths that a label may be read from", quoted(source));
             let fix = suggest::fix(source, PATHS, &format!("use one of {}", PATHS.join(", ")));
-            findings.add(&rules::LABEL_METADATA, &path, problem, fix);
+            faults.add(FaultKind::LabelMetadata, &path, problem, fix);
         }
     }
     &kubelet.labels_from_metadata

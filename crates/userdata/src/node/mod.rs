@@ -1,5 +1,6 @@
 //! The spec with every reference read and every encoding undone: all that the renderer is given.
 
+mod bounds;
 mod certificates;
 mod config_path;
 mod content;
@@ -19,14 +20,16 @@ use nodeadm_api::spec::{ClusterOverrides, Containerd, DiskSetup, Ntp, OnFailure,
 use serde_json::{Value, json};
 use url::Url;
 
-pub(crate) use files::{Download, File};
-pub(crate) use kubelet::resolve as resolve_kubelet;
+pub use bounds::is_within_limits;
+pub use certificates::{BEGIN, END};
+pub use files::{Download, File};
+pub use kubelet::resolve as resolve_kubelet;
 
 use crate::budget::Budget;
-use crate::{FieldPath, Findings, Inputs, PayloadStore, rules};
+use crate::{Fault, FaultKind, Faults, FieldPath, Inputs, PayloadStore};
 use certificates::CertificateReader;
 
-pub(crate) struct Node<'a> {
+pub struct Node<'a> {
     /// The `spec` of nodeadm's NodeConfig.
     pub nodeadm: Value,
     /// Ours first, then the user's.
@@ -46,6 +49,8 @@ pub(crate) struct Node<'a> {
     pub environment: BTreeMap<String, String>,
     /// PEM.
     pub trusted_certificates: String,
+    /// Each field that gives CA certificates, and their PEM.
+    pub certificates: Vec<(FieldPath, String)>,
     pub region: &'a str,
     pub fetch: Option<Fetch<'a>>,
     /// The facts that reach the node beyond the four in the NodeConfig.
@@ -53,14 +58,14 @@ pub(crate) struct Node<'a> {
 }
 
 /// One bash script.
-pub(crate) struct Commands {
+pub struct Commands {
     /// The field that they came from.
     pub field: &'static str,
     /// Empty when there are none.
     pub text: String,
 }
 
-pub(crate) struct Fetch<'a> {
+pub struct Fetch<'a> {
     pub store: &'a PayloadStore,
     pub kms_key: &'a String,
     pub endpoint: &'a str,
@@ -68,8 +73,14 @@ pub(crate) struct Fetch<'a> {
     pub needs_private_ca: bool,
 }
 
-/// The result is whole only if no error was found.
-pub(crate) fn resolve<'a>(inputs: Inputs<'a>, budget: &mut Budget, findings: &mut Findings) -> Node<'a> {
+/// The node is `None` for inputs past a limit. Where a fault says that something could not be read, the node lacks it.
+pub fn resolve(inputs: Inputs<'_>) -> (Option<Node<'_>>, Vec<Fault>) {
+    let (mut budget, mut faults) = (Budget::new(), Faults::default());
+    let node = bounds::check(inputs, &mut budget, &mut faults).then(|| build(inputs, &mut budget, &mut faults));
+    (node, faults.0)
+}
+
+fn build<'a>(inputs: Inputs<'a>, budget: &mut Budget, faults: &mut Faults) -> Node<'a> {
     let spec = inputs.spec;
     // Every field is named, so that a new one cannot be left off the node unnoticed.
     let Spec {
@@ -100,12 +111,12 @@ pub(crate) fn resolve<'a>(inputs: Inputs<'a>, budget: &mut Budget, findings: &mu
         ignore_checks: _,
     } = spec;
     let mut facts_used = Vec::new();
-    let environment = proxy::environment(inputs, &mut facts_used, findings);
+    let environment = proxy::environment(inputs, &mut facts_used, faults);
     let (mut files, mut trusted_certificates) = (Vec::new(), String::new());
     let mut certificates = CertificateReader::new(inputs.references);
     for (index, source) in trusted_cas.iter().enumerate() {
         let origin = FieldPath::of("trustedCAs").index(index);
-        let pem = certificates.pem(source, &origin, budget, findings).unwrap_or_default();
+        let pem = certificates.pem(source, &origin, budget, faults).unwrap_or_default();
         trusted_certificates += &pem;
         files.push(File::generated(
             &origin,
@@ -114,46 +125,31 @@ pub(crate) fn resolve<'a>(inputs: Inputs<'a>, budget: &mut Budget, findings: &mu
             0o644,
         ));
     }
-    files.extend(registries::files(inputs, &mut certificates, budget, findings));
-    let downloads = files::resolve(inputs, &mut files, &mut facts_used, budget, findings);
-    let fetch = if spec.is_fetched() { Some(fetch(inputs, findings)) } else { None };
+    files.extend(registries::files(inputs, &mut certificates, budget, faults));
+    let downloads = files::resolve(inputs, &mut files, &mut facts_used, budget, faults);
+    let fetch = if spec.is_fetched() { Some(fetch(inputs, faults)) } else { None };
     if fetch.is_some() || !downloads.is_empty() {
         facts_used.push(inputs.cluster.region.clone());
     }
     let (field, commands) = spec.pre_commands();
     Node {
-        nodeadm: nodeadm_spec(inputs, &environment, findings),
+        nodeadm: nodeadm_spec(inputs, &environment, faults),
         files,
         downloads,
-        users: users::resolve(inputs, budget, findings),
+        users: users::resolve(inputs, budget, faults),
         ntp,
         disks: disk_setup,
         mounts,
         pre_commands: Commands::new(field, commands),
         post_commands: Commands::new("postNodeadmCommands", post_nodeadm_commands),
         block_on_failure: *on_failure != Some(OnFailure::Continue),
-        metadata_labels: metadata_labels::resolve(&spec.kubelet, findings),
+        metadata_labels: metadata_labels::resolve(&spec.kubelet, faults),
         environment,
         trusted_certificates,
+        certificates: certificates.read,
         region: &inputs.cluster.region,
         fetch,
         facts_used,
-    }
-}
-
-impl Node<'_> {
-    /// Makes room by putting `containerd.config` back as the user wrote it, and warns of that.
-    ///
-    /// With `containerd.registries` the amendment stays, as in release 0.1.
-    pub fn drop_amendment(&mut self, inputs: Inputs, findings: &mut Findings) {
-        let containerd = &inputs.spec.containerd;
-        if let Some(config) = self.nodeadm.pointer_mut("/containerd/config")
-            && containerd.registries.is_empty()
-            && *config != containerd.config
-        {
-            *config = containerd.config.as_str().into();
-            config_path::warn_of_no_room(inputs, findings);
-        }
     }
 }
 
@@ -165,7 +161,7 @@ impl Commands {
     }
 }
 
-fn fetch<'a>(inputs: Inputs<'a>, findings: &mut Findings) -> Fetch<'a> {
+fn fetch<'a>(inputs: Inputs<'a>, faults: &mut Faults) -> Fetch<'a> {
     let (spec, endpoint) = (inputs.spec, &inputs.spec.secrets_manager.endpoint);
     let defaults = || spec.instance.environment.get("default").into_iter().flatten();
     let is_variant = |(name, value): (&String, &String)| {
@@ -174,8 +170,8 @@ fn fetch<'a>(inputs: Inputs<'a>, findings: &mut Findings) -> Fetch<'a> {
     };
     let path = FieldPath::of("secretsManager.endpoint");
     if !endpoint.is_empty() && !is_web_url(endpoint) {
-        findings.add(
-            &rules::FETCH_ENDPOINT,
+        faults.add(
+            FaultKind::FetchEndpoint,
             &path,
             "this is not a URL, so the node would wait for ever",
             "give one that starts with https://",
@@ -183,7 +179,7 @@ fn fetch<'a>(inputs: Inputs<'a>, findings: &mut Findings) -> Fetch<'a> {
     } else if !endpoint.is_empty() && defaults().any(is_variant) {
         let problem =
             "the AWS CLI refuses an endpoint together with the FIPS or dual-stack variable in instance.environment";
-        findings.add(&rules::FETCH_ENDPOINT, &path, problem, "give only one of them");
+        faults.add(FaultKind::FetchEndpoint, &path, problem, "give only one of them");
     }
     let has_proxy =
         spec.proxy != Default::default() || defaults().any(|(name, _)| name.eq_ignore_ascii_case("HTTPS_PROXY"));
@@ -195,14 +191,14 @@ fn fetch<'a>(inputs: Inputs<'a>, findings: &mut Findings) -> Fetch<'a> {
     }
 }
 
-fn nodeadm_spec(inputs: Inputs, proxy: &BTreeMap<String, String>, findings: &mut Findings) -> Value {
+fn nodeadm_spec(inputs: Inputs, proxy: &BTreeMap<String, String>, faults: &mut Faults) -> Value {
     let (spec, cluster) = (inputs.spec, inputs.cluster);
     let mut instance = spec.instance.clone();
     if !proxy.is_empty() {
         // The only place from which nodeadm takes a proxy before its first call to EC2.
         instance.environment.entry("default".to_owned()).or_default().extend(proxy.clone());
     }
-    let amended = config_path::amended_config(inputs, findings);
+    let amended = config_path::amended_config(inputs, faults);
     let mut nodeadm = json!({
         "cluster": ClusterOverrides {
             name: cluster.name.clone(),
@@ -211,7 +207,7 @@ fn nodeadm_spec(inputs: Inputs, proxy: &BTreeMap<String, String>, findings: &mut
             cidr: cluster.service_range.clone(),
             ..spec.cluster.clone()
         },
-        "kubelet": kubelet::resolve(&spec.kubelet, findings),
+        "kubelet": kubelet::resolve(&spec.kubelet, faults),
         "containerd": Containerd {
             config: amended.unwrap_or_else(|| spec.containerd.config.clone()),
             base_runtime_spec: spec.containerd.base_runtime_spec.clone(),

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use url::Url;
 
-use crate::{FieldPath, Findings, Inputs, rules};
+use crate::{FaultKind, Faults, FieldPath, Inputs};
 
 /// Loopback, instance metadata, the Pod Identity agent, and names that only the VPC or the cluster resolves.
 const ALWAYS_DIRECT: [&str; 9] = [
@@ -23,7 +23,7 @@ const ALWAYS_DIRECT: [&str; 9] = [
 pub(super) fn environment(
     inputs: Inputs,
     facts_used: &mut Vec<String>,
-    findings: &mut Findings,
+    faults: &mut Faults,
 ) -> BTreeMap<String, String> {
     let (proxy, cluster) = (&inputs.spec.proxy, inputs.cluster);
     let mut variables = Vec::new();
@@ -34,8 +34,8 @@ pub(super) fn environment(
         if !super::is_web_url(url) {
             // Not quoted, since it may hold a password.
             let problem = "this is not an http or https URL, so every request would fail";
-            findings.add(
-                &rules::PROXY,
+            faults.add(
+                FaultKind::Proxy,
                 &FieldPath::of("proxy").key(field),
                 problem,
                 "give one such as http://proxy.example.com:3128",
@@ -49,8 +49,8 @@ pub(super) fn environment(
     for (index, entry) in proxy.no_proxy.iter().enumerate() {
         if entry.is_empty() || !entry.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_:/*[],".contains(&byte)) {
             let path = FieldPath::of("proxy.noProxy").index(index);
-            findings.add(
-                &rules::PROXY,
+            faults.add(
+                FaultKind::Proxy,
                 &path,
                 "this is not a host, domain or range",
                 "give one such as .example.com or 10.0.0.0/8",
@@ -67,7 +67,7 @@ pub(super) fn environment(
     let mut direct: Vec<&str> = Vec::new();
     let mut seen = BTreeSet::new();
     let given = proxy.no_proxy.iter().flat_map(|entry| entry.split(','));
-    // These are left out of `facts_used`, since release 0.1 had none and an upgrade must replace no node.
+    // These are left out of `facts_used`, so that adding a range to the VPC replaces no node.
     let networks = networks.chain(&cluster.secondary_vpc_ranges);
     let computed = [api_server, &cluster.service_range].into_iter().chain(networks.map(String::as_str));
     for entry in given.chain(ALWAYS_DIRECT).chain(computed) {

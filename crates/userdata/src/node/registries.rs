@@ -9,15 +9,15 @@ use super::certificates::CertificateReader;
 use super::logins::LoginReader;
 use crate::budget::Budget;
 use crate::containerd::HOSTS_DIRECTORY;
-use crate::finding::quoted;
 use crate::kubelet::names::is_subdomain;
-use crate::{FieldPath, Findings, Inputs, rules};
+use crate::quoted;
+use crate::{FaultKind, Faults, FieldPath, Inputs};
 
 pub(super) fn files(
     inputs: Inputs,
     certificates: &mut CertificateReader,
     budget: &mut Budget,
-    findings: &mut Findings,
+    faults: &mut Faults,
 ) -> Vec<File> {
     let registries = &inputs.spec.containerd.registries;
     let mut logins = LoginReader::new(inputs.references);
@@ -26,21 +26,21 @@ pub(super) fn files(
         let origin = FieldPath::of("containerd.registries").index(index);
         if !is_host(&registry.host) {
             let problem = format!("{} is not a registry's host, so no image would match", quoted(&registry.host));
-            findings.add(
-                &rules::REGISTRY,
+            faults.add(
+                FaultKind::Registry,
                 &origin.key("host"),
                 problem,
                 "give one such as docker.io or example.com:5000, or _default",
             );
         } else if registries[..index].iter().any(|earlier| earlier.host == registry.host) {
-            findings.add(
-                &rules::REGISTRY,
+            faults.add(
+                FaultKind::Registry,
                 &origin.key("host"),
                 "this would replace the earlier entry for the host",
                 "list all its mirrors in one entry",
             );
         } else {
-            files.extend(files_of(registry, &origin, certificates, &mut logins, budget, findings));
+            files.extend(files_of(registry, &origin, certificates, &mut logins, budget, faults));
         }
     }
     files
@@ -52,7 +52,7 @@ fn files_of(
     certificates: &mut CertificateReader,
     logins: &mut LoginReader,
     budget: &mut Budget,
-    findings: &mut Findings,
+    faults: &mut Faults,
 ) -> Vec<File> {
     let directory = format!("{HOSTS_DIRECTORY}/{}", registry.host);
     let (mut files, mut tables) = (Vec::new(), Vec::new());
@@ -64,7 +64,7 @@ fn files_of(
         let Some(url) = url.filter(|_| registry.mirrors[..index].iter().all(|earlier| earlier.url != mirror.url))
         else {
             let problem = "this is not an http or https URL of its own, so containerd would ignore the file";
-            findings.add(&rules::REGISTRY, &path.key("url"), problem, "give each URL once, and credentials in auth");
+            faults.add(FaultKind::Registry, &path.key("url"), problem, "give each URL once, and credentials in auth");
             continue;
         };
         let mut settings = json!({"capabilities": ["pull", "resolve"]});
@@ -75,10 +75,10 @@ fn files_of(
             settings["skip_verify"] = true.into();
         }
         if let Some(ca) = &mirror.ca
-            && let Some(pem) = certificates.pem(ca, &path.key("ca"), budget, findings)
+            && let Some(pem) = certificates.pem(ca, &path.key("ca"), budget, faults)
         {
             // The host is in the file's name, and again in the setting that names the file.
-            if budget.charge(2 * directory.len(), &path.key("ca"), findings).is_none() {
+            if budget.charge(2 * directory.len(), &path.key("ca"), faults).is_none() {
                 break;
             }
             let file = File::generated(&path, format!("{directory}/mirror-{index}.pem"), pem, 0o644);
@@ -86,7 +86,7 @@ fn files_of(
             files.push(file);
         }
         if let Some(auth) = &mirror.auth
-            && let Some(header) = logins.header(&auth.secret.name, url.authority(), &path.key("auth"), budget, findings)
+            && let Some(header) = logins.header(&auth.secret.name, url.authority(), &path.key("auth"), budget, faults)
         {
             settings["header"] = json!({"Authorization": header});
         }

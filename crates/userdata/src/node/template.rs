@@ -4,8 +4,8 @@ use handlebars::{Context, Handlebars};
 use serde_json::{Value, json};
 
 use crate::budget::Budget;
-use crate::finding::quoted;
-use crate::{FieldPath, Findings, Inputs, limits, rules};
+use crate::quoted;
+use crate::{FaultKind, Faults, FieldPath, Inputs, limits};
 
 /// No secret is among them.
 fn variables(inputs: Inputs) -> Value {
@@ -46,27 +46,27 @@ impl<'a> Templates<'a> {
         content: &[u8],
         path: &FieldPath,
         budget: &mut Budget,
-        findings: &mut Findings,
+        faults: &mut Faults,
     ) -> Option<Vec<u8>> {
         let (engine, context) = &*self.engine.get_or_insert_with(|| (engine(), variables(self.inputs).into()));
         let variables = context.data();
         let Ok(text) = str::from_utf8(content) else {
-            report("the content is not text".to_owned(), variables, path, findings);
+            report("the content is not text".to_owned(), variables, path, faults);
             return None;
         };
         // Charged whatever comes of it: a large template can render to nothing.
-        budget.charge(text.len() + text.matches("{{").count() * limits::TEMPLATE_TAG_WORK_BYTES, path, findings)?;
+        budget.charge(text.len() + text.matches("{{").count() * limits::TEMPLATE_TAG_WORK_BYTES, path, faults)?;
         let used = match vet(text, variables) {
             Ok(used) => used,
             Err(problem) => {
-                report(problem, variables, path, findings);
+                report(problem, variables, path, faults);
                 return None;
             }
         };
-        budget.charge(used.iter().map(|value| value.len()).sum(), path, findings)?;
+        budget.charge(used.iter().map(|value| value.len()).sum(), path, faults)?;
         self.facts_used.extend(used.into_iter().map(str::to_owned));
         let Ok(filled) = engine.render_template_with_context(text, context) else {
-            report("a block or a tag is not closed".to_owned(), variables, path, findings);
+            report("a block or a tag is not closed".to_owned(), variables, path, faults);
             return None;
         };
         Some(filled.into_bytes())
@@ -80,13 +80,13 @@ fn engine() -> Handlebars<'static> {
     engine
 }
 
-fn report(problem: String, variables: &Value, path: &FieldPath, findings: &mut Findings) {
+fn report(problem: String, variables: &Value, path: &FieldPath, faults: &mut Faults) {
     let mut names = Vec::new();
     for (group, members) in variables.as_object().into_iter().flatten() {
         names.extend(members.as_object().into_iter().flatten().map(|(name, _)| format!("{group}.{name}")));
     }
     let fix = format!("use {}, or write \\{{{{ for literal braces", names.join(", "));
-    findings.add(&rules::FILE_TEMPLATE, path, problem, fix);
+    faults.add(FaultKind::FileTemplate, path, problem, fix);
 }
 
 /// Returns the values used. Runs before handlebars sees the text: strict mode misses a wrong name in

@@ -49,7 +49,8 @@ fn settings(node: &Node, first: Option<File>, compact: bool) -> Value {
         trusted_certificates: _,
         region: _,
         fetch: _,
-        // Only the fingerprint takes these.
+        // Only the checks and the fingerprint take these.
+        certificates: _,
         facts_used: _,
     } = node;
     let files = first.iter().chain(files).map(|file| write_file(file, compact));

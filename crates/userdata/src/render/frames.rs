@@ -9,48 +9,38 @@ use crate::encoding::{digest_fields, gzip, to_base64_lines};
 
 /// Which frames userdata is written with. Each is smaller than the one before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Frames {
+pub enum Frames {
     Full,
     /// The console does not say why a Node has not registered.
     Quiet,
-    /// Byte for byte those of release 0.1, so that what fitted then still fits.
-    FirstRelease,
 }
 
 macro_rules! sources {
-    ($folder:literal: $($name:literal)*) => {
-        [$(($name, include_str!(concat!("../../", $folder, "/", $name, ".sh.hbs")))),*]
+    ($($name:literal)*) => {
+        [$(($name, include_str!(concat!("../../frames/", $name, ".sh.hbs")))),*]
     };
 }
 
-const SOURCES: [(&str, &str); 12] = sources!("frames":
+const SOURCES: [(&str, &str); 12] = sources!(
     "prelude" "root" "gate" "backoff" "download" "succeed" "wrapper" "early" "labels" "finish" "watch" "boothook");
-/// Those that have changed since. The corpus of 0.1 fails if another one changes without a copy here.
-const FIRST_RELEASE_SOURCES: [(&str, &str); 4] = sources!("frames/0.1": "prelude" "gate" "wrapper" "finish");
 
 handlebars_helper!(sh: |text: str| format!("'{}'", text.replace('\'', r"'\''")));
 
-static CURRENT: LazyLock<Handlebars> = LazyLock::new(|| compile(&[]));
-static FIRST_RELEASE: LazyLock<Handlebars> = LazyLock::new(|| compile(&FIRST_RELEASE_SOURCES));
+static FRAMES: LazyLock<Handlebars> = LazyLock::new(compile);
 
-fn compile(replacements: &[(&str, &str)]) -> Handlebars<'static> {
+fn compile() -> Handlebars<'static> {
     let mut frames = Handlebars::new();
     frames.set_strict_mode(true);
     frames.register_escape_fn(handlebars::no_escape);
     frames.register_helper("sh", Box::new(sh));
-    for (name, source) in SOURCES.iter().chain(replacements) {
+    for (name, source) in SOURCES {
         frames.register_template_string(name, source).expect("the frames are compiled in, and tested");
     }
     frames
 }
 
-impl Frames {
-    pub(super) fn fill(self, frame: &str, values: &Value) -> Result<String, RenderError> {
-        match self {
-            Frames::Full | Frames::Quiet => CURRENT.render(frame, values),
-            Frames::FirstRelease => FIRST_RELEASE.render(frame, values),
-        }
-    }
+pub(super) fn fill(frame: &str, values: &Value) -> Result<String, RenderError> {
+    FRAMES.render(frame, values)
 }
 
 /// A shell command that writes `text`, which ends in a newline, to `target`.

@@ -10,12 +10,13 @@ use serde_json::json;
 
 use crate::encoding::{digest_fields, gzip, sha256};
 use crate::node::{Fetch, Node};
-use crate::{FieldPath, Findings, Payload, limits, rules, yaml};
-pub(crate) use frames::Frames;
+use crate::{Payload, limits, yaml};
+pub use frames::Frames;
 use mime::Part;
+pub use size::{Contributor, inline_parts, movable_parts};
 
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Failure {
+pub enum Failure {
     #[error("the userdata would be {0} bytes even compressed, and EC2 takes {limit}", limit = limits::USERDATA_BYTES)]
     TooLarge(usize),
     #[error("the NodeConfig and the boothook would be {0} bytes, and EC2 takes {limit}", limit = limits::USERDATA_BYTES)]
@@ -28,53 +29,24 @@ pub(crate) enum Failure {
     Frame(#[from] handlebars::RenderError),
 }
 
-impl Failure {
-    pub(crate) fn is_of_size(&self) -> bool {
-        matches!(self, Failure::TooLarge(_) | Failure::StubTooLarge(_) | Failure::PayloadTooLarge(_))
-    }
+/// It may hold secrets, so it has no `Debug`.
+#[derive(Clone)]
+pub struct Userdata {
+    pub text: String,
+    pub payload: Option<Payload>,
+    pub frames: Frames,
+}
 
-    pub(crate) fn report(&self, node: &Node, findings: &mut Findings) {
-        let (rule, parts, fix) = match self {
-            Failure::TooLarge(_) => (
-                &rules::USERDATA_SIZE,
-                [size::inline_parts(node), size::movable_parts(node)].concat(),
-                "shorten them, use contentFrom.s3, or set secretsManager.mode to Fetch",
-            ),
-            Failure::StubTooLarge(_) => (&rules::USERDATA_SIZE, size::inline_parts(node), "shorten them"),
-            Failure::PayloadTooLarge(_) => {
-                (&rules::PAYLOAD_SIZE, size::movable_parts(node), "shorten them, or use contentFrom.s3")
-            }
-            Failure::Yaml(_) | Failure::Frame(_) => {
-                return findings.add(
-                    &rules::UNRENDERABLE,
-                    &FieldPath::default(),
-                    self.to_string(),
-                    "nest the values less deeply",
-                );
-            }
-        };
-        let (largest, listing) = size::largest(parts);
-        findings.add(rule, &largest, format!("{self}; the largest parts are {listing}"), fix);
+/// The same node always gives the same bytes. Only the reports of the daemons' errors give way to size.
+pub fn render(node: &Node) -> Result<Userdata, Failure> {
+    let with = |frames| with_frames(node, frames).map(|(text, payload)| Userdata { text, payload, frames });
+    match with(Frames::Full) {
+        Err(Failure::TooLarge(_) | Failure::PayloadTooLarge(_)) => with(Frames::Quiet),
+        outcome => outcome,
     }
 }
 
-/// Warns of what was left out to make room.
-pub(crate) fn report_frames(frames: Frames, node: &Node, findings: &mut Findings) {
-    let lost = match frames {
-        Frames::Full => return,
-        Frames::Quiet => "the console will not say why a Node has not registered",
-        Frames::FirstRelease => {
-            "the node gets the shorter scripts of release 0.1: the console will not say whether the Node has \
-             registered, the success file will not wait for it, another unit can start a kubelet that is held back, \
-             commands have no HOME, and NO_PROXY lacks the secondary VPC ranges"
-        }
-    };
-    let (largest, listing) = size::largest([size::inline_parts(node), size::movable_parts(node)].concat());
-    let problem = format!("this only just fits, so {lost}; the largest parts are {listing}");
-    findings.add(&rules::SIZE_FALLBACK, &largest, problem, "shorten them, or use contentFrom.s3");
-}
-
-pub(crate) fn userdata(node: &Node, frames: Frames) -> Result<(String, Option<Payload>), Failure> {
+fn with_frames(node: &Node, frames: Frames) -> Result<(String, Option<Payload>), Failure> {
     let document = json!({"apiVersion": "node.eks.aws/v1alpha1", "kind": "NodeConfig", "spec": node.nodeadm});
     let node_config = Part::new("application/node.eks.aws", "10-nodeconfig.yaml", yaml::to_string(&document)?);
     match &node.fetch {
@@ -119,8 +91,7 @@ fn stub(node: &Node, frames: Frames, fetch: &Fetch, node_config: Part) -> Result
         return Err(Failure::PayloadTooLarge(payload.packed.len()));
     }
     let name = format!("{}/{}", fetch.store.folder, payload.path());
-    let boothook =
-        Part::new("text/cloud-boothook", "20-fetch.sh", script::boothook(node, frames, fetch, &name, &digest)?);
+    let boothook = Part::new("text/cloud-boothook", "20-fetch.sh", script::boothook(node, fetch, &name, &digest)?);
     let document = mime::multipart(&[node_config, boothook]);
     if document.len() > limits::USERDATA_BYTES {
         return Err(Failure::StubTooLarge(document.len()));

@@ -17,7 +17,7 @@ use std::collections::BTreeSet;
 use handlebars::RenderError;
 use serde_json::{Value, json};
 
-use super::frames::{Frames, here_document};
+use super::frames::{Frames, fill, here_document};
 use crate::node::{Commands, Download, Fetch, Node};
 
 pub(super) const STATE_DIRECTORY: &str = "/var/lib/nodeadm-bootstrap";
@@ -45,24 +45,22 @@ pub(super) fn wrapper(node: &Node, frames: Frames, compact: bool) -> Result<Stri
     let ca_bundle = (!node.trusted_certificates.is_empty()).then_some(CA_BUNDLE);
     let (block, labels) = (node.block_on_failure, node.metadata_labels);
     let own_script = |folder: &str, name: &str, values: Value| {
-        frames.fill(name, &values).map(|text| here_document(&format!("\"${folder}/{name}\""), &text, false))
+        fill(name, &values).map(|text| here_document(&format!("\"${folder}/{name}\""), &text, false))
     };
 
     let values =
         json!({"environment": node.environment, "ca_bundle": ca_bundle, "post": post.is_some(), "labels": labels});
     let mut scripts: Vec<String> = [pre, post].into_iter().flatten().collect();
     scripts.push(own_script("dir", "finish", values)?);
-    if frames != Frames::FirstRelease {
-        let secret_files: BTreeSet<&str> =
-            node.files.iter().filter(|file| file.is_secret).map(|file| file.path.as_str()).collect();
-        let values = json!({"environment": {}, "report": frames == Frames::Full, "secret_files": secret_files});
-        scripts.push(own_script("dir", "watch", values)?);
-        if block && has_pre {
-            scripts.push(own_script("run", "early", json!({"pre": pre_path}))?);
-        }
-        if !labels.is_empty() {
-            scripts.push(own_script("dir", "labels", json!({"environment": {}, "labels": labels, "block": block}))?);
-        }
+    let secret_files: BTreeSet<&str> =
+        node.files.iter().filter(|file| file.is_secret).map(|file| file.path.as_str()).collect();
+    let values = json!({"environment": {}, "report": frames == Frames::Full, "secret_files": secret_files});
+    scripts.push(own_script("dir", "watch", values)?);
+    if block && has_pre {
+        scripts.push(own_script("run", "early", json!({"pre": pre_path}))?);
+    }
+    if !labels.is_empty() {
+        scripts.push(own_script("dir", "labels", json!({"environment": {}, "labels": labels, "block": block}))?);
     }
 
     let mut steps: Vec<Value> = Vec::new();
@@ -93,7 +91,7 @@ pub(super) fn wrapper(node: &Node, frames: Frames, compact: bool) -> Result<Stri
         "region": node.region,
         "ca_bundle": ca_bundle,
     });
-    frames.fill("wrapper", &values)
+    fill("wrapper", &values)
 }
 
 /// In Fetch mode the boothook has reloaded systemd, which is slow, so the wrapper does it again only for such a file.
@@ -102,13 +100,7 @@ fn is_read_by_systemd(path: &str) -> bool {
 }
 
 /// Fetches the payload and hands it to cloud-init, which reads its configuration again after boothooks.
-pub(super) fn boothook(
-    node: &Node,
-    frames: Frames,
-    fetch: &Fetch,
-    name: &str,
-    digest: &str,
-) -> Result<String, RenderError> {
+pub(super) fn boothook(node: &Node, fetch: &Fetch, name: &str, digest: &str) -> Result<String, RenderError> {
     let needs_certificates = fetch.needs_private_ca && !node.trusted_certificates.is_empty();
     let values = json!({
         "environment": node.environment,
@@ -122,5 +114,5 @@ pub(super) fn boothook(
         "digest": digest,
         "payload_file": PAYLOAD_FILE,
     });
-    frames.fill("boothook", &values)
+    fill("boothook", &values)
 }

@@ -4,18 +4,18 @@ use serde_json::json;
 
 use crate::FieldPath;
 use crate::encoding::gzip;
-use crate::finding::quoted;
 use crate::node::Node;
+use crate::quoted;
 
 /// Its size as it travels, its field, and its name in a message.
-type Contributor = (usize, FieldPath, String);
+pub type Contributor = (usize, FieldPath, String);
 
 fn field(name: &str, size: usize) -> Contributor {
     (size, FieldPath::of(name), FieldPath::of(name).to_string())
 }
 
 /// What stays in the userdata, uncompressed, in every mode.
-pub(super) fn inline_parts(node: &Node) -> Vec<Contributor> {
+pub fn inline_parts(node: &Node) -> Vec<Contributor> {
     let sections = node.nodeadm.as_object().into_iter().flatten();
     let in_boothook = node.fetch.iter().filter(|fetch| fetch.needs_private_ca);
     let certificates = in_boothook.map(|_| field("trustedCAs", node.trusted_certificates.len()));
@@ -23,7 +23,7 @@ pub(super) fn inline_parts(node: &Node) -> Vec<Contributor> {
 }
 
 /// What is compressed, and what Fetch mode moves into the payload.
-pub(super) fn movable_parts(node: &Node) -> Vec<Contributor> {
+pub fn movable_parts(node: &Node) -> Vec<Contributor> {
     let packed = |bytes: &[u8]| if node.fetch.is_some() { gzip(bytes).len() } else { gzip(bytes).len() * 4 / 3 };
     let files = node
         .files
@@ -33,13 +33,4 @@ pub(super) fn movable_parts(node: &Node) -> Vec<Contributor> {
         .map(|commands| field(commands.field, packed(commands.text.as_bytes())));
     let others = [("users", json!(node.users)), ("mounts", json!([node.mounts, node.disks])), ("ntp", json!(node.ntp))];
     files.chain(commands).chain(others.map(|(name, value)| field(name, packed(value.to_string().as_bytes())))).collect()
-}
-
-/// The field that takes most, and a list of the largest for a message.
-pub(super) fn largest(mut parts: Vec<Contributor>) -> (FieldPath, String) {
-    parts.sort_by_key(|(size, ..)| std::cmp::Reverse(*size));
-    let most = parts.first().map_or(0, |(size, ..)| *size);
-    let listed = parts.iter().take(3).filter(|(size, ..)| size * 50 >= most);
-    let listing: Vec<String> = listed.map(|(size, _, name)| format!("{name} ({size} bytes)")).collect();
-    (parts.into_iter().next().map(|(_, path, _)| path).unwrap_or_default(), listing.join(", "))
 }

@@ -52,14 +52,7 @@ pub fn render_for(
     let value = |key: &str| values[key].as_str().map(|value| value.as_bytes().into()).ok_or(Unresolved::NoKey);
     let references =
         &references_of(spec).into_iter().map(|reference| (reference.clone(), value(&reference.key))).collect();
-    nodeadm_userdata::render(Inputs {
-        spec,
-        cluster,
-        node_group,
-        references,
-        payload_store: &Default::default(),
-        enforcement: Default::default(),
-    })
+    nodeadm_userdata::judge(Inputs { spec, cluster, node_group, references, payload_store: &Default::default() }.into())
 }
 
 pub fn render_with(spec: Value, values: &Value) -> Result<Rendered, Refusal> {

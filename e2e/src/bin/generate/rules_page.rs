@@ -10,7 +10,7 @@ pub fn text() -> String {
             Level::Error => "error",
             Level::Warning => "warning",
         };
-        format!("| `{}` | {level} | {} | {} |\n", rule.id, rule.since, rule.summary)
+        format!("| `{}` | {level} | {} |\n", rule.id, rule.summary)
     };
     let (probed, covered) = (tables::probed(), tables::covered());
     format!(
@@ -20,21 +20,19 @@ pub fn text() -> String {
 
 The controller and `kubectl nodeadm check` share these. An error means that the setting is known to break the node or
 to be silently ignored; the doubtful only warns. List an id in `spec.ignoreChecks` to turn its errors into warnings, or
-to hide its warnings. An error marked *always* leaves nothing to render, and cannot be ignored. A rule added after
-{first} only warns in the controller, so that an upgrade stops no scale-up.
+to hide its warnings. An error marked *always* leaves nothing to render, and cannot be ignored.
 
 Kubelet's settings are judged for the node group's version, after merging with nodeadm's defaults. The names of flags,
 feature gates and config keys come from the real kubelets 1.{} to 1.{}. Gates and keys up to 1.{} come from Kubernetes'
 published lists; the gates of 1.35 are inferred from its neighbours'. Past what the tables cover, an unknown name only
 warns. With no version at all, only what every kubelet refuses is an error.
 
-| Rule | Level | Since | Looks for |
-|---|---|---|---|
+| Rule | Level | Looks for |
+|---|---|---|
 {}",
         probed.start(),
         probed.end(),
         covered.end(),
         rules::ALL.iter().map(row).collect::<String>(),
-        first = rules::FIRST_RELEASE,
     )
 }

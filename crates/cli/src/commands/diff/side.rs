@@ -5,9 +5,9 @@ use std::path::Path;
 use std::rc::Rc;
 
 use nodeadm_api::views::{CORE_GROUP, NodeGroupKind};
-use nodeadm_userdata::{Enforcement, rules};
+use nodeadm_userdata::rules;
 
-use crate::evaluate::{Evaluation, evaluate_under};
+use crate::evaluate::{Evaluation, evaluate};
 use crate::flags::Facts;
 use crate::inventory::{Inventory, Object};
 use crate::node_group::{self, NodeGroup, Owner};
@@ -37,7 +37,7 @@ impl Config {
 impl<'a> Side<'a> {
     fn of_group(group: NodeGroup, inventory: &'a Inventory, facts: &Facts) -> Result<Side<'a>, live::Error> {
         let object = group.owner.as_ref().map_or(&group.source, |owner| &owner.object).clone();
-        let (title, evaluation) = (group.title(), evaluate_under(Enforcement::FirstRelease, &group, inventory, facts)?);
+        let (title, evaluation) = (group.title(), evaluate(&group, inventory, facts)?);
         Ok(Side { title, object, config: Some(Config { group, evaluation }), inventory })
     }
 

@@ -6,10 +6,10 @@ use nodeadm_api::keys;
 use nodeadm_api::spec::{Spec, UpdatePolicy};
 use nodeadm_userdata::change::{self, Consumer};
 use nodeadm_userdata::encoding::digest_fields;
-use nodeadm_userdata::lifecycle::digests::{self, Digests};
+use nodeadm_userdata::lifecycle::digests::Digests;
 use nodeadm_userdata::lifecycle::rollout::{self, Decision, Record};
 use nodeadm_userdata::lifecycle::rollout_after;
-use nodeadm_userdata::{Fingerprint, Inputs, References, Setting, describe};
+use nodeadm_userdata::{Fingerprint, Inputs, NodeDigest, References, Setting, describe};
 use serde_json::json;
 
 use super::applied::surely_differ;
@@ -110,22 +110,18 @@ impl Comparison<'_> {
         if is_refused(self.is) || (is_refused(self.was) && stored.is_none()) {
             return Ok(None);
         }
-        let again = (after.references != is.inputs().references).then(|| nodeadm_userdata::render(after).ok());
+        let again = (after.references != is.inputs().references).then(|| nodeadm_userdata::judge(after.into()).ok());
         let wanted = again.as_ref().map_or(is.rendered.as_ref(), Option::as_ref);
         Ok(Some(match (stored, &was.rendered, wanted) {
             (Some(mut stored), published, Some(wanted)) => {
-                published.iter().for_each(|published| stored.learn(&Digests::of_rendering(was.inputs(), published)));
-                [stored, Digests::of_rendering(after, wanted)]
+                // The controller gives a Secret the digest of its node as soon as it finds the inputs unchanged.
+                if let Some(published) = published.as_ref().filter(|it| it.fingerprint.same_inputs(&stored.fingerprint))
+                {
+                    stored = published.fingerprint.clone().into();
+                }
+                [stored, wanted.fingerprint.clone().into()]
             }
-            // Only a cluster's facts and referenced values have spellings that give a node the same.
-            (None, Some(published), Some(wanted))
-                if published.fingerprint.references == wanted.fingerprint.references =>
-            {
-                [published, wanted].map(|rendered| rendered.fingerprint.clone().into())
-            }
-            (None, Some(published), Some(wanted)) => {
-                [Digests::of_rendering(was.inputs(), published), Digests::of_rendering(after, wanted)]
-            }
+            (None, Some(published), Some(wanted)) => [published, wanted].map(|it| it.fingerprint.clone().into()),
             // It renders only once its variables are filled in, so the settings stand for the bytes.
             _ => [(was.inputs(), ""), (after, if changes.is_empty() { "" } else { "changed" })].map(
                 |(inputs, userdata)| {
@@ -136,8 +132,9 @@ impl Comparison<'_> {
                         ..inputs.spec.clone()
                     })
                     .to_string();
-                    Fingerprint { spec: digest_fields([spec]), references: userdata.into(), userdata: userdata.into() }
-                        .into()
+                    let (spec, whole) = (digest_fields([spec]), userdata.to_owned());
+                    let node = Some(NodeDigest { whole, settings: spec.clone() });
+                    Fingerprint { spec, references: userdata.into(), node }.into()
                 },
             ),
         }))
@@ -193,18 +190,19 @@ impl Comparison<'_> {
         if self.is.group.is_template() {
             return self.decide_rollout(published, wanted);
         }
-        let (consequence, why) = match digests::effect(self.consumer(), self.policies()[1], published, wanted) {
-            change::Effect::None | change::Effect::SameBytes => (Nothing, ""),
-            change::Effect::Held(_, why) => (Nothing, why),
-            change::Effect::Renamed => (Replaced, "updatePolicy is Replace"),
-            change::Effect::Rewritten if self.consumer() == Consumer::ManagedNodeGroup => {
-                (Replaced, "any change to a managed node group's userdata replaces its nodes")
-            }
-            change::Effect::Rewritten if self.is.group.owner.is_none() => {
-                (NewNodes, "nothing at hand refers to it, and a managed node group would roll")
-            }
-            change::Effect::Rewritten => (NewNodes, "running instances keep their userdata"),
-        };
+        let (consequence, why) =
+            match change::effect(self.consumer(), self.policies()[1], &published.fingerprint, &wanted.fingerprint) {
+                change::Effect::None | change::Effect::SameNode => (Nothing, ""),
+                change::Effect::Held(_, why) => (Nothing, why),
+                change::Effect::Renamed => (Replaced, "updatePolicy is Replace"),
+                change::Effect::Rewritten if self.consumer() == Consumer::ManagedNodeGroup => {
+                    (Replaced, "any change to a managed node group's userdata replaces its nodes")
+                }
+                change::Effect::Rewritten if self.is.group.owner.is_none() => {
+                    (NewNodes, "nothing at hand refers to it, and a managed node group would roll")
+                }
+                change::Effect::Rewritten => (NewNodes, "running instances keep their userdata"),
+            };
         Effect::certain(consequence, why)
     }
 
@@ -256,5 +254,5 @@ impl Comparison<'_> {
 /// As if a referenced value were different, and perhaps the spec.
 fn altered(digests: &Digests, has_new_spec: bool) -> Digests {
     let spec = if has_new_spec { "altered" } else { &digests.fingerprint.spec };
-    Fingerprint { spec: spec.into(), references: "altered".into(), userdata: "altered".into() }.into()
+    Fingerprint { spec: spec.into(), references: "altered".into(), node: None }.into()
 }

@@ -2,7 +2,8 @@
 
 use std::rc::Rc;
 
-use nodeadm_api::status::{ConfigStatus, MIRRORED, MirrorState, READY, TemplateStatus, UP_TO_DATE};
+use nodeadm_api::conditions::{ConditionType, Reason};
+use nodeadm_api::status::{ConfigStatus, MirrorState, TemplateStatus};
 use nodeadm_api::views::{CONTROL_PLANE_GROUP, CORE_GROUP, Cluster, ControlPlane, INFRASTRUCTURE_GROUP};
 use nodeadm_api::{TEMPLATE_KIND, keys};
 use nodeadm_userdata::checks;
@@ -12,6 +13,7 @@ use super::instance::{self, Instance};
 use super::target::{Subject, instance_id};
 use super::workload::Workload;
 use super::{DoctorError, Link, Stage, console, ec2, topology};
+use crate::evaluate::evaluate;
 use crate::inventory::{Inventory, Object};
 use crate::node_group::{NodeGroup, Owner};
 
@@ -71,9 +73,9 @@ impl Walk<'_> {
 
         let infrastructure =
             self.get(INFRASTRUCTURE_GROUP, &machine.infrastructure_ref.kind, &machine.infrastructure_ref.name)?;
-        let findings = infrastructure
-            .iter()
-            .flat_map(|object| checks::infrastructure(object.kind(), &object.view(), &Default::default()));
+        let mut findings = evaluate(&group, self.inventory, &Default::default())?.findings;
+        findings.retain(checks::stops_joining);
+        let findings = findings.into_iter();
         self.links.extend(findings.map(|finding| Link::broken(Stage::Instance, finding.problem, finding.fix)));
         let aws_machine = self.aws_machine()?;
         // The Machine learns of its instance only once that is running.
@@ -181,8 +183,8 @@ impl Walk<'_> {
         deployment: &str,
     ) -> Result<Option<Vec<u8>>, DoctorError> {
         let (config, status) = (&group.source, group.source.status::<ConfigStatus>());
-        match status.condition(READY) {
-            None if config.metadata().is_hands_off() => {
+        match status.condition(ConditionType::Ready) {
+            None if config.metadata().is_paused() => {
                 self.links.push(Link::broken(Stage::Config, "it is paused", "remove its paused annotation"));
                 return Ok(None);
             }
@@ -195,14 +197,17 @@ impl Walk<'_> {
                 return Ok(None);
             }
             Some(ready) if !ready.is_true() => {
-                let (stage, fix) = advice_for(&ready.reason);
-                self.links.push(Link::broken(stage, format!("{}: {}", ready.reason, ready.message), fix));
+                let reason = ready.reason.unwrap_or(Reason::Other);
+                let (stage, fix) = advice_for(reason);
+                self.links.push(Link::broken(stage, format!("{reason}: {}", ready.message), fix));
                 return Ok(None);
             }
             Some(_) => self.links.push(Link::ok(Stage::Config, format!("NodeadmConfig {}", config.name()))),
         }
-        let behind =
-            status.condition(UP_TO_DATE).filter(|condition| !condition.is_true()).map(|condition| &condition.message);
+        let behind = status
+            .condition(ConditionType::UpToDate)
+            .filter(|condition| !condition.is_true())
+            .map(|condition| &condition.message);
         self.links.extend(behind.into_iter().chain(&status.warnings).map(|message| Link::note(Stage::Config, message)));
 
         let name = &status.data_secret_name;
@@ -253,7 +258,7 @@ impl Walk<'_> {
                 Link::note(Stage::Mirror, format!("{name}: {message}"))
             }
         };
-        if let Some(mirrored) = status.condition(MIRRORED) {
+        if let Some(mirrored) = status.condition(ConditionType::Mirrored) {
             return Ok(Some(link(mirrored.is_true(), &status.secrets_manager_name, &mirrored.message)));
         }
         let template = self.get(
@@ -268,23 +273,23 @@ impl Walk<'_> {
 }
 
 /// The link that a reason of the `Ready` condition breaks, and the way out.
-fn advice_for(reason: &str) -> (Stage, &'static str) {
+fn advice_for(reason: Reason) -> (Stage, &'static str) {
     match reason {
-        "WaitingForRestore" => (
+        Reason::WaitingForRestore => (
             Stage::Secret,
             "let the restore bring the Secret; if it is not in the backup, wait out the controller's --restore-timeout",
         ),
-        "SecretModified" => (
+        Reason::SecretModified => (
             Stage::Secret,
             "undo the edit, since a new node would boot with it; deleting the Secret also mends it, but can replace a \
              managed node group's nodes",
         ),
-        "PayloadLost" => (
+        Reason::PayloadLost => (
             Stage::Payload,
             "restore the payload's Secret or the inputs that it was made from, or mend the error from AWS; until then a \
              new node may wait at step fetch",
         ),
-        "PayloadNotStored" => (Stage::Payload, "do as that message says"),
+        Reason::PayloadNotStored => (Stage::Payload, "do as that message says"),
         _ => (Stage::Config, "do as that message says"),
     }
 }

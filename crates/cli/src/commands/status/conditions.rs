@@ -1,38 +1,12 @@
 //! Enters what the controller wrote in a status into a node group's report.
 
-use nodeadm_api::status::{
-    Condition, ConfigStatus, MIRRORED, MirrorState, NODES_CAN_JOIN, NodeGroupStatus, READY, TemplateStatus, UP_TO_DATE,
-};
-use serde::Deserialize;
-use serde::de::value::{Error, StrDeserializer};
+use nodeadm_api::conditions::{Condition, ConditionType, Reason, Severity, Status};
+use nodeadm_api::status::{ConfigStatus, MirrorState, NodeGroupStatus, TemplateStatus};
 
 use super::gather::Source;
 use super::report::{Aws, Change, Payload, Report, State, Topic};
 
 pub const JOINING_UNSAID: &str = "the controller has not said whether nodes can join";
-
-/// The controller's reasons that make a difference here.
-#[derive(Clone, Copy, PartialEq, Deserialize)]
-pub enum Reason {
-    ChangeHeld,
-    ChangeSettling,
-    Frozen,
-    InstancesOutOfDate,
-    MachineLaunched,
-    MachinesStuck,
-    PayloadLost,
-    PayloadNotStored,
-    RolloutBlocked,
-    SecretModified,
-    TemplateChanged,
-    Other,
-}
-
-impl Reason {
-    pub fn of(text: &str) -> Reason {
-        Reason::deserialize(StrDeserializer::<Error>::new(text)).unwrap_or(Reason::Other)
-    }
-}
 
 /// What a template's status says of a MachineDeployment.
 pub fn add_entry(report: &mut Report, entry: &NodeGroupStatus, template: &Source<TemplateStatus>) {
@@ -41,17 +15,17 @@ pub fn add_entry(report: &mut Report, entry: &NodeGroupStatus, template: &Source
     // A spec that waits for a fact or a reference has not been judged in full.
     report.valid = (is_rendered || !entry.valid).then_some(entry.valid);
     report.change = Change::None;
-    match Reason::of(&entry.reason) {
-        Reason::RolloutBlocked => {
+    match entry.reason {
+        Some(Reason::RolloutBlocked) => {
             report.change = Change::Blocked;
             report.note(Topic::Change, &entry.message);
         }
         _ if !entry.valid => report.note(Topic::Invalid, &entry.message),
-        Reason::MachinesStuck => report.note(Topic::Stuck, &entry.message),
+        Some(Reason::MachinesStuck) => report.note(Topic::Stuck, &entry.message),
         _ if !is_rendered => report.note(Topic::Waiting, &entry.message),
         _ => {}
     }
-    match template.status.condition(NODES_CAN_JOIN) {
+    match template.status.condition(ConditionType::NodesCanJoin) {
         _ if !entry.cannot_join.is_empty() => {
             report.can_join = Some(false);
             report.note(Topic::CannotJoin, &entry.cannot_join);
@@ -76,19 +50,23 @@ pub fn add_entry(report: &mut Report, entry: &NodeGroupStatus, template: &Source
 /// What the config of a pool, or of a Machine of no MachineDeployment, says of the group as a whole.
 pub fn add_sole_config(report: &mut Report, config: &Source<ConfigStatus>) {
     let status = &config.status;
-    let failed = |kind: &str| status.condition(kind).filter(|condition| condition.status == "False");
-    let is_modified = |it: &&Condition| Reason::of(&it.reason) == Reason::SecretModified;
-    let error = [READY, UP_TO_DATE].into_iter().filter_map(failed).find(|it| it.severity == "Error" || is_modified(it));
+    let failed = |kind| status.condition(kind).filter(|condition| condition.is_false());
+    let is_modified = |it: &&Condition| it.has_reason(Reason::SecretModified);
+    let error = [ConditionType::Ready, ConditionType::UpToDate]
+        .into_iter()
+        .filter_map(failed)
+        .find(|it| it.severity == Some(Severity::Error) || is_modified(it));
     report.userdata_bytes = status.userdata_bytes;
     report.valid = (error.is_some() || status.ready == Some(true)).then_some(error.is_none());
     error.inspect(|error| report.note(Topic::Invalid, &error.message));
 
-    report.can_join = status.condition(NODES_CAN_JOIN).filter(|it| it.status != "Unknown").map(Condition::is_true);
-    failed(NODES_CAN_JOIN).inspect(|condition| report.note(Topic::CannotJoin, &condition.message));
+    report.can_join =
+        status.condition(ConditionType::NodesCanJoin).filter(|it| it.status != Status::Unknown).map(Condition::is_true);
+    failed(ConditionType::NodesCanJoin).inspect(|condition| report.note(Topic::CannotJoin, &condition.message));
 
     report.change = Change::None;
-    if let Some(condition) = failed(UP_TO_DATE).filter(|_| error.is_none()) {
-        let reason = Reason::of(&condition.reason);
+    if let Some(condition) = failed(ConditionType::UpToDate).filter(|_| error.is_none()) {
+        let reason = condition.reason.unwrap_or(Reason::Other);
         if matches!(reason, Reason::ChangeHeld | Reason::Frozen) {
             report.change = Change::Held;
             report.note(Topic::Change, &condition.message);
@@ -99,11 +77,15 @@ pub fn add_sole_config(report: &mut Report, config: &Source<ConfigStatus>) {
         }
     }
 
-    report.aws = match status.condition(MIRRORED) {
+    report.aws = match status.condition(ConditionType::Mirrored) {
         Some(mirrored) if mirrored.is_true() => Aws::Mirror(MirrorState::Synced),
         Some(mirrored) => {
             report.note(Topic::Aws, &mirrored.message);
-            Aws::Mirror(if mirrored.severity == "Info" { MirrorState::Pending } else { MirrorState::Failed })
+            Aws::Mirror(if mirrored.severity == Some(Severity::Info) {
+                MirrorState::Pending
+            } else {
+                MirrorState::Failed
+            })
         }
         None if config.is_fetched => Aws::Payload(Payload::Pending),
         None => Aws::Nothing,
@@ -113,13 +95,14 @@ pub fn add_sole_config(report: &mut Report, config: &Source<ConfigStatus>) {
 /// What a config says of the nodes that were made from it. Returns their state.
 pub fn add_config(report: &mut Report, config: &Source<ConfigStatus>) -> State {
     let status = &config.status;
-    let (is_published, not_ready) = (status.ready == Some(true), status.condition(READY).filter(|it| !it.is_true()));
+    let (is_published, not_ready) =
+        (status.ready == Some(true), status.condition(ConditionType::Ready).filter(|it| !it.is_true()));
     if let Some(condition) = not_ready {
-        if matches!(Reason::of(&condition.reason), Reason::PayloadLost | Reason::PayloadNotStored) {
+        if matches!(condition.reason, Some(Reason::PayloadLost | Reason::PayloadNotStored)) {
             report.aws = Aws::Payload(Payload::Failed);
             report.note(Topic::Aws, &condition.message);
         }
-        if !is_published && status.is_refused() {
+        if !is_published && status.is_stuck() {
             if report.valid != Some(false) {
                 report.note(Topic::Stuck, &condition.message);
             }
@@ -132,10 +115,10 @@ pub fn add_config(report: &mut Report, config: &Source<ConfigStatus>) -> State {
     } else if config.is_fetched && report.aws == Aws::Payload(Payload::Pending) {
         report.aws = Aws::Payload(Payload::Stored);
     }
-    let Some(up_to_date) = status.condition(UP_TO_DATE) else { return State::NotCompared };
-    match up_to_date.status.as_str() {
-        "True" => State::Current,
-        "False" => {
+    let Some(up_to_date) = status.condition(ConditionType::UpToDate) else { return State::NotCompared };
+    match up_to_date.status {
+        Status::True => State::Current,
+        Status::False => {
             report.changed_inputs.extend(status.changed_inputs.iter().cloned());
             if status.changed_inputs.is_empty() {
                 report.note(Topic::Stale, &up_to_date.message);

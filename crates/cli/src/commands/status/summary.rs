@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 
 use k8s_openapi::jiff::Timestamp;
-use nodeadm_api::status::{ConfigStatus, NODES_CAN_JOIN, NodeGroupStatus, READY, TemplateStatus, UP_TO_DATE};
+use nodeadm_api::conditions::{ConditionType, Reason};
+use nodeadm_api::status::{ConfigStatus, NodeGroupStatus, TemplateStatus};
 use nodeadm_api::views::{Meta, NodeGroupKind};
 use nodeadm_api::{CONFIG_KIND, Group, TEMPLATE_KIND};
 use nodeadm_userdata::lifecycle::node_group::Owner;
 
-use super::conditions::{JOINING_UNSAID, Reason, add_config, add_entry, add_sole_config};
+use super::conditions::{JOINING_UNSAID, add_config, add_entry, add_sole_config};
 use super::gather::{Cluster, Deployment, Fleet, Machine, Named, Pool, Source};
 use super::report::{Aws, Change, Node, Report, State, Topic};
 use super::roll::Roller;
@@ -131,11 +132,11 @@ impl<'a> Summary<'a> {
     fn config(&self, owner: Owner) -> Result<&'a Source<ConfigStatus>, Doubt> {
         let (config, title) = self.source(&self.fleet.configs, CONFIG_KIND, owner)?;
         let status = &config.status;
-        match status.condition(UP_TO_DATE) {
-            Some(it) if Reason::of(&it.reason) == Reason::ChangeSettling => Err(Doubt::Settling(it.message.clone())),
+        match status.condition(ConditionType::UpToDate) {
+            Some(it) if it.has_reason(Reason::ChangeSettling) => Err(Doubt::Settling(it.message.clone())),
             // CAPA's own provider never writes UpToDate.
             None if status.ready == Some(true) => Err(Doubt::NoStatus(title)),
-            _ if status.condition(READY).is_none() => Err(Doubt::NoStatus(title)),
+            _ if status.condition(ConditionType::Ready).is_none() => Err(Doubt::NoStatus(title)),
             _ if status.observed_generation != Some(config.generation) => Err(Doubt::Behind(title)),
             _ => Ok(config),
         }
@@ -217,12 +218,12 @@ impl<'a> Summary<'a> {
             Ok(config) => {
                 add_sole_config(&mut report, config);
                 if report.can_join.is_none() && report.valid == Some(true) {
-                    let why = config.status.condition(NODES_CAN_JOIN).map(|condition| &*condition.message);
+                    let why = config.status.condition(ConditionType::NodesCanJoin).map(|condition| &*condition.message);
                     report.note(Topic::CannotTell, why.unwrap_or(JOINING_UNSAID));
                 }
                 let mut state = add_config(&mut report, config);
-                let up_to_date = config.status.condition(UP_TO_DATE);
-                let only_instances = up_to_date.is_some_and(|it| Reason::of(&it.reason) == Reason::InstancesOutOfDate);
+                let up_to_date = config.status.condition(ConditionType::UpToDate);
+                let only_instances = up_to_date.is_some_and(|it| it.has_reason(Reason::InstancesOutOfDate));
                 if state == State::Stale {
                     report.roll = Some(self.roller.pool(&report, pool, config, only_instances));
                 }

@@ -1,5 +1,6 @@
 //! Carries out a plan.
 
+use nodeadm_api::conditions::{Reason, Severity};
 use nodeadm_api::keys;
 use nodeadm_api::status::MirrorStatus;
 use nodeadm_api::views::Meta;
@@ -8,10 +9,10 @@ use serde_json::json;
 
 use super::gather::Situation;
 use super::plan::Plan;
-use super::{heal, in_aws, published, secret};
+use super::{heal, in_aws, secret};
 use crate::client::{Error, Kind, Write};
 use crate::runtime::Stored;
-use crate::state::{Halt, Problem, Reason, Run, SecretEntry, Severity};
+use crate::state::{Halt, Problem, Run, SecretEntry};
 use crate::steps::{autoscaler, events};
 
 /// How things stand afterwards.
@@ -59,9 +60,6 @@ pub async fn apply(run: &Run<'_>, situation: &Situation<'_>, mut plan: Plan) -> 
     let name = if plan == Plan::CreateRevision { situation.next_secret_name() } else { situation.secret_name.clone() };
     let entry = run.get(&run.cache.secrets, &name).ok_or(Error::Stale)?;
     let secret = entry.ours.as_deref().ok_or(Error::Stale)?;
-    if let (Owner::Pool(_), Ok(wanted)) = (situation.owner(), &situation.desired.outcome) {
-        published::remember(run, situation.config, secret, &wanted.digests);
-    }
     let is_modified = situation.is_modified && matches!(plan, Plan::Keep | Plan::Restamp | Plan::Hold(_));
     // None of these holds the status back.
     for tidied in [
@@ -86,7 +84,7 @@ pub async fn apply(run: &Run<'_>, situation: &Situation<'_>, mut plan: Plan) -> 
 }
 
 async fn write(run: &Run<'_>, situation: &Situation<'_>, plan: &Plan) -> Result<(), Halt> {
-    let wanted = || situation.desired.outcome.as_deref().map_err(Problem::clone);
+    let wanted = || situation.desired.wanted().map_err(Problem::clone);
     match plan {
         Plan::Wait(problem) => Err(problem.clone().into()),
         Plan::Keep | Plan::Hold(_) | Plan::Settle => secret::mend_ownership(run, situation).await,
@@ -105,7 +103,7 @@ async fn write(run: &Run<'_>, situation: &Situation<'_>, plan: &Plan) -> Result<
 }
 
 async fn announce_replacement(run: &Run<'_>, situation: &Situation<'_>, plan: &Plan) {
-    let (Owner::Pool(pool), Ok(wanted)) = (situation.owner(), &situation.desired.outcome) else { return };
+    let (Owner::Pool(pool), Ok(wanted)) = (situation.owner(), situation.desired.wanted()) else { return };
     let Some(published) = situation.published.as_ref().filter(|_| plan.replaces_nodes(situation.consumer)) else {
         return;
     };
@@ -155,8 +153,8 @@ async fn annotate_pool(run: &Run<'_>, situation: &Situation<'_>, secret: &Meta, 
     if !situation.is_in_use() {
         return Ok(());
     }
-    let gets_spec = situation.desired.rendered().is_some_and(|wanted| {
-        !matches!(plan, Plan::Hold(_)) || secret.annotations.text(keys::SPEC_DIGEST) == wanted.fingerprint.spec
+    let gets_spec = situation.desired.wanted().is_ok_and(|wanted| {
+        !matches!(plan, Plan::Hold(_)) || secret.annotations.text(keys::SPEC_DIGEST) == wanted.digests.fingerprint.spec
     });
     autoscaler::keep(run, Kind::POOL, &pool.metadata.name, &situation.desired, gets_spec).await
 }

@@ -6,13 +6,14 @@
 use std::time::Duration;
 
 use nodeadm_api::TEMPLATE_KIND;
+use nodeadm_api::conditions::{Reason, Severity};
 use nodeadm_api::keys;
 use nodeadm_api::spec::UpdatePolicy;
 use nodeadm_api::views::Machine;
 use nodeadm_userdata::lifecycle::rollout::shape;
 
 use crate::client::Error;
-use crate::state::{Bootstrap, Halt, Problem, Reason, Run, Severity};
+use crate::state::{Bootstrap, Halt, Problem, Run};
 use crate::steps::{age, rolled, shared_crds};
 
 /// Beyond the delay, a Machine waits no longer than this for the MachineDeployment's job.
@@ -28,7 +29,7 @@ pub async fn await_commit(run: &Run<'_>, config: &Bootstrap, machine: &Machine) 
     }
     let Some(time_left) = (rolled::delay(run) + GRACE).checked_sub(age::of(&config.metadata)) else { return Ok(()) };
     let Some(deployment) = run.get(&run.cache.deployments, name) else { return Ok(()) };
-    let last_shape = rolled::last(run, &deployment).and_then(|last| last.shape);
+    let last_shape = rolled::last(&deployment).and_then(|last| last.shape);
     let copied_from = (config.group, config.metadata.annotations.text(keys::CLONED_FROM_NAME));
     if last_shape.is_none_or(|last| last == shape(deployment.machine()))
         || deployment.machine().bootstraps_from(TEMPLATE_KIND) != Some(copied_from)

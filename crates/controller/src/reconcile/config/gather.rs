@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use nodeadm_api::status::{Condition, ConfigStatus, READY};
+use nodeadm_api::conditions::{Condition, ConditionType, Reason, Severity};
+use nodeadm_api::status::ConfigStatus;
 use nodeadm_api::views::{CORE_GROUP, Cluster, Machine, MachineGroup, Meta};
 use nodeadm_api::{CONFIG_KIND, keys};
 use nodeadm_userdata::change::Consumer;
@@ -14,7 +15,7 @@ use super::plan::{Existing, Facts};
 use super::{copy, heal, launch, published};
 use crate::client::{Error, Kind};
 use crate::runtime::Stored;
-use crate::state::{Bootstrap, Halt, Problem, Reason, Run, SecretEntry, Settling, Severity, qualified};
+use crate::state::{Bootstrap, Halt, Problem, Run, SecretEntry, Settling, qualified};
 use crate::steps::desired::{self, Desired};
 use crate::steps::{age, restore};
 
@@ -89,21 +90,20 @@ pub async fn gather<'a>(run: &Run<'_>, config: &'a Bootstrap) -> Result<Gathered
             Err(Halt::Failed(error)) => return Err(error),
         }
     }
-    let node_group = owner.view().facts(&cluster);
-    let Some(desired) = desired::desired(run, config, &cluster, &node_group).await? else {
+    let Some(desired) = desired::desired(run, config, &cluster, owner.view()).await? else {
         return Ok(Gathered::Nothing);
     };
-    if let (None, Owner::Machine(machine), Err(problem)) = (&secret, owner.view(), &desired.outcome)
+    if let (None, Owner::Machine(machine), Err(problem)) = (&secret, owner.view(), desired.wanted())
         && heal::heal(run, config, machine, &cluster, problem).await?
     {
         return Ok(Gathered::Nothing);
     }
-    let published = own_secret(config, secret.as_deref()).map(|secret| published::digests(run, config, secret));
+    let published = own_secret(config, secret.as_deref()).map(Digests::of_secret);
     let is_modified = match (&secret, &published) {
         (Some(secret), Some(_)) => published::is_modified(run, config, secret).await?,
         _ => false,
     };
-    let wanted = desired.outcome.as_ref().ok().map(|rendering| &rendering.digests);
+    let wanted = desired.wanted().ok().map(|wanted| wanted.digests);
     let mut consumer = owner.view().consumer();
     if let (Owner::Machine(machine), Consumer::WaitingMachine, Some(published), Some(wanted)) =
         (owner.view(), consumer, &published, wanted)
@@ -136,9 +136,9 @@ pub async fn gather<'a>(run: &Run<'_>, config: &'a Bootstrap) -> Result<Gathered
 /// The config has had a Secret, though its status shows no attempt to publish one.
 fn seems_restored(config: &Bootstrap, owner: Owner, secret_name: &str) -> bool {
     let before_any_attempt = [Reason::WaitingForOwner, Reason::WaitingForCluster, Reason::WaitingForRestore];
-    let is_untried = |ready: &Condition| before_any_attempt.iter().any(|reason| ready.reason == reason.to_string());
+    let is_untried = |ready: &Condition| before_any_attempt.iter().any(|reason| ready.has_reason(*reason));
     (restore::is_restored(&config.metadata) || owner.machine().bootstrap.data_secret_name == secret_name)
-        && config.status::<ConfigStatus>().condition(READY).is_none_or(is_untried)
+        && config.status::<ConfigStatus>().condition(ConditionType::Ready).is_none_or(is_untried)
 }
 
 /// The Secret's metadata, if it is this config's to write. UIDs play no part, since a restore changes them.
@@ -216,6 +216,12 @@ impl Situation<'_> {
         )
     }
 
+    /// Whether the present inputs render to the very bytes that were published.
+    fn has_published_bytes(&self) -> bool {
+        let stored = self.own_secret().map(|secret| secret.annotations.text(keys::USERDATA_DIGEST));
+        self.desired.userdata().is_some_and(|userdata| stored == Some(&userdata.digest))
+    }
+
     pub fn facts(&self) -> Facts<'_> {
         Facts {
             consumer: self.consumer,
@@ -226,7 +232,8 @@ impl Situation<'_> {
                 (Some(_), None) => Existing::Foreign(&self.secret_name),
                 (Some(_), Some(digests)) => Existing::Published { digests, is_modified: self.is_modified },
             },
-            wanted: self.desired.outcome.as_ref().map(|rendering| &rendering.digests),
+            has_published_bytes: self.has_published_bytes(),
+            wanted: self.desired.wanted().map(|wanted| wanted.digests),
         }
     }
 }

@@ -3,6 +3,7 @@
 //! Cluster API never updates a copy. The spec is written to the config, and the next run publishes from there, so a node
 //! never gets a spec other than the one that its config shows.
 
+use nodeadm_api::conditions::Severity;
 use nodeadm_api::status::ConfigStatus;
 use nodeadm_api::views::{Cluster, Machine};
 use nodeadm_api::{TEMPLATE_KIND, keys};
@@ -11,7 +12,7 @@ use nodeadm_userdata::lifecycle::node_group::Owner;
 use super::copy::take_spec;
 use crate::client::Error;
 use crate::runtime::Stored;
-use crate::state::{Bootstrap, Problem, Run, Severity};
+use crate::state::{Bootstrap, Problem, Run};
 use crate::steps::{class, desired};
 
 struct Facts {
@@ -110,8 +111,8 @@ async fn offer(
     if !is_usable || template.spec() == config.spec() {
         return Ok(Offer::Nothing);
     }
-    let desired = desired::desired(run, template, cluster, &Owner::Machine(machine).facts(cluster)).await?;
-    Ok(if desired.is_some_and(|desired| desired.outcome.is_ok()) { Offer::Renders } else { Offer::DoesNotRender })
+    let desired = desired::desired(run, template, cluster, Owner::Machine(machine)).await?;
+    Ok(if desired.is_some_and(|desired| desired.userdata().is_some()) { Offer::Renders } else { Offer::DoesNotRender })
 }
 
 /// Where to mend a refused config that its user did not write.

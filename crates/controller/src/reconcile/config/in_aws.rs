@@ -4,17 +4,18 @@
 
 use std::sync::Arc;
 
+use crate::state::verdicts::Userdata;
+use nodeadm_api::conditions::{Reason, Severity};
 use nodeadm_api::keys;
 use nodeadm_api::status::MirrorStatus;
 use nodeadm_api::views::{Meta, NodeGroupKind};
-use nodeadm_userdata::Rendered;
 use nodeadm_userdata::change::Consumer;
 use nodeadm_userdata::encoding::digest_fields;
 use nodeadm_userdata::lifecycle::node_group::Owner;
 use nodeadm_userdata::stored::{VALUE, payload_ledgers};
 
 use super::gather::Situation;
-use crate::state::{Halt, Problem, Reason, Run, Severity};
+use crate::state::{Halt, Problem, Run};
 use crate::steps::{ledger, mirror, payload};
 
 pub struct InAws {
@@ -49,9 +50,9 @@ pub async fn keep(run: &Run<'_>, situation: &Situation<'_>, secret: &Meta, is_mo
 }
 
 /// `None` unless the userdata names a payload.
-pub fn payload_request<'a>(situation: &'a Situation<'_>, rendered: &'a Rendered) -> Option<payload::Request<'a>> {
+pub fn payload_request<'a>(situation: &'a Situation<'_>, userdata: &'a Userdata) -> Option<payload::Request<'a>> {
     Some(payload::Request {
-        payload: rendered.payload.as_ref()?,
+        payload: userdata.payload.as_ref()?,
         cluster: &situation.cluster,
         source: situation.config.group,
         spec: situation.desired.spec.as_ref()?,
@@ -61,8 +62,7 @@ pub fn payload_request<'a>(situation: &'a Situation<'_>, rendered: &'a Rendered)
 
 /// Can be done only if the present inputs give that very payload.
 async fn put_back_ledger(run: &Run<'_>, situation: &Situation<'_>, aws_name: &str) {
-    let request =
-        situation.desired.outcome.as_ref().ok().and_then(|wanted| payload_request(situation, &wanted.rendered));
+    let request = situation.desired.wanted().ok().and_then(|wanted| payload_request(situation, wanted.userdata));
     let Some(request) = request.filter(|request| request.names(run).is_ok_and(|names| names.aws == aws_name)) else {
         return;
     };
@@ -89,10 +89,10 @@ fn lost_payload(run: &Run<'_>, secret: &Meta, ledger_name: &str, aws_name: &str)
 
 async fn published_userdata(run: &Run<'_>, situation: &Situation<'_>, secret: &Meta) -> Option<Arc<[u8]>> {
     let digest = secret.annotations.get(keys::USERDATA_DIGEST);
-    if let Ok(wanted) = &situation.desired.outcome
-        && digest == Some(&wanted.rendered.fingerprint.userdata)
+    if let Ok(wanted) = situation.desired.wanted()
+        && digest == Some(&wanted.userdata.digest)
     {
-        return Some(wanted.rendered.userdata.as_bytes().into());
+        return Some(wanted.userdata.text.as_bytes().into());
     }
     match run.secret_data(&secret.name).await {
         // The data can be newer than the cache. A Secret that CAPA's provider wrote has no digest.

@@ -19,7 +19,7 @@ const NOT_RECORDED: &str = "too many";
 /// Instances that launched with the same earlier userdata.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Cohort {
-    /// The content digest of that userdata, if it is known.
+    /// The digest of the node that they got, if it is known.
     pub content: Option<String>,
     pub named: NamedInputs,
     /// Short digests of their provider IDs.
@@ -30,7 +30,7 @@ pub struct Cohort {
 pub fn earlier(secret: &Meta, running: &[String]) -> Vec<Cohort> {
     let recorded = match secret.annotations.get(keys::EARLIER_INSTANCES) {
         Some(record) => serde_json::from_str(record).ok(),
-        // Release 0.1 recorded nothing, but marked a Secret that took the place of other userdata.
+        // A Secret that took the place of other userdata has a version.
         None => (!secret.annotations.has(keys::USERDATA_VERSION)).then(Vec::new),
     };
     still_running(recorded, running)
@@ -66,13 +66,17 @@ fn carried_over(
     }
     if outgoing.is_none_or(|outgoing| wanted.changes_node(outgoing)) {
         // A Secret that CAPA's provider wrote has no digest.
-        let content = outgoing.map(|outgoing| outgoing.content().to_owned()).filter(|content| !content.is_empty());
+        let content = outgoing.filter(|outgoing| !outgoing.fingerprint.spec.is_empty()).map(content);
         let named = outgoing.map(|outgoing| outgoing.named.clone()).unwrap_or_default();
         cohorts.push(Cohort { content, named, instances });
     }
-    let is_current = |cohort: &Cohort| wanted.all().any(|digest| Some(digest) == cohort.content.as_ref());
+    let is_current = |cohort: &Cohort| cohort.content == Some(content(wanted));
     cohorts.retain(|cohort| !cohort.instances.is_empty() && !is_current(cohort));
     cohorts
+}
+
+fn content(digests: &Digests) -> String {
+    digests.fingerprint.node.as_ref().map(|node| node.whole.clone()).unwrap_or_default()
 }
 
 fn shortened(provider_ids: &[String]) -> BTreeSet<String> {
@@ -81,13 +85,18 @@ fn shortened(provider_ids: &[String]) -> BTreeSet<String> {
 
 #[cfg(test)]
 mod tests {
-    use nodeadm_userdata::Fingerprint;
+    use nodeadm_userdata::{Fingerprint, NodeDigest};
     use serde_json::json;
 
     use super::*;
 
     fn digests(letter: char) -> Digests {
-        Fingerprint { spec: letter.into(), userdata: letter.into(), ..Default::default() }.into()
+        Fingerprint {
+            spec: letter.into(),
+            node: Some(NodeDigest { whole: letter.into(), settings: letter.into() }),
+            ..Default::default()
+        }
+        .into()
     }
 
     fn ids(numbers: &str) -> Vec<String> {

@@ -9,24 +9,25 @@ mod instances;
 mod launch;
 mod next_node;
 mod plan;
-mod pool_joining;
 mod published;
 mod secret;
 mod staleness;
 mod status;
 
-use k8s_openapi::jiff::Timestamp;
 use nodeadm_api::Group;
+use nodeadm_api::conditions::Reason;
 use nodeadm_api::status::ConfigStatus;
 use nodeadm_userdata::lifecycle::node_group::Owner;
 use serde_json::json;
 
 use crate::client::{Error, Kind};
+use crate::state::verdicts::Joining;
 use crate::state::{Bootstrap, Run};
-use crate::steps::{desired, events};
+use crate::steps::events;
 use apply::{Applied, Published};
 use gather::{Gathered, Situation};
 use next_node::NextNode;
+use nodeadm_userdata::lifecycle::digests::Digests;
 use staleness::{Against, Next, Verdict};
 
 pub(super) async fn reconcile(run: &Run<'_>, group: Group) -> Result<(), Error> {
@@ -38,20 +39,17 @@ pub(super) async fn reconcile(run: &Run<'_>, group: Group) -> Result<(), Error> 
         return Ok(());
     }
     let before: ConfigStatus = config.status();
-    let draft = status::Draft::new(&before, config.generation, Timestamp::now());
+    let draft = status::Draft::new(&before, config.generation);
     let after = match gather::gather(run, &config).await? {
         Gathered::Nothing => return Ok(()),
         Gathered::Paused => draft.paused(),
         Gathered::Waiting(problem) => draft.waiting(&problem),
         Gathered::Ready(situation) => {
-            let warnings = desired::warnings(
-                run,
-                group,
-                Some(situation.owner()),
-                situation.desired.spec.as_ref(),
-                situation.desired.rendered(),
-            );
-            let status = match apply::apply(run, &situation, plan::plan(&situation.facts())).await? {
+            let verdict = &situation.desired.verdict;
+            let is_pools = matches!(situation.owner(), Owner::Pool(_)) && situation.is_in_use();
+            let draft = draft.with_joining(if is_pools { &verdict.joining } else { &Joining::NotSeen });
+            let warnings = verdict.warnings.to_vec();
+            match apply::apply(run, &situation, plan::plan(&situation.facts())).await? {
                 Applied::Pending => return Ok(()),
                 Applied::Settling => draft.settling(),
                 Applied::Unpublished(problem) => draft.unpublished(&problem, warnings),
@@ -59,8 +57,7 @@ pub(super) async fn reconcile(run: &Run<'_>, group: Group) -> Result<(), Error> 
                     let verdict = judge(run, &situation, &published, &before).await;
                     draft.published(&published, verdict, warnings)
                 }
-            };
-            pool_joining::record(run, &situation, status)
+            }
         }
     };
     if after != before {
@@ -78,7 +75,7 @@ async fn judge(run: &Run<'_>, situation: &Situation<'_>, published: &Published, 
             let (_, deployment) = situation.owner().node_group();
             next_node = next_node::of(run, situation, deployment).await;
             let next = match &next_node {
-                NextNode::Known(rendering) => Next::Known(&rendering.digests),
+                NextNode::Known(digests) => Next::Known(digests),
                 NextNode::Loading => Next::Loading,
                 NextNode::Unknown => Next::Unknown,
             };
@@ -90,8 +87,8 @@ async fn judge(run: &Run<'_>, situation: &Situation<'_>, published: &Published, 
         }
         _ => Against::Nothing,
     };
-    let own = situation.desired.outcome.as_ref().ok().map(|rendering| &rendering.digests);
-    let digests = published::digests(run, situation.config, secret);
+    let own = situation.desired.wanted().ok().map(|wanted| wanted.digests);
+    let digests = Digests::of_secret(secret);
     staleness::decide(staleness::Facts { published: digests, own, held: published.held.as_ref(), against, before })
 }
 
@@ -99,7 +96,14 @@ async fn report(run: &Run<'_>, config: &Bootstrap, before: &ConfigStatus, after:
     let (kind, metadata) = (Kind::config(config.group), &config.metadata);
     run.write_status(config, json!(after)).await?;
     for condition in status::new_alarms(before, after) {
-        events::warn(run.context, kind, metadata, &condition.reason, &condition.message).await;
+        events::warn(
+            run.context,
+            kind,
+            metadata,
+            &condition.reason.unwrap_or(Reason::Other).to_string(),
+            &condition.message,
+        )
+        .await;
     }
     // A clone's warnings are its template's, and an event for each Machine would be a third write.
     let is_pools = metadata.owner_references.iter().any(|owner| owner.kind == Kind::POOL.name);

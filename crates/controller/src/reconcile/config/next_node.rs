@@ -3,18 +3,16 @@
 //! It is worked out from the same cached objects as the Machine's own userdata, so that the two never disagree for a
 //! moment, which would cost a write. The renderer remembers its result, so the group is still rendered once.
 
-use std::sync::Arc;
-
 use nodeadm_api::TEMPLATE_KIND;
 use nodeadm_userdata::lifecycle::node_group::Owner;
 
 use super::gather::Situation;
-use crate::state::renders::Rendering;
 use crate::state::{Run, Served};
-use crate::steps::desired;
+use crate::steps::desired::{self, Desired};
+use nodeadm_userdata::lifecycle::digests::Digests;
 
 pub enum NextNode {
-    Known(Arc<Rendering>),
+    Known(Digests),
     /// The task will run again shortly.
     Loading,
     Unknown,
@@ -37,13 +35,14 @@ pub async fn of(run: &Run<'_>, situation: &Situation<'_>, deployment: &str) -> N
     let is_faithful_copy = group == situation.config.group
         && deployment.machine().version == situation.owner().machine().version
         && template.spec().ok() == situation.desired.spec;
+    let known =
+        |desired: &Desired| desired.wanted().map_or(NextNode::Unknown, |it| NextNode::Known(it.digests.clone()));
     if is_faithful_copy {
-        return situation.desired.outcome.clone().map_or(NextNode::Unknown, NextNode::Known);
+        return known(&situation.desired);
     }
-    let node_group = Owner::Deployment(&deployment).facts(&situation.cluster);
     // Boxed, so that the many tasks that never come here do not carry room for it.
-    match Box::pin(desired::desired(run, &template, &situation.cluster, &node_group)).await {
-        Ok(Some(desired)) => desired.outcome.map_or(NextNode::Unknown, NextNode::Known),
+    match Box::pin(desired::desired(run, &template, &situation.cluster, Owner::Deployment(&deployment))).await {
+        Ok(Some(desired)) => known(&desired),
         Ok(None) => NextNode::Loading,
         Err(error) => {
             run.fail_at_end(error);

@@ -1,10 +1,11 @@
 //! Decides what to do with the bootstrap Secret.
 
+use nodeadm_api::conditions::{Reason, Severity};
 use nodeadm_api::spec::UpdatePolicy;
-use nodeadm_userdata::change::{Consumer, Effect};
-use nodeadm_userdata::lifecycle::digests::{self, Digests};
+use nodeadm_userdata::change::{self, Consumer, Effect};
+use nodeadm_userdata::lifecycle::digests::Digests;
 
-use crate::state::{Problem, Reason, Severity};
+use crate::state::Problem;
 
 pub enum Existing<'a> {
     None,
@@ -22,6 +23,8 @@ pub struct Facts<'a> {
     pub policy: UpdatePolicy,
     pub existing: Existing<'a>,
     pub wanted: Result<&'a Digests, &'a Problem>,
+    /// The present inputs render to the very bytes that were published.
+    pub has_published_bytes: bool,
     /// The inputs have stood for `--rollout-delay`. A spec and its Secret are often applied together.
     pub has_settled: bool,
 }
@@ -58,7 +61,7 @@ pub fn plan(facts: &Facts) -> Plan {
         (Existing::None, Ok(_)) => Plan::Create,
         (Existing::Published { .. }, Err(problem)) => Plan::Hold(problem.clone()),
         (&Existing::Published { digests, is_modified }, Ok(wanted)) => match for_change(facts, digests, wanted) {
-            plan @ (Plan::Keep | Plan::Restamp) if is_modified => for_repair(facts, digests, wanted).unwrap_or(plan),
+            plan @ (Plan::Keep | Plan::Restamp) if is_modified => for_repair(facts).unwrap_or(plan),
             plan if plan.replaces_nodes(facts.consumer) && !facts.has_settled => Plan::Settle,
             plan => plan,
         },
@@ -66,9 +69,9 @@ pub fn plan(facts: &Facts) -> Plan {
 }
 
 fn for_change(facts: &Facts, published: &Digests, wanted: &Digests) -> Plan {
-    match digests::effect(facts.consumer, facts.policy, published, wanted) {
+    match change::effect(facts.consumer, facts.policy, &published.fingerprint, &wanted.fingerprint) {
         Effect::None => Plan::Keep,
-        Effect::SameBytes => Plan::Restamp,
+        Effect::SameNode => Plan::Restamp,
         Effect::Rewritten => Plan::Rewrite,
         Effect::Renamed => Plan::CreateRevision,
         Effect::Held(_, why) => {
@@ -84,11 +87,11 @@ fn for_change(facts: &Facts, published: &Digests, wanted: &Digests) -> Plan {
 }
 
 /// `None` if the edit by hand can only be reported.
-fn for_repair(facts: &Facts, published: &Digests, wanted: &Digests) -> Option<Plan> {
+fn for_repair(facts: &Facts) -> Option<Plan> {
     match (facts.consumer, facts.policy) {
         // CAPA may have rolled the group to the edited bytes, and would roll it again.
         (Consumer::ManagedNodeGroup, _) => None,
-        _ if wanted.fingerprint.userdata == published.fingerprint.userdata => Some(Plan::PutBack),
+        _ if facts.has_published_bytes => Some(Plan::PutBack),
         (Consumer::LaunchedMachine, _) | (_, UpdatePolicy::Freeze) => None,
         (Consumer::WaitingMachine | Consumer::Pool, _) => Some(Plan::Rewrite),
     }
@@ -97,23 +100,30 @@ fn for_repair(facts: &Facts, published: &Digests, wanted: &Digests) -> Option<Pl
 #[cfg(test)]
 mod tests {
     use nodeadm_api::spec::UpdatePolicy::*;
-    use nodeadm_userdata::Fingerprint;
     use nodeadm_userdata::change::Consumer::*;
+    use nodeadm_userdata::{Fingerprint, NodeDigest};
 
     use super::*;
 
     /// One letter each for the spec, the references and the bytes.
     fn digests(letters: &str) -> Digests {
-        Fingerprint { spec: letters[..1].into(), references: letters[1..2].into(), userdata: letters[2..].into() }
-            .into()
+        let node = Some(NodeDigest { whole: letters[2..].into(), settings: letters[..1].into() });
+        Fingerprint { spec: letters[..1].into(), references: letters[1..2].into(), node }.into()
     }
 
     /// For a waiting Machine, a launched one, a pool and a managed node group.
     fn from_aaa_to(wanted: &str, policy: UpdatePolicy, is_modified: bool) -> String {
-        let (published, wanted) = (digests("aaa"), digests(wanted));
+        let (has_published_bytes, published, wanted) = (wanted.ends_with('a'), digests("aaa"), digests(wanted));
         let plans = [WaitingMachine, LaunchedMachine, Pool, ManagedNodeGroup].map(|consumer| {
             let existing = Existing::Published { digests: &published, is_modified };
-            match plan(&Facts { consumer, policy, existing, wanted: Ok(&wanted), has_settled: true }) {
+            match plan(&Facts {
+                consumer,
+                policy,
+                existing,
+                wanted: Ok(&wanted),
+                has_published_bytes,
+                has_settled: true,
+            }) {
                 Plan::Hold(problem) => problem.reason.to_string(),
                 plan => format!("{plan:?}"),
             }
@@ -157,7 +167,14 @@ mod tests {
         let plans = |policy| {
             [WaitingMachine, Pool, ManagedNodeGroup].map(|consumer| {
                 let existing = Existing::Published { digests: &published, is_modified: false };
-                plan(&Facts { consumer, policy, existing, wanted: Ok(&wanted), has_settled: false })
+                plan(&Facts {
+                    consumer,
+                    policy,
+                    existing,
+                    wanted: Ok(&wanted),
+                    has_published_bytes: false,
+                    has_settled: false,
+                })
             })
         };
         assert_eq!(plans(NewNodes), [Plan::Rewrite, Plan::Rewrite, Plan::Settle]);
@@ -168,7 +185,14 @@ mod tests {
     fn a_problem_never_takes_a_published_secret_away() {
         let (problem, published) = (Problem::no_cluster("one"), digests("aaa"));
         let with = |existing| {
-            plan(&Facts { consumer: Pool, policy: Replace, existing, wanted: Err(&problem), has_settled: true })
+            plan(&Facts {
+                consumer: Pool,
+                policy: Replace,
+                existing,
+                wanted: Err(&problem),
+                has_published_bytes: false,
+                has_settled: true,
+            })
         };
         assert_eq!(with(Existing::None), Plan::Wait(problem.clone()));
         assert_eq!(with(Existing::Published { digests: &published, is_modified: true }), Plan::Hold(problem.clone()));

@@ -13,14 +13,14 @@ use super::gather::Situation;
 use super::published::{CLOUD_CONFIG, FORMAT};
 use super::{in_aws, instances};
 use crate::client::{Error, Kind};
-use crate::state::renders::Rendering;
 use crate::state::{Halt, Run, qualified};
+use crate::steps::desired::Wanted;
 use crate::steps::{payload, restore, shared_crds};
 
 /// A pool's launch templates may still name this many payloads before the current one.
 const EARLIER_PAYLOADS: usize = 3;
 
-pub async fn create(run: &Run<'_>, situation: &Situation<'_>, name: &str, wanted: &Rendering) -> Result<(), Halt> {
+pub async fn create(run: &Run<'_>, situation: &Situation<'_>, name: &str, wanted: Wanted<'_>) -> Result<(), Halt> {
     let replaces = !situation.config.status::<ConfigStatus>().data_secret_name.is_empty();
     if replaces {
         shared_crds::confirm(run, situation.config.group).await?;
@@ -34,20 +34,20 @@ pub async fn create(run: &Run<'_>, situation: &Situation<'_>, name: &str, wanted
     Ok(())
 }
 
-pub async fn rewrite(run: &Run<'_>, situation: &Situation<'_>, wanted: &Rendering) -> Result<(), Halt> {
+pub async fn rewrite(run: &Run<'_>, situation: &Situation<'_>, wanted: Wanted<'_>) -> Result<(), Halt> {
     let secret = filled(run, situation, wanted, true).await?;
     patch(run, situation, secret).await?;
     announce(run, &situation.secret_name, wanted, "rewritten");
     Ok(())
 }
 
-pub async fn put_back(run: &Run<'_>, situation: &Situation<'_>, wanted: &Rendering) -> Result<(), Halt> {
+pub async fn put_back(run: &Run<'_>, situation: &Situation<'_>, wanted: Wanted<'_>) -> Result<(), Halt> {
     patch(run, situation, with_data(stamped(run, situation, wanted).await?, situation, wanted, true)).await?;
     announce(run, &situation.secret_name, wanted, "put back after an edit by hand");
     Ok(())
 }
 
-pub async fn restamp(run: &Run<'_>, situation: &Situation<'_>, wanted: &Rendering) -> Result<(), Halt> {
+pub async fn restamp(run: &Run<'_>, situation: &Situation<'_>, wanted: Wanted<'_>) -> Result<(), Halt> {
     patch(run, situation, stamped(run, situation, wanted).await?).await
 }
 
@@ -77,8 +77,8 @@ pub async fn drop_superseded(run: &Run<'_>, situation: &Situation<'_>, current: 
     Ok(())
 }
 
-fn announce(run: &Run<'_>, secret: &str, wanted: &Rendering, what: &str) {
-    let bytes = wanted.rendered.userdata.len();
+fn announce(run: &Run<'_>, secret: &str, wanted: Wanted<'_>, what: &str) {
+    let bytes = wanted.userdata.text.len();
     run.context.metrics.published(bytes);
     info!(secret, bytes, "{what}");
 }
@@ -107,30 +107,27 @@ async fn owned(run: &Run<'_>, situation: &Situation<'_>) -> Result<Value, Error>
 }
 
 /// Adds the digests of the inputs, and of what they give a node.
-async fn stamped(run: &Run<'_>, situation: &Situation<'_>, wanted: &Rendering) -> Result<Value, Error> {
+async fn stamped(run: &Run<'_>, situation: &Situation<'_>, wanted: Wanted<'_>) -> Result<Value, Error> {
     let mut secret = owned(run, situation).await?;
-    let (annotations, digests) = (&mut secret["metadata"]["annotations"], &wanted.digests);
+    let (annotations, digests) = (&mut secret["metadata"]["annotations"], wanted.digests);
     annotations[keys::SPEC_DIGEST] = digests.fingerprint.spec.as_str().into();
     annotations[keys::REFERENCES_DIGEST] = digests.fingerprint.references.as_str().into();
-    annotations[keys::CONTENT_DIGEST] = digests.content().into();
+    annotations[keys::NODE_DIGEST] = digests.fingerprint.node.as_ref().map(ToString::to_string).into();
     annotations[keys::INPUT_DIGESTS] = digests.named.annotation().into();
     Ok(secret)
 }
 
 /// Adds the userdata. Annotations that no longer apply are null.
-fn with_data(mut secret: Value, situation: &Situation, wanted: &Rendering, replaces: bool) -> Value {
-    let (userdata, digest) = (&wanted.rendered.userdata, &wanted.rendered.fingerprint.userdata);
+fn with_data(mut secret: Value, situation: &Situation, wanted: Wanted<'_>, replaces: bool) -> Value {
+    let (userdata, digest) = (&wanted.userdata.text, &wanted.userdata.digest);
     secret["data"] = json!({VALUE: to_base64(userdata.as_bytes()), FORMAT: to_base64(CLOUD_CONFIG)});
     let annotations = &mut secret["metadata"]["annotations"];
     annotations[keys::USERDATA_DIGEST] = digest.as_str().into();
     annotations[keys::USERDATA_BYTES] = userdata.len().to_string().into();
-    if wanted.digests.content() == digest {
-        annotations[keys::CONTENT_DIGEST] = Value::Null;
-    }
     if let Owner::Pool(pool) = situation.owner() {
         let digests = situation.published.as_ref().filter(|_| !situation.is_modified);
         let outgoing = situation.own_secret().map(|secret| (secret, digests));
-        annotations[keys::EARLIER_INSTANCES] = instances::record(outgoing, pool.instances(), &wanted.digests).into();
+        annotations[keys::EARLIER_INSTANCES] = instances::record(outgoing, pool.instances(), wanted.digests).into();
         // Stored with the data, so that a crash before the nudge does not lose it.
         annotations[keys::USERDATA_VERSION] = replaces.then(|| format!("{:016x}", fastrand::u64(..))).into();
     }
@@ -138,8 +135,8 @@ fn with_data(mut secret: Value, situation: &Situation, wanted: &Rendering, repla
 }
 
 /// The whole Secret, once the payload that it names is in AWS.
-async fn filled(run: &Run<'_>, situation: &Situation<'_>, wanted: &Rendering, replaces: bool) -> Result<Value, Halt> {
-    let payload = match in_aws::payload_request(situation, &wanted.rendered) {
+async fn filled(run: &Run<'_>, situation: &Situation<'_>, wanted: Wanted<'_>, replaces: bool) -> Result<Value, Halt> {
+    let payload = match in_aws::payload_request(situation, wanted.userdata) {
         Some(request) => Some(payload::provide(run, request).await?),
         None => None,
     };

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use nodeadm_api::status::{ConfigStatus, UP_TO_DATE};
+use nodeadm_api::conditions::{ConditionType, Reason, Severity};
+use nodeadm_api::status::ConfigStatus;
 use nodeadm_userdata::lifecycle::digests::Digests;
 
 use super::instances::Cohort;
-use crate::state::{Problem, Reason, Severity};
+use crate::state::Problem;
 
 #[derive(Debug, PartialEq)]
 pub enum Verdict {
@@ -48,11 +49,7 @@ pub struct Facts<'a> {
     pub before: &'a ConfigStatus,
 }
 
-pub fn decide(mut facts: Facts) -> Verdict {
-    if let Some(own) = facts.own {
-        // An earlier release may have rendered the same inputs to other bytes, and may not have named them.
-        facts.published.learn(own);
-    }
+pub fn decide(facts: Facts) -> Verdict {
     let facts = &facts;
     match (&facts.against, facts.held) {
         (&Against::NextNode(deployment, next), _) => of_member(facts, deployment, next),
@@ -73,7 +70,7 @@ fn of_hold(facts: &Facts, held: &Problem) -> Verdict {
 fn of_member(facts: &Facts, deployment: &str, next: Next) -> Verdict {
     let Facts { ref published, own, held, before, .. } = *facts;
     let held_change = held.filter(|_| own.is_some());
-    let last = before.condition(UP_TO_DATE);
+    let last = before.condition(ConditionType::UpToDate);
     match next {
         Next::Known(next) if next.changes_node(published) => {
             let message = format!(
@@ -97,7 +94,7 @@ fn of_member(facts: &Facts, deployment: &str, next: Next) -> Verdict {
         }
         Next::Loading if last.is_some() => Verdict::AsBefore,
         Next::Loading | Next::Unknown => {
-            let was = |reason: Reason| last.is_some_and(|last| last.reason == reason.to_string());
+            let was = |reason: Reason| last.is_some_and(|last| last.has_reason(reason));
             let was_held = was(Reason::MachineLaunched) || was(Reason::Frozen);
             if was(Reason::TemplateChanged) || (was_held && held.is_some()) {
                 return Verdict::AsBefore;
@@ -141,18 +138,18 @@ fn stale(problem: Problem, names: Vec<String>) -> Verdict {
 
 #[cfg(test)]
 mod tests {
-    use nodeadm_api::status::Condition;
-    use nodeadm_userdata::Fingerprint;
     use nodeadm_userdata::lifecycle::named_inputs::NamedInputs;
+    use nodeadm_userdata::{Fingerprint, NodeDigest};
     use serde_json::json;
 
     use super::*;
 
-    /// One letter each for the spec, the references and the bytes. A fourth marks a Secret of release 0.1.
+    /// One letter each for the spec, the references and the node. A fourth marks a Secret with no names or node.
     fn digests(letters: &str) -> Digests {
-        let [spec, references, userdata] = [0, 1, 2].map(|at| letters[at..=at].to_owned());
+        let [spec, references, whole] = [0, 1, 2].map(|at| letters[at..=at].to_owned());
         let named = NamedInputs::parse(&json!({"spec.files": spec, "Secret s": references}).to_string());
-        let mut digests = Digests::from(Fingerprint { spec, references, userdata });
+        let node = (letters.len() == 3).then(|| NodeDigest { whole, settings: spec.clone() });
+        let mut digests = Digests::from(Fingerprint { spec, references, node });
         if letters.len() == 3 {
             digests.named = named;
         }
@@ -177,7 +174,8 @@ mod tests {
         };
         let held = held.map(|(severity, reason)| Problem::new(severity, reason, ""));
         let next = known.as_ref().map_or(if next == "-" { Next::Unknown } else { Next::Loading }, Next::Known);
-        let last = Condition { kind: UP_TO_DATE.into(), reason: last_reason.into(), ..Default::default() };
+        let last = json!({"type": "UpToDate", "status": "False", "reason": last_reason, "lastTransitionTime": ""});
+        let last = serde_json::from_value(last).unwrap();
         let conditions = Vec::from_iter((!last_reason.is_empty()).then_some(last));
         let before = &ConfigStatus { conditions, ..Default::default() };
         let against = Against::NextNode("workers", next);
@@ -186,7 +184,7 @@ mod tests {
 
     #[test]
     fn a_machine_is_compared_with_its_groups_next_node() {
-        let unnamed = "False MachineLaunched inputs that an earlier release did not name";
+        let unnamed = "False MachineLaunched inputs whose names were not recorded";
         let rows = [
             ("aaa", "aaa", "aaa", "TemplateChanged", "Current"),
             ("aaa", "aab", "aab", "", "Current"),
@@ -207,7 +205,6 @@ mod tests {
             ("aaa", "aaa", "loading", "UpToDate", "AsBefore"),
             ("aaa", "aaa", "loading", "", "Unknown NextNodeUnknown"),
             ("aaa0", "aab", "aab", "", "Current"),
-            ("aaa0", "aab", "bac", "", "False TemplateChanged spec.files"),
             ("aaa0", "abb", "abb", "", unnamed),
             ("aaa0", "abb", "bbc", "", &format!("{unnamed}, spec.files")),
         ];

@@ -26,7 +26,6 @@ struct Situation {
     deployment: Stored<MachineGroup>,
     template: Stored<Bootstrap>,
     cluster: Stored<Cluster>,
-    warnings: Vec<String>,
     desired: Desired,
 }
 
@@ -35,7 +34,6 @@ pub(super) async fn reconcile(run: &Run<'_>) -> Result<(), Error> {
     let Some((deployment, template)) = subjects(run) else {
         publish(None);
         run.cache.settling.put_derived(&run.task.key, None);
-        run.cache.later_records.put_derived(&run.task.key, None);
         return Ok(());
     };
     match gather(run, &deployment, &template).await? {
@@ -45,7 +43,9 @@ pub(super) async fn reconcile(run: &Run<'_>) -> Result<(), Error> {
         Gathered::Ready(situation) => {
             let mirror = keep_mirror(run, &situation).await;
             let (name, desired) = (&deployment.metadata.name, &situation.desired);
-            if let Err(error) = autoscaler::keep(run, Kind::DEPLOYMENT, name, desired, desired.outcome.is_ok()).await {
+            if let Err(error) =
+                autoscaler::keep(run, Kind::DEPLOYMENT, name, desired, desired.userdata().is_some()).await
+            {
                 run.fail_at_end(error);
             }
             let blocked = match rollout::advance(run, &situation).await {
@@ -81,21 +81,18 @@ async fn gather(
         return Ok(Gathered::Paused);
     }
     let Some(cluster) = cluster else { return Ok(Gathered::NoCluster) };
-    let node_group = Owner::Deployment(deployment).facts(&cluster);
-    let Some(desired) = desired::desired(run, template, &cluster, &node_group).await? else {
+    let Some(desired) = desired::desired(run, template, &cluster, Owner::Deployment(deployment)).await? else {
         return Ok(Gathered::Pending);
     };
-    let owner = Some(Owner::Deployment(deployment));
-    let warnings = desired::warnings(run, template.group, owner, desired.spec.as_ref(), desired.rendered());
     let (deployment, template) = (deployment.clone(), template.clone());
-    Ok(Gathered::Ready(Box::new(Situation { deployment, template, cluster, warnings, desired })))
+    Ok(Gathered::Ready(Box::new(Situation { deployment, template, cluster, desired })))
 }
 
 /// `None` unless the group is mirrored.
 async fn keep_mirror(run: &Run<'_>, situation: &Situation) -> Option<MirrorStatus> {
     let Situation { deployment, template, cluster, desired, .. } = situation;
     let spec = desired.spec.as_ref().filter(|spec| mirror::is_on(run, spec))?;
-    let userdata = desired.rendered().map(|rendered| rendered.userdata.as_bytes());
+    let userdata = desired.userdata().map(|userdata| userdata.text.as_bytes());
     let request =
         mirror::Request { owner: Owner::Deployment(deployment), cluster, source: template.group, spec, userdata };
     Some(mirror::keep(run, request).await)

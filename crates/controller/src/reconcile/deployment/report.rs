@@ -1,16 +1,19 @@
 //! How a MachineDeployment stands, for its template's status.
 
+use nodeadm_api::conditions::Severity;
 use nodeadm_api::status::{MirrorStatus, NodeGroupStatus};
 use nodeadm_api::views::MachineGroup;
 
 use super::Situation;
 use crate::client::Error;
-use crate::state::{Bootstrap, Problem, Report, Run, Severity};
+use crate::state::verdicts::Joining;
+use crate::state::{Bootstrap, Problem, Report, Run};
 use crate::steps::{class, desired};
+use nodeadm_userdata::lifecycle::node_group::Owner;
 
 pub(super) fn paused(template: &Bootstrap) -> Report {
     let template = (template.metadata.uid.clone(), template.generation);
-    Report { template, status: None, next_node: None, warnings: Vec::new() }
+    Report { template, status: None, next_node: None, warnings: Vec::new(), joining: Joining::NotSeen }
 }
 
 /// A refusal that can already be told comes before the missing Cluster.
@@ -19,17 +22,16 @@ pub(super) async fn no_cluster(
     deployment: &MachineGroup,
     template: &Bootstrap,
 ) -> Result<Report, Error> {
-    let refusal = desired::without_cluster(run, template, &deployment.machine().version).await?.err();
-    let problem = refusal.unwrap_or_else(|| Problem::no_cluster(&deployment.spec.cluster_name));
-    Ok(Report { status: Some(status(deployment, Some(&problem))), ..paused(template) })
+    let verdict = desired::without_cluster(run, template, Some(Owner::Deployment(deployment))).await?;
+    let problem = verdict.userdata.err().unwrap_or_else(|| Problem::no_cluster(&deployment.spec.cluster_name));
+    Ok(Report { status: Some(status(deployment, Some(&problem))), joining: verdict.joining, ..paused(template) })
 }
 
 /// `blocked` is why a rollout that is due cannot be started.
 pub(super) fn ready(situation: &Situation, mirror: Option<MirrorStatus>, blocked: Option<&Problem>) -> Report {
-    let Situation { deployment, template, warnings, desired, .. } = situation;
-    let rendered = desired.rendered();
-    let mut status = status(deployment, desired.outcome.as_ref().err());
-    status.userdata_bytes = rendered.and_then(|rendered| rendered.userdata.len().try_into().ok());
+    let Situation { deployment, template, desired, .. } = situation;
+    let mut status = status(deployment, desired.wanted().err());
+    status.userdata_bytes = desired.userdata().and_then(|userdata| userdata.text.len().try_into().ok());
     status.mirror = mirror;
     if !status.valid
         && let Some(advice) = class::advice(&template.metadata, &situation.cluster)
@@ -37,10 +39,16 @@ pub(super) fn ready(situation: &Situation, mirror: Option<MirrorStatus>, blocked
         status.message += &format!("\n{advice}");
     }
     if let Some(blocked) = blocked {
-        (status.reason, status.message) = (blocked.reason.to_string(), blocked.message.clone());
+        (status.reason, status.message) = (Some(blocked.reason), blocked.message.clone());
     }
-    let next_node = desired.outcome.as_ref().ok().map(|rendering| rendering.digests.clone());
-    Report { status: Some(status), next_node, warnings: warnings.clone(), ..paused(template) }
+    let next_node = desired.wanted().ok().map(|wanted| wanted.digests.clone());
+    Report {
+        status: Some(status),
+        next_node,
+        warnings: desired.verdict.warnings.to_vec(),
+        joining: desired.verdict.joining.clone(),
+        ..paused(template)
+    }
 }
 
 fn status(deployment: &MachineGroup, problem: Option<&Problem>) -> NodeGroupStatus {
@@ -48,7 +56,7 @@ fn status(deployment: &MachineGroup, problem: Option<&Problem>) -> NodeGroupStat
         name: deployment.metadata.name.clone(),
         cluster_name: deployment.spec.cluster_name.clone(),
         valid: problem.is_none_or(|problem| problem.severity != Severity::Error),
-        reason: problem.map(|problem| problem.reason.to_string()).unwrap_or_default(),
+        reason: problem.map(|problem| problem.reason),
         message: problem.map(|problem| problem.message.clone()).unwrap_or_default(),
         ..Default::default()
     }

@@ -4,12 +4,9 @@
 
 mod amazon_linux;
 mod boot_order;
-mod first_release;
 mod pause_image;
 mod swap;
 mod sysctl;
-
-use std::collections::BTreeSet;
 
 use nodeadm_api::spec::{File, Spec};
 
@@ -17,7 +14,7 @@ use super::files::{normalised, rewritten};
 use super::shell::{self, Command, Reading};
 use crate::kubelet::flags;
 use crate::rules::{self, Rule};
-use crate::{FieldPath, Findings, Severity, encoding};
+use crate::{Certainty, FieldPath, Findings, encoding};
 
 /// The most that is decompressed of a file that these checks look into.
 const FILE_BYTES: usize = 16 << 10;
@@ -98,18 +95,11 @@ fn check_each(spec: &Spec, lists: &[List], findings: &mut Findings) {
     }
     let (mut image, mut order) = (amazon_linux::Image::new(spec, lists), boot_order::Order::new(spec));
     for list in lists {
-        let mut refused_before: Option<BTreeSet<&str>> = None;
         for command in &list.commands {
             let faults = [rewrites(command), image.fault(command), order.fault(command, list.is_early)];
             let Some(Fault { rule, is_sure, problem, fix }) = faults.into_iter().flatten().next() else { continue };
-            let (path, earlier) = (list.path(command), || first_release::refusals(list.items, list.is_early));
-            if !is_sure || !command.place.is_certain {
-                findings.add_as(Severity::Warning, rule, &path, problem, fix);
-            } else if refused_before.get_or_insert_with(earlier).contains(rule.id) {
-                findings.add(rule, &path, problem, fix);
-            } else {
-                findings.add_new(rule, &path, problem, fix);
-            }
+            let certainty = if is_sure && command.place.is_certain { Certainty::Sure } else { Certainty::Unsure };
+            findings.add_as(certainty, rule, &list.path(command), problem, fix);
         }
     }
 }

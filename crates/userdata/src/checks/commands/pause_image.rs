@@ -9,7 +9,7 @@ use super::{List, text_of};
 use crate::checks::files::normalised;
 use crate::checks::shell::{Command, UNKNOWN};
 use crate::containerd::{CRI_PLUGIN, IMAGES_PLUGIN, is_schema_3};
-use crate::{FieldPath, Findings, Severity, rules};
+use crate::{Certainty, FieldPath, Findings, rules};
 
 const ROOT: &str = "/var/lib/containerd";
 const IMPORT: &str = "run ctr --namespace k8s.io images import /etc/eks/pause.tar";
@@ -45,7 +45,7 @@ pub fn check(spec: &Spec, lists: &[List], findings: &mut Findings) {
     let kept_otherwise = || imported.max(kept_out_of_sight(spec, lists));
     let mut report = |kept: Kept, rule, path: &FieldPath, problem: &str, fix: String| match kept {
         Kept::No => findings.add(rule, path, problem, fix),
-        Kept::Perhaps => findings.add_as(Severity::Warning, rule, path, problem, fix),
+        Kept::Perhaps => findings.add_as(Certainty::Unsure, rule, path, problem, fix),
         Kept::Yes => {}
     };
     let is_moved = config["root"].as_str().is_some_and(|root| normalised(root) != ROOT);

@@ -4,7 +4,7 @@ use nodeadm_api::spec::Spec;
 
 use super::{List, is_turned_off};
 use crate::checks::shell::Command;
-use crate::{FieldPath, Findings, Severity, rules};
+use crate::{Certainty, FieldPath, Findings, rules};
 
 pub fn check(spec: &Spec, lists: &[List], findings: &mut Findings) {
     // Each place that turns swap on, and whether it is sure to do so before kubelet starts.
@@ -32,7 +32,7 @@ pub fn check(spec: &Spec, lists: &[List], findings: &mut Findings) {
     }
     for (path, is_sure) in places {
         findings.add_as(
-            if is_sure { Severity::Error } else { Severity::Warning },
+            if is_sure { Certainty::Sure } else { Certainty::Unsure },
             &rules::SWAP,
             &path,
             "this turns swap on, and kubelet does not start with swap while failSwapOn is true",

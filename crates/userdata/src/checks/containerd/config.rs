@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::containerd::tables::Reader;
 use crate::containerd::{CRI_PLUGIN, IMAGES_PLUGIN, RUNTIME_PLUGIN};
-use crate::finding::quoted;
+use crate::quoted;
 use crate::{FieldPath, Segment};
 
 /// The runtime that nodeadm defines: the first on the standard AMI, the second on the NVIDIA one.

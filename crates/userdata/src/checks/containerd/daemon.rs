@@ -9,7 +9,7 @@ use super::config::{Config, entries, field, items};
 use super::{is_fast_pull, may_import};
 use crate::containerd::CRI_PLUGIN;
 use crate::containerd::tables::{Reader, plugin_ids};
-use crate::finding::quoted;
+use crate::quoted;
 use crate::rules::{CONTAINERD_KEY, CONTAINERD_VALUE};
 use crate::{Findings, suggest};
 

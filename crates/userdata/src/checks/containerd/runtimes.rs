@@ -9,9 +9,9 @@ use super::may_import;
 use super::types::{Fault, Format, described, faults};
 use crate::containerd::tables::{Reader, TABLES};
 use crate::containerd::{CRI_PLUGIN, IMAGES_PLUGIN};
-use crate::finding::quoted;
+use crate::quoted;
 use crate::rules::{CONTAINERD_KEY, CONTAINERD_UNUSUAL, CONTAINERD_VALUE};
-use crate::{Findings, Severity, suggest};
+use crate::{Certainty, Findings, suggest};
 
 const RUNC_TYPE: &str = "io.containerd.runc.v2";
 /// The one type for which containerd 1.7 takes its oldest settings.
@@ -100,7 +100,7 @@ fn options(name: &str, runtime: &Value, config: &Config, findings: &mut Findings
         let option = format!("the option {} of the runtime {}", dotted(&path.0), spelled(name));
         match fault {
             Fault::WrongType { wanted } => findings.add_as(
-                if is_default { Severity::Error } else { Severity::Warning },
+                if is_default { Certainty::Sure } else { Certainty::Unsure },
                 &CONTAINERD_VALUE,
                 &field(),
                 format!("containerd cannot read {option}, so no pod would start with it"),

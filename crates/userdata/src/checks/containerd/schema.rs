@@ -4,7 +4,7 @@ use super::config::{Config, entries, field};
 use crate::Findings;
 use crate::containerd::tables::{Reader, TABLES};
 use crate::containerd::{CRI_PLUGIN, is_version_1};
-use crate::finding::quoted;
+use crate::quoted;
 use crate::rules::{CONTAINERD_KEY, CONTAINERD_SCHEMA};
 
 const NEWEST_SCHEMA: i64 = 3;
@@ -61,7 +61,7 @@ fn plugin_names(config: &Config, findings: &mut Findings) -> bool {
             findings.add(&CONTAINERD_SCHEMA, &field(), problem, fix);
             are_full = false;
         } else if is_version_1 && !name.starts_with("io.containerd.") {
-            findings.add_new(&CONTAINERD_SCHEMA, &field(), problem, fix);
+            findings.add(&CONTAINERD_SCHEMA, &field(), problem, fix);
             are_full = false;
         }
     }

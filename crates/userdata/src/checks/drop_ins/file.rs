@@ -5,8 +5,8 @@ use serde_json::Value;
 
 use super::document::{self, Document, Unread};
 use crate::checks::written::Written;
-use crate::finding::quoted;
-use crate::{FieldPath, Findings, Segment, Severity, limits, rules};
+use crate::quoted;
+use crate::{Certainty, FieldPath, Findings, Segment, limits, rules};
 
 #[derive(Clone, Copy)]
 pub struct DropIn<'a> {
@@ -38,7 +38,7 @@ impl DropIn<'_> {
     pub fn report_unchecked(&self, findings: &mut Findings) {
         let problem = format!("{} is not checked, as it {}", quoted(self.path), Unread::BeyondUs);
         let fix = "put its settings in the spec, or keep it to plain YAML";
-        findings.add_as(Severity::Warning, &rules::DROP_IN, &self.written.origin, problem, fix);
+        findings.add_as(Certainty::Unsure, &rules::DROP_IN, &self.written.origin, problem, fix);
     }
 }
 

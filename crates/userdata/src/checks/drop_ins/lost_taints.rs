@@ -31,7 +31,7 @@ pub fn check(folded: &Value, layers: &[Layer], findings: &mut Findings) {
             (None, None) => continue,
         };
         let origin = &layer.file.written.origin;
-        findings.add_new(&rules::KUBELET_IGNORED, origin, problem, "give all taints in kubelet.taints");
+        findings.add(&rules::KUBELET_IGNORED, origin, problem, "give all taints in kubelet.taints");
     }
 }
 

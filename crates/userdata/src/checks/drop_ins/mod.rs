@@ -16,12 +16,11 @@ use nodeadm_api::spec::Spec;
 use serde_json::Value;
 
 use super::written::WrittenFiles;
-use crate::budget::Budget;
 use crate::facts::ClusterFacts;
 use crate::kubelet::{flags, tables};
-use crate::node::Node;
+use crate::node::{Node, is_within_limits};
 use crate::rules::{self, Level, Rule};
-use crate::{Enforcement, FieldPath, Finding, Findings, Inputs, Segment, Severity};
+use crate::{Certainty, FieldPath, Finding, Findings, Inputs, Segment};
 use file::{DropIn, Parser};
 pub use userdata_part::merge_node_config;
 
@@ -72,7 +71,7 @@ pub(super) fn check(
         let remains = |finding: &&Finding| is_among(finding, &together) || BEFORE_FILES.contains(&finding.rule);
         findings.extend(alone.iter().filter(remains).cloned());
         let revealed = together.iter().filter(|finding| !is_among(finding, &alone));
-        findings.extend(revealed.map(|finding| blamed(finding.clone(), &merged.layers, inputs.enforcement)));
+        findings.extend(revealed.map(|finding| blamed(finding.clone(), &merged.layers)));
         lost_taints::check(&node.nodeadm["kubelet"], &merged.layers, findings);
     }
     findings.extend(about_files.into_vec());
@@ -88,15 +87,11 @@ fn merge<'a>(inputs: Inputs<'a>, node: &Node, files: &'a WrittenFiles, findings:
     merged
 }
 
-fn is_within_limits(inputs: Inputs) -> bool {
-    super::within_limits(inputs, &mut Budget::new(), &mut Findings::default())
-}
-
 /// Points a finding that only the merge reveals at the file to change.
-fn blamed(mut finding: Finding, layers: &[Layer], enforcement: Enforcement) -> Finding {
-    // Release 0.1 accepted these files, and no file keeps the userdata from being rendered.
-    if enforcement == Enforcement::FirstRelease || finding.rule.level == Level::Fatal {
-        finding.severity = Severity::Warning;
+fn blamed(mut finding: Finding, layers: &[Layer]) -> Finding {
+    // No file keeps the userdata from being rendered.
+    if finding.rule.level == Level::Fatal {
+        finding.certainty = Certainty::Unsure;
     }
     let setter = layers.iter().rev().find_map(|layer| Some((layer, layer.place_of(&finding.path)?)));
     // A message about one setting may quote another, so none is shown once a Secret is among the files.

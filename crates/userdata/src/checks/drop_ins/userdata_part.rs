@@ -44,7 +44,6 @@ pub fn merge_node_config(spec: &Spec, name: &str, text: &str, findings: &mut Fin
         node_group: &Default::default(),
         references: &Default::default(),
         payload_store: &Default::default(),
-        enforcement: Default::default(),
     };
     let mut merged = Merged { spec: Cow::Borrowed(spec), cluster: Cow::Borrowed(inputs.cluster), layers: Vec::new() };
     node_config::apply(&mut merged, settings, inputs, file, findings)?;

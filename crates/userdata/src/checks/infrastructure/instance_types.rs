@@ -7,7 +7,7 @@ use crate::capacity::settings::{
 };
 use crate::capacity::{Capacity, InstanceType, Sizing, mib_reserved_for, overrides};
 use crate::rules::{INSTANCE_TOO_SMALL, POD_RESERVATION};
-use crate::{FieldPath, Findings, Severity};
+use crate::{Certainty, FieldPath, Findings};
 
 /// The AMI's script fails on fewer, unless there is none at all.
 const RAID10_DISKS: u32 = 4;
@@ -60,13 +60,13 @@ fn addresses(types: &[InstanceType], spec: &Spec, findings: &mut Findings) {
         let problem =
             format!("{} takes no prefixes, so pods would be placed there that get no address{others}", first.name);
         let path = path.key("prefixDelegation");
-        findings.add_as(Severity::Warning, &INSTANCE_TOO_SMALL, &path, problem, "use a type of the Nitro system");
+        findings.add_as(Certainty::Unsure, &INSTANCE_TOO_SMALL, &path, problem, "use a type of the Nitro system");
     }
     let has_none_left = |instance: &InstanceType| i64::from(instance.enis) <= i64::from(wanted.reserved_enis);
     if let Some((first, others)) = first_of(types, has_none_left) {
         let problem = format!("this leaves {} no ENI for pods, as it has {}{others}", first.name, first.enis);
         let (path, fix) = (path.key("reservedENIs"), "reserve fewer, or use a larger type");
-        findings.add_as(Severity::Warning, &INSTANCE_TOO_SMALL, &path, problem, fix);
+        findings.add_as(Certainty::Unsure, &INSTANCE_TOO_SMALL, &path, problem, fix);
     }
 }
 
@@ -108,12 +108,12 @@ fn memory(capacities: &[Capacity], spec: &Spec, settings: &Settings, findings: &
     let is_full = |capacity: &Capacity| capacity.memory_left_mib() <= 0;
     let is_tight =
         |capacity: &Capacity| capacity.memory_left_mib() * 1000 <= i64::from(capacity.instance.memory_mib) * OVERHEAD;
-    let (severity, consequence, (first, others)) = match (first_of(capacities, is_full), first_of(capacities, is_tight))
-    {
-        (Some(full), _) => (Severity::Error, STOPS, full),
-        (None, Some(tight)) => (Severity::Warning, "less what the kernel keeps, so kubelet may not start", tight),
-        (None, None) => return,
-    };
+    let (certainty, consequence, (first, others)) =
+        match (first_of(capacities, is_full), first_of(capacities, is_tight)) {
+            (Some(full), _) => (Certainty::Sure, STOPS, full),
+            (None, Some(tight)) => (Certainty::Unsure, "less what the kernel keeps, so kubelet may not start", tight),
+            (None, None) => return,
+        };
     let own_reservation = entry_path(settings, KUBE_RESERVED, "memory");
     let (share, fix) = match own_reservation {
         Some(_) => (String::new(), "reserve less, or use a larger type"),
@@ -133,7 +133,7 @@ fn memory(capacities: &[Capacity], spec: &Spec, settings: &Settings, findings: &
         (first.system_reserved.memory_mib, entry_path(settings, SYSTEM_RESERVED, "memory")),
         (first.eviction_memory_mib, entry_path(settings, EVICTION_HARD, "memory.available")),
     ]);
-    findings.add_as(severity, &INSTANCE_TOO_SMALL, &path, problem, fix);
+    findings.add_as(certainty, &INSTANCE_TOO_SMALL, &path, problem, fix);
 }
 
 fn pods(capacities: &[Capacity], settings: &Settings, findings: &mut Findings) {

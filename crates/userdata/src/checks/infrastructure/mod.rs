@@ -8,13 +8,10 @@ use nodeadm_api::views::{Infrastructure, MachineGroup};
 
 use crate::{FieldPath, Finding, Findings, quoted, rules};
 
-/// `kind` is the object's. These need no facts, so they are apart from rendering.
-///
-/// An error among them refuses a pull request. The controller shows them all as warnings, and publishes regardless.
-pub fn infrastructure(kind: &str, object: &Infrastructure, spec: &Spec) -> Vec<Finding> {
-    let mut findings = Findings::ignoring(&spec.ignore_checks);
+/// Checks the machine template or pool, whose kind is `kind`.
+pub fn check(kind: &str, object: &Infrastructure, spec: &Spec, findings: &mut Findings) {
     let (name, path) = (format!("{kind} {}", object.metadata.name), FieldPath::default());
-    operating_system::check(&name, object, object.instance(kind), &mut findings);
+    operating_system::check(&name, object, object.instance(kind), findings);
     let Some(instance) = object.instance(kind) else {
         if kind == "AWSManagedMachinePool" {
             findings.add(
@@ -24,7 +21,7 @@ pub fn infrastructure(kind: &str, object: &Infrastructure, spec: &Spec) -> Vec<F
                 "make a new pool that has awsLaunchTemplate, as CAPA lets none be added",
             );
         }
-        return findings.into_vec();
+        return;
     };
     if !kind.ends_with("Pool") && !instance.cloud_init.insecure_skip_secrets_manager {
         findings.add(
@@ -63,7 +60,7 @@ pub fn infrastructure(kind: &str, object: &Infrastructure, spec: &Spec) -> Vec<F
             "set its instanceMetadataOptions.httpEndpoint to enabled; httpPutResponseHopLimit: 1 keeps most pods from it",
         );
     }
-    instance_types::check(&object.instance_types(kind), spec, &mut findings);
+    instance_types::check(&object.instance_types(kind), spec, findings);
     if spec.update_policy == Some(UpdatePolicy::Replace) && object.is_refresh_disabled() {
         let problem = format!("Replace replaces no node, because {name} has refreshPreferences.disable");
         findings.add(
@@ -73,11 +70,9 @@ pub fn infrastructure(kind: &str, object: &Infrastructure, spec: &Spec) -> Vec<F
             "remove that setting, or use NewNodes",
         );
     }
-    findings.into_vec()
 }
 
-/// Whether this finding of [`infrastructure`] means that the group's nodes get their userdata and still cannot join.
-#[doc(hidden)]
+/// Whether the finding is about the infrastructure, and means that no node would join whatever its userdata.
 pub fn stops_joining(finding: &Finding) -> bool {
     let always = [
         &rules::CAPA_SECRETS_MANAGER,
@@ -90,9 +85,7 @@ pub fn stops_joining(finding: &Finding) -> bool {
     always.contains(&finding.rule) || (*finding.rule == rules::INSTANCE_TOO_SMALL && finding.is_error())
 }
 
-#[doc(hidden)]
-pub fn deployment(deployment: &MachineGroup, spec: &Spec) -> Vec<Finding> {
-    let mut findings = Findings::ignoring(&spec.ignore_checks);
+pub fn check_deployment(deployment: &MachineGroup, spec: &Spec, findings: &mut Findings) {
     if spec.update_policy == Some(UpdatePolicy::Replace) && deployment.is_on_delete() {
         let name = &deployment.metadata.name;
         let problem = format!("Replace replaces no node, because MachineDeployment {name} has the strategy OnDelete");
@@ -103,7 +96,6 @@ pub fn deployment(deployment: &MachineGroup, spec: &Spec) -> Vec<Finding> {
             "use RollingUpdate, or NewNodes",
         );
     }
-    findings.into_vec()
 }
 
 #[cfg(test)]
@@ -111,6 +103,18 @@ mod tests {
     use serde_json::{Value, from_value, json};
 
     use super::*;
+
+    fn infrastructure(kind: &str, object: &Infrastructure, spec: &Spec) -> Vec<Finding> {
+        let mut findings = Findings::ignoring(&spec.ignore_checks);
+        check(kind, object, spec, &mut findings);
+        findings.into_vec()
+    }
+
+    fn deployment(deployment: &MachineGroup, spec: &Spec) -> Vec<Finding> {
+        let mut findings = Findings::default();
+        check_deployment(deployment, spec, &mut findings);
+        findings.into_vec()
+    }
 
     fn replacing() -> Spec {
         Spec { update_policy: Some(UpdatePolicy::Replace), ..Default::default() }

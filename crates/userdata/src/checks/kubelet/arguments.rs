@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::{STOPS, flag_values, report_unknown};
-use crate::finding::quoted;
 use crate::kubelet::flags;
 use crate::kubelet::tables::Table;
+use crate::quoted;
 use crate::{FieldPath, Findings, credentials, rules};
 
 /// One that kubelet knows, with a value that it can parse.

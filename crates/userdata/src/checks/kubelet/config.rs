@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::{LAST_WITH_OLD_DROP_INS, STOPS, report_unknown};
 use crate::kubelet::tables::Table;
 use crate::kubelet::{defaults, go};
-use crate::{FieldPath, Findings, Severity, rules};
+use crate::{Certainty, FieldPath, Findings, rules};
 
 /// Returns the part of the config that is sound, so that no later rule trips over the rest.
 pub fn check(config: &JsonObject, minor: u32, findings: &mut Findings) -> JsonObject {
@@ -38,7 +38,7 @@ fn object(fields: &JsonObject, prefix: &str, path: &FieldPath, minor: u32, findi
         {
             let fix = format!("write {proper}");
             findings.add_as(
-                Severity::Warning,
+                Certainty::Unsure,
                 &rules::KUBELET_CONFIG_UNKNOWN,
                 &path,
                 "from 1.32 on, a key in the wrong case is ignored",

@@ -4,10 +4,10 @@ use serde_json::Value;
 
 use super::STOPS;
 use super::settings::Settings;
-use crate::finding::quoted;
 use crate::kubelet::{go, tables};
+use crate::quoted;
 use crate::rules::KUBELET_LATE_FAILURE;
-use crate::{FieldPath, Findings, Severity, suggest};
+use crate::{Certainty, FieldPath, Findings, suggest};
 
 const NOT_YET: u32 = u32::MAX;
 const NUMA_NODES: &str = "max-allowable-numa-nodes";
@@ -52,7 +52,7 @@ pub fn check(settings: &Settings, findings: &mut Findings) {
         static_cpu_policy(settings, findings);
     } else if let Some((_, _, path)) = settings.entries(CPU.field).next() {
         let problem = format!("{} needs the static policy, {STOPS}", CPU.field);
-        findings.add_new(&KUBELET_LATE_FAILURE, path, problem, "set cpuManagerPolicy to static");
+        findings.add(&KUBELET_LATE_FAILURE, path, problem, "set cpuManagerPolicy to static");
     }
     if !matches!(settings.text("topologyManagerPolicy"), "" | "none") {
         options(&TOPOLOGY, settings, findings);
@@ -66,10 +66,10 @@ pub fn check(settings: &Settings, findings: &mut Findings) {
 fn report(settings: &Settings, path: &FieldPath, problem: String, fix: String, findings: &mut Findings) {
     let last = *tables::probed().end();
     if settings.minor <= last {
-        findings.add_new(&KUBELET_LATE_FAILURE, path, format!("{problem}, {STOPS}"), fix);
+        findings.add(&KUBELET_LATE_FAILURE, path, format!("{problem}, {STOPS}"), fix);
     } else {
         let problem = format!("as of kubelet 1.{last} {problem}, and kubelet may not start");
-        findings.add_as(Severity::Warning, &KUBELET_LATE_FAILURE, path, problem, fix);
+        findings.add_as(Certainty::Unsure, &KUBELET_LATE_FAILURE, path, problem, fix);
     }
 }
 
@@ -100,7 +100,7 @@ fn options(manager: &Manager, settings: &Settings, findings: &mut Findings) {
             report(settings, path, problem, "turn the gate on".to_owned(), findings);
         } else if !is_sound {
             let problem = format!("{field} cannot take {} for {name}, {STOPS}", quoted(text));
-            findings.add_new(&KUBELET_LATE_FAILURE, path, problem, format!("give {wanted}"));
+            findings.add(&KUBELET_LATE_FAILURE, path, problem, format!("give {wanted}"));
         }
     }
 }
@@ -128,7 +128,7 @@ fn static_cpu_policy(settings: &Settings, findings: &mut Findings) {
         && let Some(path) = settings.origin("cpuManagerPolicy")
     {
         let problem = format!("the static cpuManagerPolicy has no CPU reserved, {STOPS}");
-        findings.add_new(&KUBELET_LATE_FAILURE, path, problem, "reserve some in kubeReserved");
+        findings.add(&KUBELET_LATE_FAILURE, path, problem, "reserve some in kubeReserved");
     }
 }
 
@@ -140,7 +140,7 @@ fn static_memory_policy(settings: &Settings, findings: &mut Findings) {
     if settings.origin("kubeReserved.memory").is_none() && !settings.get("kubeReserved.memory").is_null() {
         let problem = "this must add up to kubeReserved, systemReserved and the hard eviction threshold, or kubelet \
                        does not start, and nodeadm varies the first with the instance type";
-        findings.add_as(Severity::Warning, &KUBELET_LATE_FAILURE, path, problem, "set kubeReserved.memory too");
+        findings.add_as(Certainty::Unsure, &KUBELET_LATE_FAILURE, path, problem, "set kubeReserved.memory too");
         return;
     }
     let kept = [("kubeReserved", "memory"), ("systemReserved", "memory"), ("evictionHard", "memory.available")];
@@ -156,7 +156,7 @@ fn static_memory_policy(settings: &Settings, findings: &mut Findings) {
             "reservedMemory adds up to {given}Mi, but kubeReserved, systemReserved and the hard eviction threshold \
              to {needed}Mi, {STOPS}"
         );
-        findings.add_new(&KUBELET_LATE_FAILURE, path, problem, "make the two equal");
+        findings.add(&KUBELET_LATE_FAILURE, path, problem, "make the two equal");
     }
 }
 

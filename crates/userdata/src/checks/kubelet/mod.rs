@@ -12,10 +12,10 @@ mod values;
 
 use nodeadm_api::spec::Kubelet;
 
-use crate::finding::quoted;
 use crate::kubelet::tables::{self, Table};
-use crate::rules::Rule;
-use crate::{Enforcement, FieldPath, Finding, Findings, Severity, suggest};
+use crate::quoted;
+use crate::rules::{Level, Rule};
+use crate::{Certainty, FieldPath, Finding, Findings, suggest};
 use settings::Settings;
 
 /// Later kubelets match a drop-in's keys by case, and fill in their defaults after merging it.
@@ -33,22 +33,22 @@ pub(super) fn check(kubelet: &Kubelet, version: &str, findings: &mut Findings) {
         arguments::report_line_break(item, findings);
     }
     match tables::minor_of(version) {
-        Some(minor) => findings.extend(check_version(kubelet, minor, findings.enforcement)),
-        None => findings.extend(check_any_version(kubelet, findings.enforcement)),
+        Some(minor) => findings.extend(check_version(kubelet, minor)),
+        None => findings.extend(check_any_version(kubelet)),
     }
 }
 
 /// With no version to go by, only what every kubelet refuses is an error.
-fn check_any_version(kubelet: &Kubelet, enforcement: Enforcement) -> Vec<Finding> {
-    let mut found = check_version(kubelet, *tables::probed().end(), enforcement);
+fn check_any_version(kubelet: &Kubelet) -> Vec<Finding> {
+    let mut found = check_version(kubelet, *tables::probed().end());
     if found.iter().any(Finding::is_error) {
         for minor in tables::covered() {
-            let there = check_version(kubelet, minor, enforcement);
+            let there = check_version(kubelet, minor);
             let is_shared = |finding: &Finding| {
-                there.iter().any(|other| other.path == finding.path && other.rule.severity() == Severity::Error)
+                there.iter().any(|other| other.path == finding.path && other.rule.level != Level::Warning)
             };
             for finding in found.iter_mut().filter(|finding| finding.is_error() && !is_shared(finding)) {
-                finding.severity = Severity::Warning;
+                finding.certainty = Certainty::Unsure;
                 finding.problem += &format!(" (1.{minor} differs, and the node's version is not known)");
             }
         }
@@ -56,9 +56,8 @@ fn check_any_version(kubelet: &Kubelet, enforcement: Enforcement) -> Vec<Finding
     found
 }
 
-fn check_version(kubelet: &Kubelet, minor: u32, enforcement: Enforcement) -> Vec<Finding> {
+fn check_version(kubelet: &Kubelet, minor: u32) -> Vec<Finding> {
     let findings = &mut Findings::default();
-    findings.enforcement = enforcement;
     let mut settings = Settings::new(minor);
     settings.merge_config(&config::check(&kubelet.config, minor, findings));
     let flags = arguments::parse(&kubelet.flags, minor, findings);
@@ -103,6 +102,6 @@ fn report_unknown(
     } else {
         let problem =
             format!("the {noun} {name} is not in this release's tables, which do not cover kubelet 1.{minor} in full");
-        findings.add_as(Severity::Warning, rule, path, problem, fix);
+        findings.add_as(Certainty::Unsure, rule, path, problem, fix);
     }
 }

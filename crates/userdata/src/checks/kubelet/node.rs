@@ -7,9 +7,9 @@ use nodeadm_api::spec::Kubelet;
 use super::STOPS;
 use super::arguments::Flag;
 use super::settings::Settings;
-use crate::finding::quoted;
 use crate::kubelet::names::{KEY_SYNTAX, VALUE_SYNTAX, is_key, is_value};
 use crate::kubelet::taints::{self, Taint};
+use crate::quoted;
 use crate::{FieldPath, Findings, rules};
 
 /// Beside the `node.` and `kubelet.` namespaces, a kubelet may set only these of Kubernetes' labels.

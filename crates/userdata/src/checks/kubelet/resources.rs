@@ -2,8 +2,8 @@
 
 use super::STOPS;
 use super::settings::Settings;
-use crate::finding::quoted;
 use crate::kubelet::go;
+use crate::quoted;
 use crate::rules::{KUBELET_LATE_FAILURE, KUBELET_VALUE};
 use crate::{Findings, suggest};
 

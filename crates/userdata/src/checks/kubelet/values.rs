@@ -4,9 +4,9 @@ use std::net::IpAddr;
 
 use super::settings::{Settings, number_or_seconds};
 use super::{STOPS, report_unknown};
-use crate::finding::quoted;
 use crate::kubelet::go;
 use crate::kubelet::tables::Table;
+use crate::quoted;
 use crate::rules::{self, KUBELET_LATE_FAILURE, KUBELET_VALUE, Rule};
 use crate::{Findings, suggest};
 

@@ -2,6 +2,7 @@
 
 use super::{Case, Users};
 use crate::finding::summarise_errors;
+use crate::rules::Level;
 use crate::{FieldPath, Finding};
 
 /// Once a response's warnings pass 4,096 characters, the API server cuts each to 256, and the fix is lost.
@@ -39,7 +40,7 @@ impl Answer {
         });
         findings.retain(|finding| !finding.is_error());
         // What would stop a node comes before what is only doubtful.
-        findings.sort_by_key(|finding| std::cmp::Reverse(finding.rule.severity()));
+        findings.sort_by_key(|finding| finding.rule.level == Level::Warning);
         Answer { denial, warnings: warnings(&findings) }
     }
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::Users;
 use crate::rules::{self, Rule};
-use crate::{FieldPath, Finding, Segment, Severity};
+use crate::{FieldPath, Finding, Segment};
 
 /// No value mends a name that does not exist.
 const WRONG_NAME: [&Rule; 3] = [&rules::KUBELET_CONFIG_UNKNOWN, &rules::KUBELET_GATE_UNKNOWN, &rules::NODEADM_GATE];
@@ -28,11 +28,6 @@ const STAND_IN_BYTES: usize = 100;
 const DROP_IN_FOLDERS: [&str; 2] = ["/nodeadm.d/", "/config.json.d/"];
 const DROP_IN_FIELDS: [&str; 5] = ["cluster", "containerd", "featureGates", "instance", "kubelet"];
 
-pub(super) fn only_warn(finding: &mut Finding, when: &str) {
-    finding.severity = Severity::Warning;
-    finding.problem = format!("{when}, {}", finding.problem);
-}
-
 pub(super) fn soften(findings: &mut [Finding], spec: &Spec, users: &Users) {
     if !findings.iter().any(Finding::is_error) {
         return;
@@ -44,9 +39,9 @@ pub(super) fn soften(findings: &mut [Finding], spec: &Spec, users: &Users) {
         if let Users::Classes(patches) = users
             && (patches.may_change(&finding.path) || awaits_patch(finding, &written))
         {
-            only_warn(finding, "unless a ClusterClass patch changes it");
+            finding.doubt("unless a ClusterClass patch changes it");
         } else if has_unread_drop_in && can_drop_in_mend(finding) {
-            only_warn(finding, "unless a drop-in file changes it");
+            finding.doubt("unless a drop-in file changes it");
         }
     }
 }

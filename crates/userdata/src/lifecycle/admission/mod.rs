@@ -22,7 +22,7 @@ pub use answer::Answer;
 pub use patches::Patches;
 pub use write::{Object, Write};
 
-use crate::{Finding, Severity, checks, rules};
+use crate::{Certainty, Finding, rules};
 use versions::Judge;
 
 pub struct Case {
@@ -48,16 +48,17 @@ pub enum Users {
 /// `None` if the spec cannot be read, or once `has_time` says no.
 pub fn decide(case: &Case, has_time: &dyn Fn() -> bool) -> Option<Answer> {
     let spec = parse(&case.spec_json, case.is_template)?;
-    let judge = Judge::new(&case.users, has_time);
+    let judge = Judge::new(case.group, &case.users, has_time);
     let mut findings = judge.lasting(&spec)?;
     mending::soften(&mut findings, &spec, &case.users);
     if let Some(old) = case.old_spec_json.as_ref().filter(|_| findings.iter().any(Finding::is_error)) {
         soften_known(&mut findings, judge.at_oldest(&parse(old, case.is_template)?)?);
     }
     for (kind, object) in &case.infrastructure {
-        findings.extend(checks::infrastructure(kind, object, &spec).into_iter().map(as_warning));
+        let mut more = judge.beside(&spec, kind, object)?;
+        more.retain(|other| findings.iter().all(|known| (known.rule, &known.path) != (other.rule, &other.path)));
+        findings.extend(more.into_iter().map(as_warning));
     }
-    findings.extend(checks::pruned_by_capa(case.group, &spec).into_iter().map(as_warning));
     Some(Answer::new(findings, case))
 }
 
@@ -75,8 +76,9 @@ fn parse(json: &str, is_template: bool) -> Option<Spec> {
     }
 }
 
-fn as_warning(finding: Finding) -> Finding {
-    Finding { severity: Severity::Warning, ..finding }
+fn as_warning(mut finding: Finding) -> Finding {
+    finding.certainty = Certainty::Unsure;
+    finding
 }
 
 /// An update may keep the errors that the object had, so that they can be mended one at a time.
@@ -92,7 +94,7 @@ fn soften_known(findings: &mut [Finding], mut old: Vec<Finding>) {
             .or_else(|| old.iter().position(|error| error.rule == finding.rule && error.path == finding.path));
         let was_there = same.map(|index| old.swap_remove(index)).is_some();
         if was_there || hid_everything || (is_size && hid_size) {
-            mending::only_warn(finding, "as before this change");
+            finding.doubt("as before this change");
         }
     }
 }

@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use nodeadm_api::Group;
 use nodeadm_api::spec::Spec;
-use nodeadm_api::views::{Cluster, NodeGroupKind};
+use nodeadm_api::views::Infrastructure;
 
-use super::{Users, as_warning, mending};
-use crate::facts::{self, ClusterFacts, NodeGroupFacts, Sources};
+use super::{Users, as_warning};
+use crate::facts::{ClusterFacts, NodeGroupFacts, placeholder_references};
 use crate::kubelet::flags;
 use crate::kubelet::tables::{self, Table};
-use crate::lifecycle::referenced::placeholder;
-use crate::{Enforcement, Finding, Inputs, PayloadStore, References, Segment, references_of, rules, suggest};
+use crate::{Finding, Inputs, NodeGroup, PayloadStore, Segment, judge, rules, suggest};
 
 /// Stands for a name or a version that is not known.
 const UNKNOWN: &str = "PLACEHOLDER";
@@ -19,10 +19,11 @@ pub(super) struct Judge<'a> {
     /// One for each minor version in use, from the oldest. Never empty.
     present: Vec<&'a str>,
     has_time: &'a dyn Fn() -> bool,
+    api_group: Group,
 }
 
 impl<'a> Judge<'a> {
-    pub fn new(users: &'a Users, has_time: &'a dyn Fn() -> bool) -> Judge<'a> {
+    pub fn new(api_group: Group, users: &'a Users, has_time: &'a dyn Fn() -> bool) -> Judge<'a> {
         let mut by_minor = BTreeMap::new();
         if let Users::Groups(versions) = users {
             for version in versions {
@@ -31,7 +32,7 @@ impl<'a> Judge<'a> {
             }
         }
         let present = if by_minor.is_empty() { vec![UNKNOWN] } else { by_minor.into_values().collect() };
-        Judge { present, has_time }
+        Judge { present, has_time, api_group }
     }
 
     pub fn at_oldest(&self, spec: &Spec) -> Option<Vec<Finding>> {
@@ -49,7 +50,7 @@ impl<'a> Judge<'a> {
             let there = self.at(spec, &format!("v1.{minor}.0"))?;
             for finding in findings.iter_mut().filter(|finding| finding.is_error()) {
                 if !there.iter().any(|other| other.path == finding.path && refuses(other, spec, minor)) {
-                    mending::only_warn(finding, &format!("unless the node group is at Kubernetes 1.{minor}"));
+                    finding.doubt(&format!("unless the node group is at Kubernetes 1.{minor}"));
                 }
             }
         }
@@ -61,13 +62,27 @@ impl<'a> Judge<'a> {
         Some(findings)
     }
 
+    /// The findings with this machine template or pool.
+    pub fn beside(&self, spec: &Spec, kind: &str, object: &Infrastructure) -> Option<Vec<Finding>> {
+        self.judge(spec, self.present[0], Some((kind, object)))
+    }
+
     fn at(&self, spec: &Spec, version: &str) -> Option<Vec<Finding>> {
+        self.judge(spec, version, None)
+    }
+
+    fn judge(
+        &self,
+        spec: &Spec,
+        version: &str,
+        infrastructure: Option<(&str, &Infrastructure)>,
+    ) -> Option<Vec<Finding>> {
         if !(self.has_time)() {
             return None;
         }
-        let mut findings = with_placeholders(spec, version, |inputs| match crate::render(inputs) {
-            Ok(rendered) => rendered.warnings,
-            Err(refusal) => refusal.findings,
+        let mut findings = with_placeholders(spec, version, |inputs| {
+            let verdict = judge(NodeGroup { inputs, api_group: self.api_group, owner: None, infrastructure });
+            verdict.map_or_else(|refusal| refusal.findings, |rendered| rendered.warnings)
         });
         findings.retain(|finding| !is_about_referenced_value(finding));
         Some(findings)
@@ -80,30 +95,12 @@ pub(super) fn estimated_work(spec: &Spec, spec_bytes: usize) -> usize {
 
 /// No real fact or referenced value is used, since either may be about to change.
 fn with_placeholders<T>(spec: &Spec, version: &str, work: impl FnOnce(Inputs) -> T) -> T {
-    let cluster = &Cluster::default();
-    let sources = Sources { cluster, control_plane: None, certificate_authority: Err(""), asked_service_range: None };
-    let mut cluster = ClusterFacts { admits_instance_ids: true, ..facts::known(&spec.cluster, sources) };
-    cluster.fill_placeholders();
-    let node_group = NodeGroupFacts {
-        kind: NodeGroupKind::MachineDeployment.name(),
-        name: UNKNOWN.to_owned(),
-        namespace: UNKNOWN.to_owned(),
-        cluster_name: UNKNOWN.to_owned(),
-        kubernetes_version: version.to_owned(),
-    };
-    let mut references = References::new();
-    // Finding a placeholder takes a look at every file, and a spec with more is refused for its length.
-    for reference in references_of(spec).into_iter().take(8 * crate::limits::ITEMS) {
-        let value = placeholder(spec, &reference);
-        references.insert(reference, Ok(value.into()));
-    }
     work(Inputs {
         spec,
-        cluster: &cluster,
-        node_group: &node_group,
-        references: &references,
+        cluster: &ClusterFacts { admits_instance_ids: true, ..ClusterFacts::placeholders(&spec.cluster) },
+        node_group: &NodeGroupFacts::placeholders(Some(version)),
+        references: &placeholder_references(spec),
         payload_store: &PayloadStore::default(),
-        enforcement: Enforcement::FirstRelease,
     })
 }
 

@@ -99,14 +99,16 @@ fn prepared(name: &str, script: &str, draft: &mut Draft) -> String {
 fn faults_of(script: &str) -> Vec<Finding> {
     let mut cluster = ClusterFacts::default();
     cluster.fill_placeholders();
-    let outcome = nodeadm_userdata::render(Inputs {
-        spec: &Spec { pre_nodeadm_commands: vec![script.to_owned()], ..Default::default() },
-        cluster: &cluster,
-        node_group: &Default::default(),
-        references: &Default::default(),
-        payload_store: &Default::default(),
-        enforcement: Default::default(),
-    });
+    let outcome = nodeadm_userdata::judge(
+        Inputs {
+            spec: &Spec { pre_nodeadm_commands: vec![script.to_owned()], ..Default::default() },
+            cluster: &cluster,
+            node_group: &Default::default(),
+            references: &Default::default(),
+            payload_store: &Default::default(),
+        }
+        .into(),
+    );
     let mut findings = outcome.map_or_else(|refusal| refusal.findings, |rendered| rendered.warnings);
     findings.retain(|finding| finding.path == FieldPath::of("preNodeadmCommands").index(0));
     findings

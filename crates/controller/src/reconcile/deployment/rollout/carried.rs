@@ -38,7 +38,7 @@ pub(super) async fn is_carried(run: &Run<'_>, situation: &Situation) -> Result<b
 fn is_behind(run: &Run<'_>, situation: &Situation, machine: &Machine) -> bool {
     let Some((group, config)) = machine.spec.bootstraps_from(CONFIG_KIND) else { return true };
     let secret = run.get(&run.cache.secrets, &bootstrap_secret_name(group, config));
-    match (secret.as_ref().and_then(|secret| secret.ours.as_deref()), &situation.desired.outcome) {
+    match (secret.as_ref().and_then(|secret| secret.ours.as_deref()), situation.desired.wanted()) {
         (Some(secret), Ok(next_node)) => next_node.digests.changes_node(&Digests::of_secret(secret)),
         _ => {
             run.get(run.cache.configs(group), config).is_some_and(|config| config.spec().ok() != situation.desired.spec)

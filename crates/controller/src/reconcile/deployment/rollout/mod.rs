@@ -6,6 +6,7 @@ mod carried;
 mod plan;
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
+use nodeadm_api::conditions::{Reason, Severity};
 use nodeadm_api::keys;
 use nodeadm_api::spec::UpdatePolicy;
 use nodeadm_userdata::lifecycle::rollout::{self, Record};
@@ -15,7 +16,7 @@ use tracing::info;
 
 use super::Situation;
 use crate::client::{Error, Kind, Write};
-use crate::state::{Halt, Problem, Reason, Run, Settling, Severity};
+use crate::state::{Halt, Problem, Run, Settling};
 use crate::steps::{cluster_secret, events, rolled, shared_crds};
 use plan::{Facts, Plan, Start};
 
@@ -28,11 +29,10 @@ pub(super) async fn advance(run: &Run<'_>, situation: &Situation) -> Result<(), 
     let Some(spec) = &desired.spec else { return Ok(()) };
     let policy = spec.update_policy.unwrap_or_default();
     let mut current = None;
-    if let (UpdatePolicy::Replace, Ok(rendering)) = (policy, &desired.outcome) {
+    if let (UpdatePolicy::Replace, Ok(wanted)) = (policy, desired.wanted()) {
         let salt = cluster_secret::salt(run, cluster).await?;
-        let mut record = Record::new(&salt, template.group, &template.metadata.name, &rendering.digests);
+        let mut record = Record::new(&salt, template.group, &template.metadata.name, wanted.digests);
         record.shape = Some(rollout::shape(deployment.machine()));
-        rolled::remember(run, deployment, &record);
         current = Some(record);
     }
     let inputs = current.as_ref().map(|current| format!("{} {:?}", current.inputs, current.shape));
@@ -41,7 +41,7 @@ pub(super) async fn advance(run: &Run<'_>, situation: &Situation) -> Result<(), 
     let facts = Facts {
         policy,
         has_annotation: deployment.metadata.annotations.has(keys::ROLLED),
-        last: rolled::last(run, deployment),
+        last: rolled::last(deployment),
         current,
         rollout_after: deployment.rollout_after(),
         has_settled: time_left.is_zero(),

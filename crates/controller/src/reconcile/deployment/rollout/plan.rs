@@ -92,17 +92,21 @@ pub fn start<'a>(live: &'a Value, last: &Record, now: Timestamp) -> Start<'a> {
 mod tests {
     use nodeadm_api::Group;
     use nodeadm_api::spec::UpdatePolicy::*;
-    use nodeadm_userdata::Fingerprint;
+    use nodeadm_userdata::{Fingerprint, NodeDigest};
     use serde_json::json;
 
     use super::*;
 
     fn record(edit: &str) -> Record {
-        let next_node = Fingerprint { spec: edit.into(), userdata: edit.into(), ..Default::default() };
+        let next_node = Fingerprint {
+            spec: edit.into(),
+            node: Some(NodeDigest { whole: edit.into(), settings: edit.into() }),
+            ..Default::default()
+        };
         Record::new("salt", Group::Own, "template", &next_node.into())
     }
 
-    /// One letter each for the inputs and the shape. With one letter it is a record of release 0.1.
+    /// One letter each for the inputs and the shape. With one letter the record has no shape.
     fn shaped(letters: &str) -> Record {
         let mut record = record(&letters[..1]);
         record.shape = (letters.len() > 1).then(|| letters[1..].to_owned());

@@ -1,9 +1,10 @@
 //! Counts a MachineDeployment's Machines that are out of date or stuck.
 
 use nodeadm_api::CONFIG_KIND;
+use nodeadm_api::conditions::Reason;
 use nodeadm_api::status::{ConfigStatus, NodeGroupStatus};
 
-use crate::state::{ConfigState, Reason, Run};
+use crate::state::{ConfigState, Run};
 
 /// It goes by what each Machine's config says, as the metric does, so the three agree.
 pub(super) fn with_machine_counts(run: &Run<'_>, mut status: NodeGroupStatus) -> NodeGroupStatus {
@@ -13,15 +14,15 @@ pub(super) fn with_machine_counts(run: &Run<'_>, mut status: NodeGroupStatus) ->
         let Some(config) = run.get(run.cache.configs(group), config) else { continue };
         let config: ConfigStatus = config.status();
         status.machines_out_of_date += i64::from(ConfigState::of(&config) == ConfigState::OutOfDate);
-        if config.is_refused() && config.data_secret_name.is_empty() && !machine.metadata.is_deleting() {
+        if config.is_stuck() && !machine.metadata.is_deleting() {
             status.machines_stuck += 1;
             stuck.push(machine.metadata.name.clone());
         }
     }
-    if status.reason.is_empty() && !stuck.is_empty() {
+    if status.reason.is_none() && !stuck.is_empty() {
         let more = if stuck.len() > 5 { " and more" } else { "" };
         stuck.truncate(5);
-        status.reason = Reason::MachinesStuck.to_string();
+        status.reason = Some(Reason::MachinesStuck);
         status.message = format!(
             "some Machines hold a refused copy that the template cannot mend; their configs say why: {}{more}",
             stuck.join(" ")

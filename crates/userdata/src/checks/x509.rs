@@ -5,10 +5,8 @@ use webpki::{DerTypeId, Error};
 
 use crate::encoding::from_base64;
 use crate::facts::PLACEHOLDER_CERTIFICATE;
-use crate::{FieldPath, Findings, Severity, rules};
-
-pub const BEGIN: &str = "-----BEGIN CERTIFICATE-----";
-pub const END: &str = "-----END CERTIFICATE-----";
+use crate::node::{BEGIN, END};
+use crate::{Certainty, FieldPath, Findings, rules};
 
 /// Reports the first block that is damaged. No finding quotes one.
 pub fn check(pem: &str, consequence: &str, path: &FieldPath, findings: &mut Findings) {
@@ -21,24 +19,24 @@ pub fn check(pem: &str, consequence: &str, path: &FieldPath, findings: &mut Find
     let is_any_read = blocks.iter().any(Option::is_some);
     let faults = blocks.iter().enumerate().filter_map(|(index, block)| match block {
         Some(der) => Some((index + 1, fault(der)?)),
-        None => Some((index + 1, if is_any_read { Severity::Warning } else { Severity::Error })),
+        None => Some((index + 1, if is_any_read { Certainty::Unsure } else { Certainty::Sure })),
     });
-    let Some((number, severity)) = faults.rev().max_by_key(|(_, severity)| *severity) else { return };
-    let problem = match severity {
-        Severity::Error => format!("PEM block {number} is cut short or is no X.509 certificate, {consequence}"),
-        Severity::Warning => format!("PEM block {number} does not seem to be an X.509 certificate"),
+    let Some((number, certainty)) = faults.rev().max_by_key(|(_, certainty)| *certainty) else { return };
+    let problem = match certainty {
+        Certainty::Sure => format!("PEM block {number} is cut short or is no X.509 certificate, {consequence}"),
+        Certainty::Unsure => format!("PEM block {number} does not seem to be an X.509 certificate"),
     };
     let fix = "copy it again, whole; openssl x509 -noout must take it";
-    findings.add_as(severity, &rules::CERTIFICATE_X509, path, problem, fix);
+    findings.add_as(certainty, &rules::CERTIFICATE_X509, path, problem, fix);
 }
 
 /// Our parser is stricter than Go's and OpenSSL's, so only a broken outer frame is sure to fail on the node.
-fn fault(der: &[u8]) -> Option<Severity> {
+fn fault(der: &[u8]) -> Option<Certainty> {
     match webpki::anchor_from_trusted_cert(&CertificateDer::from(der)) {
         // The parser takes no frame over 64 KiB.
-        Err(Error::TrailingData(DerTypeId::SignedData)) if der.len() > usize::from(u16::MAX) => Some(Severity::Warning),
-        Err(Error::TrailingData(DerTypeId::SignedData)) => Some(Severity::Error),
-        Err(Error::BadDer | Error::TrailingData(DerTypeId::Certificate)) => Some(Severity::Warning),
+        Err(Error::TrailingData(DerTypeId::SignedData)) if der.len() > usize::from(u16::MAX) => Some(Certainty::Unsure),
+        Err(Error::TrailingData(DerTypeId::SignedData)) => Some(Certainty::Sure),
+        Err(Error::BadDer | Error::TrailingData(DerTypeId::Certificate)) => Some(Certainty::Unsure),
         _ => None,
     }
 }

@@ -1,15 +1,14 @@
-//! What the 0.1 controller accepted, every later one accepts, and with digests that replace no node.
+//! The digests that are stored with published userdata must stay the same for the same inputs.
 //!
 //! Release 0.1 (commit c16b3db) wrote the results in `cases.jsonl`. Never edit that file or write it again: a failure
-//! here means that an upgrade would stop a scale-up or replace nodes. A later release gets a corpus of its own.
+//! here means that an upgrade would republish userdata, and replace nodes.
 //!
 //! | Key | Meaning |
 //! |---|---|
 //! | `spec` | The spec. `case.rs` expands an object with a `$` key into bulk |
 //! | `values` | The referenced values, by `<kind>/<name>/<key>` |
 //! | `cluster`, `version`, `owner` | The facts that differ from those in `case.rs` |
-//! | `fingerprint` | 0.1's digests. A release may write other bytes, but must know that userdata as equivalent |
-//! | `userdataBytes`, `payloadBytes` | 0.1's sizes |
+//! | `fingerprint` | The stored digests |
 
 mod case;
 
@@ -20,25 +19,28 @@ const CORPUS: &str = include_str!("cases.jsonl");
 
 fn fault(case: &Value) -> Option<String> {
     let (name, stored) = (&case["name"], &case["fingerprint"]);
-    let (fingerprint, digests) = match case::render(case) {
-        Ok((rendered, digests)) => (rendered.fingerprint, digests),
-        Err(refusal) => return Some(format!("{name} is refused: {refusal}")),
-    };
+    let Some(fingerprint) = case::fingerprint(case) else { return Some(format!("{name} cannot be resolved")) };
     if stored["spec"] != fingerprint.spec {
         Some(format!("{name} has another spec digest"))
     } else if stored["references"] != fingerprint.references {
         Some(format!("{name} has another references digest"))
-    } else if !digests.all().any(|digest| stored["userdata"] == *digest) {
-        Some(format!("{name} no longer counts as the same content"))
     } else {
         None
     }
 }
 
 #[test]
-fn each_spec_still_renders_and_keeps_the_digests_of_its_inputs() {
+fn each_spec_keeps_the_digests_of_its_inputs() {
     let faults: Vec<String> = CORPUS.lines().filter_map(|line| fault(&serde_json::from_str(line).unwrap())).collect();
     assert_eq!(faults, [""; 0]);
+}
+
+/// If this fails, the same inputs now resolve to another node. Raise the version in `node_digest.rs`, and then this.
+#[test]
+fn the_digests_of_nodes_change_only_with_their_version() {
+    let digest = |line| case::fingerprint(&serde_json::from_str(line).unwrap()).unwrap().node.unwrap().to_string();
+    let all: Vec<String> = CORPUS.lines().map(digest).collect();
+    assert_eq!((&all[0][..3], &sha256(all.concat().as_bytes())[..16]), ("v1:", "PIN"));
 }
 
 #[test]

@@ -3,12 +3,11 @@
 use nodeadm_api::Group;
 use nodeadm_userdata::encoding::{from_base64, gzip, sha256, to_base64};
 use nodeadm_userdata::facts::{ClusterFacts, NodeGroupFacts};
-use nodeadm_userdata::lifecycle::digests::Digests;
-use nodeadm_userdata::{Enforcement, Inputs, PayloadStore, Refusal, Rendered, Unresolved, references_of};
+use nodeadm_userdata::{Fingerprint, Inputs, PayloadStore, Unresolved, references_of};
 use serde_json::{Value, json};
 
-/// As the controller would.
-pub fn render(case: &Value) -> Result<(Rendered, Digests), Refusal> {
+/// Whether or not today's rules refuse the spec.
+pub fn fingerprint(case: &Value) -> Option<Fingerprint> {
     let case = expand(case);
     let spec = serde_json::from_value(case["spec"].clone()).unwrap();
     let references = references_of(&spec).into_iter().map(|reference| {
@@ -25,14 +24,11 @@ pub fn render(case: &Value) -> Result<(Rendered, Digests), Refusal> {
         node_group: &node_group(&case),
         references: &references.collect(),
         payload_store: &PayloadStore::new("cluster-api-nodeadm/team/one".into(), "salt", Group::Own),
-        enforcement: Enforcement::FirstRelease,
     };
-    let rendered = nodeadm_userdata::render(inputs)?;
-    let digests = Digests::of_rendering(inputs, &rendered);
-    Ok((rendered, digests))
+    let verdict = nodeadm_userdata::judge(inputs.into());
+    verdict.map_or_else(|refusal| refusal.fingerprint.map(|it| *it), |rendered| Some(rendered.fingerprint))
 }
 
-#[allow(clippy::needless_update, reason = "a later release may add facts")]
 fn cluster(given: &Value) -> ClusterFacts {
     let fact = |name: &str, usual: &str| given[name].as_str().unwrap_or(usual).to_owned();
     // As long as the CA of a real EKS cluster.
@@ -52,11 +48,9 @@ fn cluster(given: &Value) -> ClusterFacts {
         secondary_vpc_ranges: vec!["10.1.0.0/16".into()],
         pod_ranges: vec!["100.64.0.0/16".into()],
         service_domain: fact("serviceDomain", ""),
-        ..Default::default()
     }
 }
 
-#[allow(clippy::needless_update, reason = "a later release may add facts")]
 fn node_group(case: &Value) -> NodeGroupFacts {
     NodeGroupFacts {
         kind: if case["owner"] == "MachinePool" { "MachinePool" } else { "MachineDeployment" },
@@ -64,7 +58,6 @@ fn node_group(case: &Value) -> NodeGroupFacts {
         namespace: "team".into(),
         cluster_name: "one".into(),
         kubernetes_version: case["version"].as_str().unwrap_or("v1.34.0").into(),
-        ..Default::default()
     }
 }
 

@@ -1,29 +1,29 @@
 //! Decides a template's conditions.
 
+use nodeadm_api::conditions::{Claim, Reason, Severity, Status};
 use nodeadm_api::status::NodeGroupStatus;
 
-use crate::state::{Problem, Reason, Severity};
-use crate::steps::conditions::Verdict;
-use crate::steps::joining;
+use crate::state::Problem;
+use crate::state::verdicts::Joining;
 
 /// `Ready`, from the groups that were judged with the present spec and the names of those that are paused.
-pub(super) fn ready(judged: &[&NodeGroupStatus], paused: &[&str]) -> Verdict {
+pub(super) fn ready(judged: &[&NodeGroupStatus], paused: &[&str]) -> Claim {
     let invalid: Vec<_> = judged.iter().filter(|group| !group.valid).collect();
     if let Some(first) = invalid.first() {
         let message = about(&first.name, invalid.len(), &first.message);
-        return Verdict::False { severity: Severity::Error, reason: first.reason.clone(), message };
+        return Problem::new(Severity::Error, first.reason.unwrap_or(Reason::Other), message).claim(Status::False);
     }
     let waiting: Vec<_> = judged.iter().filter(|group| group.userdata_bytes.is_none()).collect();
     if let Some(first) = waiting.first() {
         let message = about(&first.name, waiting.len(), &first.message);
-        return Verdict::Unknown { reason: first.reason.clone(), message };
+        return Claim::new(Status::Unknown, first.reason.unwrap_or(Reason::Other), message);
     }
     match paused.first() {
         Some(first) => {
             let message = about(first, paused.len(), "it or its Cluster is paused, so this spec has not been judged");
-            Verdict::unknown(Reason::Paused, message)
+            Claim::new(Status::Unknown, Reason::Paused, message)
         }
-        None => Verdict::True(String::new()),
+        None => Claim::new(Status::True, Reason::Ready, String::new()),
     }
 }
 
@@ -37,27 +37,31 @@ pub(super) enum Origin<'a> {
 }
 
 /// `Ready` of a template that no MachineDeployment uses, from what refuses it under placeholder facts.
-pub(super) fn ready_unused(refusal: Option<Problem>, origin: Origin) -> Verdict {
+pub(super) fn ready_unused(refusal: Option<Problem>, origin: Origin) -> Claim {
     match (refusal, origin) {
-        (None, Origin::User | Origin::Generated) => Verdict::True(
+        (None, Origin::User | Origin::Generated) => Claim::new(
+            Status::True,
+            Reason::Ready,
             "no MachineDeployment uses it, so it was judged without a cluster or a Kubernetes version".to_owned(),
         ),
-        (Some(Problem { severity, reason, message }), Origin::User) => {
-            Verdict::False { severity, reason: reason.to_string(), message }
-        }
+        (Some(problem), Origin::User) => problem.claim(Status::False),
         // Nobody can mend it, so it must not keep an alert firing once the topology is mended.
-        (Some(problem), Origin::Generated) => Verdict::unknown(
+        (Some(problem), Origin::Generated) => Claim::new(
+            Status::Unknown,
             Reason::NotInUse,
             format!("it was generated from a ClusterClass, and no MachineDeployment uses it now: {}", problem.message),
         ),
         // References are looked up in the namespace of each Cluster that uses the class.
-        (None | Some(Problem { reason: Reason::ReferenceNotFound, .. }), Origin::Class(class)) => {
-            Verdict::True(format!(
+        (None | Some(Problem { reason: Reason::ReferenceNotFound, .. }), Origin::Class(class)) => Claim::new(
+            Status::True,
+            Reason::Ready,
+            format!(
                 "it was judged without the patches of ClusterClass {class}, a cluster, its references or a Kubernetes \
              version; each template that is generated from it has its own verdict"
-            ))
-        }
-        (Some(problem), Origin::Class(class)) => Verdict::unknown(
+            ),
+        ),
+        (Some(problem), Origin::Class(class)) => Claim::new(
+            Status::Unknown,
             Reason::DependsOnPatches,
             format!("it is refused unless a patch of ClusterClass {class} mends this: {}", problem.message),
         ),
@@ -65,15 +69,16 @@ pub(super) fn ready_unused(refusal: Option<Problem>, origin: Origin) -> Verdict 
 }
 
 /// `NodesCanJoin`. `unseen` names the groups whose machine template could not be looked at.
-pub(super) fn nodes_can_join(groups: &[NodeGroupStatus], unseen: &[&str]) -> Verdict {
+pub(super) fn nodes_can_join(groups: &[NodeGroupStatus], unseen: &[&str]) -> Option<Claim> {
     let barred: Vec<_> = groups.iter().filter(|group| !group.cannot_join.is_empty()).collect();
     match (barred.first(), unseen.first()) {
-        (Some(first), _) => joining::cannot(about(&first.name, barred.len(), &first.cannot_join)),
-        (None, Some(first)) => Verdict::unknown(
+        (Some(first), _) => Joining::Cannot(about(&first.name, barred.len(), &first.cannot_join)).claim(),
+        (None, Some(first)) => Some(Claim::new(
+            Status::Unknown,
             Reason::InfrastructureNotSeen,
             about(first, unseen.len(), "it is paused, or its AWSMachineTemplate is not to be found"),
-        ),
-        (None, None) => joining::can(),
+        )),
+        (None, None) => Joining::Can.claim(),
     }
 }
 
@@ -89,19 +94,15 @@ fn about(first: &str, count: usize, message: &str) -> String {
 mod tests {
     use super::*;
 
-    fn short(verdict: Verdict) -> String {
-        match verdict {
-            Verdict::True(_) => "True".to_owned(),
-            Verdict::False { reason, .. } => format!("False {reason}"),
-            Verdict::Unknown { reason, .. } => format!("Unknown {reason}"),
-        }
+    fn short(claim: Claim) -> String {
+        if claim.status == Status::True { "True".to_owned() } else { format!("{} {}", claim.status, claim.reason) }
     }
 
     #[test]
     fn an_error_in_any_group_shows_and_true_needs_every_group() {
         let group = |valid, reason: &str, userdata_bytes| NodeGroupStatus {
             valid,
-            reason: reason.to_owned(),
+            reason: serde_json::from_value(reason.into()).ok(),
             userdata_bytes,
             ..Default::default()
         };

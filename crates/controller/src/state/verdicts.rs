@@ -1,0 +1,164 @@
+//! Judges node groups, and remembers the verdicts so that a group is judged once and not once for each Machine.
+
+use std::sync::Arc;
+
+use nodeadm_api::Group;
+use nodeadm_api::conditions::{Claim, Reason, Severity, Status};
+use nodeadm_api::spec::Spec;
+use nodeadm_api::views::{Infrastructure, MachineGroup};
+use nodeadm_userdata::checks::stops_joining;
+use nodeadm_userdata::encoding::digest_fields;
+use nodeadm_userdata::facts::{ClusterFacts, NodeGroupFacts};
+use nodeadm_userdata::lifecycle::digests::Digests;
+use nodeadm_userdata::lifecycle::node_group::Owner;
+use nodeadm_userdata::{Finding, Inputs, NodeGroup, Payload, PayloadStore, References, estimated_work, judge};
+use parking_lot::Mutex;
+
+use super::lanes::{Lanes, QUICK_BYTES};
+use super::problem::Problem;
+use crate::client::Error;
+use crate::runtime::WeightedLru;
+
+const BUDGET: usize = 2 << 20;
+/// A namespace uses one at most, so one is left beside the noisiest.
+const SLOW_LANES: usize = 2;
+/// A status has room for only a few.
+const WARNINGS: usize = 15;
+
+/// What the controller keeps of the checks' answer for one node group.
+#[derive(Clone)]
+pub struct Verdict {
+    pub userdata: Result<Arc<Userdata>, Problem>,
+    /// They are known for a refused spec too, as long as all its inputs could be read.
+    pub digests: Option<Digests>,
+    pub warnings: Arc<[String]>,
+    pub joining: Joining,
+}
+
+pub struct Userdata {
+    pub text: String,
+    /// The digest of the text.
+    pub digest: String,
+    pub payload: Option<Payload>,
+}
+
+/// Whether a node group's infrastructure lets its nodes join.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Joining {
+    /// Nothing is known against it.
+    Can,
+    Cannot(String),
+    /// The machine template or pool is missing or not one of CAPA's, or the spec cannot be read.
+    #[default]
+    NotSeen,
+}
+
+impl Joining {
+    /// What the condition `NodesCanJoin` says, where that can be told.
+    pub fn claim(&self) -> Option<Claim> {
+        match self {
+            Joining::Can => {
+                let message = "nothing in the infrastructure's settings is known to keep nodes from joining";
+                Some(Claim::new(Status::True, Reason::NodesCanJoin, message))
+            }
+            Joining::Cannot(why) => {
+                Some(Problem::new(Severity::Warning, Reason::NodesCannotJoin, why).claim(Status::False))
+            }
+            Joining::NotSeen => None,
+        }
+    }
+}
+
+impl From<Problem> for Verdict {
+    fn from(problem: Problem) -> Verdict {
+        Verdict { userdata: Err(problem), digests: None, warnings: Arc::default(), joining: Joining::NotSeen }
+    }
+}
+
+/// A node group that owns its parts, so that it can be sent to another thread.
+pub struct Request {
+    pub spec: Spec,
+    pub spec_json: Arc<str>,
+    pub api_group: Group,
+    pub cluster: ClusterFacts,
+    pub node_group: NodeGroupFacts,
+    pub references: References,
+    pub payload_store: PayloadStore,
+    pub deployment: Option<MachineGroup>,
+    pub pool: Option<MachineGroup>,
+    /// The machine template or pool, with its kind.
+    pub infrastructure: Option<(String, Arc<Infrastructure>)>,
+}
+
+impl Request {
+    fn node_group(&self) -> NodeGroup<'_> {
+        let Request { spec, cluster, node_group, references, payload_store, .. } = self;
+        NodeGroup {
+            inputs: Inputs { spec, cluster, node_group, references, payload_store },
+            api_group: self.api_group,
+            owner: self.deployment.as_ref().map(Owner::Deployment).or(self.pool.as_ref().map(Owner::Pool)),
+            infrastructure: self.infrastructure.as_ref().map(|(kind, object)| (kind.as_str(), &**object)),
+        }
+    }
+
+    fn judge(&self) -> Verdict {
+        let group = self.node_group();
+        let (userdata, fingerprint, findings) = match judge(group) {
+            Ok(rendered) => {
+                let digest = digest_fields([&rendered.userdata]);
+                let userdata = Userdata { text: rendered.userdata, digest, payload: rendered.payload };
+                (Ok(Arc::new(userdata)), Some(rendered.fingerprint), rendered.warnings)
+            }
+            Err(refusal) => (Err(Problem::from(&refusal)), refusal.fingerprint.map(|it| *it), refusal.findings),
+        };
+        let obstacles: Vec<String> = findings.iter().filter(|it| stops_joining(it)).map(Finding::to_string).collect();
+        Verdict {
+            userdata,
+            digests: fingerprint.map(|fingerprint| Digests::new(group.inputs, &fingerprint)),
+            warnings: findings.iter().filter(|it| !it.is_error()).take(WARNINGS).map(Finding::to_string).collect(),
+            joining: match self.infrastructure {
+                None => Joining::NotSeen,
+                Some(_) if obstacles.is_empty() => Joining::Can,
+                Some(_) => Joining::Cannot(obstacles.join("\n")),
+            },
+        }
+    }
+}
+
+pub struct Verdicts {
+    recent: Mutex<WeightedLru<String, Verdict>>,
+    /// Bounds the memory of slow checks.
+    slow_lanes: Lanes,
+}
+
+impl Default for Verdicts {
+    fn default() -> Verdicts {
+        Verdicts { recent: Mutex::new(WeightedLru::new(BUDGET)), slow_lanes: Lanes::new(SLOW_LANES) }
+    }
+}
+
+impl Verdicts {
+    pub async fn judge(&self, namespace: &str, request: Request) -> Result<Verdict, Error> {
+        let id = request.node_group().cache_key(&request.spec_json);
+        let recent = || self.recent.lock().get(&id);
+        if let Some(verdict) = recent() {
+            return Ok(verdict);
+        }
+        let verdict = if estimated_work(request.node_group().inputs, request.spec_json.len()) <= QUICK_BYTES {
+            request.judge()
+        } else {
+            let _turn = self.slow_lanes.enter(namespace).await;
+            // Another Machine of the group may have had its turn first.
+            if let Some(verdict) = recent() {
+                return Ok(verdict);
+            }
+            tokio::task::spawn_blocking(move || request.judge()).await.map_err(|_| Error::Renderer)?
+        };
+        let bytes = match verdict.userdata.as_deref() {
+            Ok(userdata) => userdata.text.len() + userdata.payload.as_ref().map_or(0, |payload| payload.packed.len()),
+            Err(problem) => problem.message.len(),
+        };
+        self.recent.lock().insert(id, verdict.clone(), bytes + 512 * (verdict.warnings.len() + 2));
+        Ok(verdict)
+    }
+}

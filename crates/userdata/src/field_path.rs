@@ -1,0 +1,47 @@
+//! A place in a spec.
+
+use std::fmt;
+
+use crate::quoted;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Segment {
+    Key(String),
+    Index(usize),
+}
+
+/// A place below `spec`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct FieldPath(pub Vec<Segment>);
+
+impl FieldPath {
+    /// From field names joined by dots.
+    pub fn of(fields: &str) -> FieldPath {
+        FieldPath(fields.split('.').map(|field| Segment::Key(field.to_owned())).collect())
+    }
+
+    pub fn key(&self, key: &str) -> FieldPath {
+        self.with(Segment::Key(key.to_owned()))
+    }
+
+    pub fn index(&self, index: usize) -> FieldPath {
+        self.with(Segment::Index(index))
+    }
+
+    fn with(&self, segment: Segment) -> FieldPath {
+        FieldPath(self.0.iter().cloned().chain([segment]).collect())
+    }
+}
+
+impl fmt::Display for FieldPath {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("spec")?;
+        self.0.iter().try_for_each(|segment| match segment {
+            Segment::Index(index) => write!(formatter, "[{index}]"),
+            Segment::Key(key) if key.len() < 80 && key.bytes().all(|byte| byte.is_ascii_alphanumeric()) => {
+                write!(formatter, ".{key}")
+            }
+            Segment::Key(key) => write!(formatter, "[{}]", quoted(key)),
+        })
+    }
+}

@@ -49,8 +49,6 @@ check: build
 	shellcheck $(SHELL_SOURCES)
 	actionlint
 	cargo deny --locked --log-level error check licenses bans sources
-	$(PYTHON) hack/test_layers.py
-	$(PYTHON) hack/layers.py
 	target/debug/generate --check
 
 generate: build

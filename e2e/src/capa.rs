@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use nodeadm_userdata::encoding::to_base64;
+use nodeadm_node::encoding::to_base64;
 use serde_json::{Value, json};
 
 use crate::api::{Id, read_yaml, text};

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use nodeadm_userdata::encoding::to_base64;
+use nodeadm_node::encoding::to_base64;
 use serde_json::{Value, json};
 
 use crate::api::{Id, items, read_yaml, text};

@@ -6,7 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use nodeadm_userdata::yaml;
+use nodeadm_node::yaml;
 use serde_json::json;
 use tempfile::TempDir;
 

@@ -1,6 +1,6 @@
 //! Holds what the node's programs read against what a spec says, without the renderer's help.
 
-use nodeadm_userdata::encoding::from_base64;
+use nodeadm_node::encoding::from_base64;
 use serde_json::{Map, Value, json};
 
 use crate::api::{items, text};

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 
-use nodeadm_userdata::encoding::from_base64;
+use nodeadm_node::encoding::from_base64;
 use serde_json::{Value, json};
 
 use crate::api::{items, text, yaml_documents};

@@ -9,7 +9,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::Command;
 
-use nodeadm_userdata::kubelet::defaults;
+use nodeadm_node::kubelet::defaults;
 use serde_json::{Value, json};
 
 use crate::api::merged;

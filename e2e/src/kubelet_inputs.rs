@@ -1,7 +1,7 @@
 //! Seeded kubelet flags and config, good and bad, drawn from every name in the tables.
 
 use fastrand::Rng;
-use nodeadm_userdata::kubelet::tables::{Table, covered};
+use nodeadm_node::kubelet::tables::{Table, covered};
 use serde_json::{Value, json};
 
 use crate::api::merged;

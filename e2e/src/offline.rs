@@ -2,8 +2,9 @@
 
 use nodeadm_api::Group;
 use nodeadm_api::spec::Spec;
-use nodeadm_userdata::facts::{ClusterFacts, NodeGroupFacts};
-use nodeadm_userdata::{Inputs, PayloadStore, References, Refusal, Rendered, references_of, rules};
+use nodeadm_checks::{Refusal, Rendered, rules};
+use nodeadm_node::facts::{ClusterFacts, NodeGroupFacts};
+use nodeadm_node::{Inputs, PayloadStore, References, references_of};
 use serde_json::{Value, json};
 
 pub fn cluster() -> ClusterFacts {
@@ -38,13 +39,13 @@ pub fn render_for(spec: Spec, version: &str, cluster: &ClusterFacts, referenced:
         ..Default::default()
     };
     let payload_store = &PayloadStore::new("prefix/namespace/cluster".into(), "salt", Group::Own);
-    nodeadm_userdata::judge(Inputs { spec: &spec, cluster, node_group, references: &references, payload_store }.into())
+    nodeadm_checks::judge(Inputs { spec: &spec, cluster, node_group, references: &references, payload_store }.into())
 }
 
-/// The lines of the userdata crate's tables of verdicts: `verdict | version | spec`.
+/// The lines of the checks crate's tables of verdicts: `verdict | version | spec`.
 pub fn verdict_lines() -> Vec<String> {
     let tables = ["capacity", "commands", "containerd", "host", "kubelet"]
-        .map(|topic| crate::tools::repository(&format!("crates/userdata/tests/verdicts/{topic}.txt")))
+        .map(|topic| crate::tools::repository(&format!("crates/checks/tests/verdicts/{topic}.txt")))
         .map(|path| std::fs::read_to_string(path).unwrap());
     tables.iter().flat_map(|table| table.lines()).filter(|line| !line.is_empty()).map(str::to_owned).collect()
 }

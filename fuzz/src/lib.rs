@@ -4,8 +4,8 @@
 
 use std::fs;
 
-use nodeadm_userdata::Inputs;
-use nodeadm_userdata::facts::{ClusterFacts, NodeGroupFacts};
+use nodeadm_node::Inputs;
+use nodeadm_node::facts::{ClusterFacts, NodeGroupFacts};
 use serde_json::{Value, json};
 
 /// The inputs in `seeds/`. Each is a spec that renders.
@@ -29,7 +29,7 @@ pub fn judge(input: &[u8]) -> Option<bool> {
         references: &Default::default(),
         payload_store: &Default::default(),
     };
-    Some(nodeadm_userdata::judge(inputs.into()).is_ok())
+    Some(nodeadm_checks::judge(inputs.into()).is_ok())
 }
 
 fn spec_with(place: &str, text: &str) -> Option<Value> {

@@ -5,7 +5,7 @@ use std::io::Write;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{Error, Verdict, capacity, check, diff, doctor, iam_policy, migrate, render, show, status};
-use crate::flags::Connection;
+use nodeadm_manifests::flags::Connection;
 
 #[derive(Parser)]
 #[command(name = "kubectl-nodeadm", version, about = "Checks, renders and explains NodeadmConfigs")]

@@ -9,9 +9,9 @@ use kube::config::Kubeconfig;
 use nodeadm_api::views::CORE_GROUP;
 
 use crate::arguments::Arguments;
-use crate::flags::Connection;
-use crate::live::Live;
 use crate::output;
+use nodeadm_manifests::flags::Connection;
+use nodeadm_manifests::live::Live;
 
 /// The first argument of such a request.
 pub const REQUEST: &str = "__complete";

@@ -1,27 +1,13 @@
 //! `kubectl-nodeadm`: the controller's checks and renderer, for a terminal or a pull request.
 //!
-//! [`input`] reads manifests as kubectl does. An `Inventory` finds objects in them or in a live
-//! cluster, `node_group` pairs each config with what uses it, and `evaluate` renders that pair.
 //! Whatever is printed goes through `output`.
 #![warn(clippy::print_stdout, clippy::print_stderr)]
 
 mod arguments;
 mod commands;
 mod completion;
-mod evaluate;
-mod flags;
-pub mod input;
-mod inventory;
-mod live;
-mod near_miss;
-mod node_group;
-mod object;
 mod output;
-mod owner;
 mod report;
-mod schema;
-mod topology;
-pub mod unpack;
 
 use std::io::ErrorKind;
 use std::process::ExitCode;

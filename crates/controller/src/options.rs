@@ -49,7 +49,7 @@ pub struct Options {
     pub mirror_by_default: bool,
 
     /// Starts the name of every AWS secret
-    #[arg(long, default_value = nodeadm_userdata::stored::DEFAULT_PREFIX, value_parser = prefix, value_name = "PREFIX")]
+    #[arg(long, default_value = nodeadm_api::stored::DEFAULT_PREFIX, value_parser = prefix, value_name = "PREFIX")]
     pub secrets_manager_prefix: String,
 
     /// How long a deletion waits for AWS before the AWS secret is reported as left behind

@@ -86,7 +86,7 @@ fn main() {
             table += &format!("{kind} {name} {}\n", cells.join(" "));
         }
     }
-    fs::write(repository("crates/userdata/src/kubelet/tables.txt"), table).unwrap();
+    fs::write(repository("crates/node/src/kubelet/tables.txt"), table).unwrap();
 }
 
 fn listed_flags(help: &str) -> Known {

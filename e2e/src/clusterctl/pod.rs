@@ -5,7 +5,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use nodeadm_userdata::encoding::to_base64;
+use nodeadm_node::encoding::to_base64;
 use serde_json::{Value, json};
 
 use crate::api::{Id, items, text};

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::nodeadm::{CRI, IMAGES, RUNTIME};
 use crate::api::merged;
 
-const TABLE: &str = include_str!("../../../crates/userdata/src/containerd/tables.txt");
+const TABLE: &str = include_str!("../../../crates/node/src/containerd/tables.txt");
 
 /// Keys whose right values depend on the machine, or that pick the schema. `realistic` covers some of them.
 #[rustfmt::skip]

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
-use nodeadm_userdata::encoding::{from_base64, to_base64};
+use nodeadm_node::encoding::{from_base64, to_base64};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 

@@ -1,6 +1,6 @@
 //! One EKS cluster that CAPA makes, in a namespace of its own, with our controller watching it.
 
-use nodeadm_userdata::yaml;
+use nodeadm_node::yaml;
 use serde_json::{Value, json};
 
 use super::{Cloud, Kind, NodeGroup};

@@ -7,7 +7,7 @@ mod node_group;
 
 use std::fs;
 
-use nodeadm_userdata::encoding::to_base64;
+use nodeadm_node::encoding::to_base64;
 use serde_json::{Value, json};
 
 pub use cluster::{EksCluster, VERSION};

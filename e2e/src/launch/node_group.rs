@@ -1,7 +1,7 @@
 //! A node group's objects, and what AWS was asked to do for it.
 
 use nodeadm_api::{CONFIG_KIND, TEMPLATE_KIND};
-use nodeadm_userdata::encoding::from_base64;
+use nodeadm_node::encoding::from_base64;
 use serde_json::{Value, json};
 
 use crate::api::{Id, items, merged, text};

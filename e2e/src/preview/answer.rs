@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use nodeadm_userdata::yaml;
+use nodeadm_node::yaml;
 use serde_json::Value;
 
 use super::folder::Folder;

@@ -1,6 +1,6 @@
 //! The management cluster that folders are applied to.
 
-use nodeadm_userdata::yaml;
+use nodeadm_node::yaml;
 use serde_json::{Value, json};
 
 use super::folder::{Folder, Shape};

@@ -1,7 +1,7 @@
 //! Creates and changes objects as a user, Cluster API's manager or CAPA would.
 
 use nodeadm_api::{CONFIG_KIND, TEMPLATE_KIND, keys};
-use nodeadm_userdata::encoding::to_base64;
+use nodeadm_node::encoding::to_base64;
 use serde_json::{Value, json};
 
 use super::Scenario;

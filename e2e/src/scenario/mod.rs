@@ -4,7 +4,7 @@ mod backup;
 mod fixtures;
 
 use nodeadm_api::{CONFIG_KIND, Group, TEMPLATE_KIND};
-use nodeadm_userdata::encoding::from_base64;
+use nodeadm_node::encoding::from_base64;
 use serde_json::{Value, json};
 
 pub use backup::{Restore, VELERO_LABEL};

@@ -8,7 +8,7 @@ use nodeadm_e2e::cluster_api::NEEDS;
 use nodeadm_e2e::controller::Controller;
 use nodeadm_e2e::scenario::Scenario;
 use nodeadm_e2e::{tools, wait};
-use nodeadm_userdata::autoscaler::KEYS;
+use nodeadm_node::autoscaler::KEYS;
 use serde_json::{Value, json};
 
 use crate::cluster_api::bootstrapped_machines;

@@ -7,9 +7,10 @@ use std::path::Path;
 use std::process::Command;
 
 use fastrand::Rng;
+use nodeadm_checks::{Finding, rules};
 use nodeadm_e2e::strings;
-use nodeadm_userdata::facts::{ClusterFacts, NodeGroupFacts};
-use nodeadm_userdata::{Finding, Inputs, rules};
+use nodeadm_node::Inputs;
+use nodeadm_node::facts::{ClusterFacts, NodeGroupFacts};
 use serde_json::json;
 
 use crate::{NOTHING, Sites, Test, tests};
@@ -79,7 +80,7 @@ fn our_refusal(script: &str) -> Option<String> {
 fn syntax_finding(items: &[&str]) -> Option<Finding> {
     let mut cluster = ClusterFacts::default();
     cluster.fill_placeholders();
-    let outcome = nodeadm_userdata::judge(
+    let outcome = nodeadm_checks::judge(
         Inputs {
             spec: &serde_json::from_value(json!({"preNodeadmCommands": items})).unwrap(),
             cluster: &cluster,

@@ -11,8 +11,8 @@ use nodeadm_e2e::node::{NEEDS, Node};
 use nodeadm_e2e::process::{Process, free_port};
 use nodeadm_e2e::scenario::Scenario;
 use nodeadm_e2e::{tools, wait};
-use nodeadm_userdata::encoding::{sha256, to_base64};
-use nodeadm_userdata::kubelet::flags;
+use nodeadm_node::encoding::{sha256, to_base64};
+use nodeadm_node::kubelet::flags;
 use serde_json::{Value, json};
 
 use crate::{Sites, Test, tests};

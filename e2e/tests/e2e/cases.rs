@@ -4,7 +4,7 @@ use nodeadm_e2e::api::{Failure, merged, read_yaml, text};
 use nodeadm_e2e::scenario::{EKS_NAME, ENDPOINT, Scenario};
 use nodeadm_e2e::tools::{self, Need};
 use nodeadm_e2e::{expect, judge};
-use nodeadm_userdata::encoding::{from_base64, to_base64};
+use nodeadm_node::encoding::{from_base64, to_base64};
 use serde_json::{Value, json};
 
 use crate::{Sites, Test, tests};

@@ -4,7 +4,7 @@ use nodeadm_api::keys;
 use nodeadm_e2e::api::Id;
 use nodeadm_e2e::scenario::Scenario;
 use nodeadm_e2e::wait;
-use nodeadm_userdata::encoding::{digest_fields, to_base64};
+use nodeadm_node::encoding::{digest_fields, to_base64};
 use serde_json::{Value, json};
 
 use crate::contract::file_from;

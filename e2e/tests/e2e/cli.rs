@@ -9,7 +9,7 @@ use nodeadm_e2e::process::succeed;
 use nodeadm_e2e::scenario::{EKS_NAME, ENDPOINT, Scenario};
 use nodeadm_e2e::tools::{self, Need};
 use nodeadm_e2e::{clusterctl, judge};
-use nodeadm_userdata::encoding::{gzip, to_base64};
+use nodeadm_node::encoding::{gzip, to_base64};
 use serde_json::{Value, json};
 
 use crate::contract::file_from;
@@ -146,7 +146,7 @@ fn the_release_has_a_krew_manifest_and_there_are_completions(_: &Sites) {
     let release = clusterctl::release(dist.path());
     let platform = &nodeadm_e2e::api::read_yaml(&release.join("nodeadm.yaml"))[0]["spec"]["platforms"][0];
     let archive = fs::read(release.join(text(&platform["uri"]).rsplit('/').next().unwrap())).unwrap();
-    assert_eq!(platform["sha256"], nodeadm_userdata::encoding::sha256(&archive));
+    assert_eq!(platform["sha256"], nodeadm_node::encoding::sha256(&archive));
     assert_eq!(
         succeed(Command::new("tar").arg("-tz"), &archive),
         "LICENSE\nkubectl-nodeadm\nkubectl_complete-nodeadm\n"

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use nodeadm_checks::{Finding, rules};
 use nodeadm_e2e::containerd::{self, Containerd, inputs, nodeadm};
 use nodeadm_e2e::{offline, strings};
-use nodeadm_userdata::{Finding, rules};
 use serde_json::{Value, json};
 
 use crate::{Sites, Test, tests};

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use nodeadm_api::spec::Spec;
 use nodeadm_e2e::tools::Need;
 use nodeadm_e2e::{kubelet, kubelet_inputs, offline, strings};
-use nodeadm_userdata::kubelet::flags;
+use nodeadm_node::kubelet::flags;
 use serde_json::json;
 
 use crate::{Sites, Test, tests};
@@ -49,7 +49,7 @@ fn agreed_verdicts(cases: &[(u32, serde_json::Value)]) -> BTreeMap<&'static str,
         let ours = offline::render_for(spec, &format!("v1.{minor}.0"), &offline::cluster(), b"").err();
         let errors = || ours.iter().flat_map(|refusal| &refusal.findings).filter(|finding| finding.is_error());
         // A flag that takes the next flag for its value parses, and loses that one.
-        let is_listed = |finding: &nodeadm_userdata::Finding| {
+        let is_listed = |finding: &nodeadm_checks::Finding| {
             BEYOND_VALIDATION.contains(&finding.rule.id) || finding.problem.contains("take the next flag")
         };
         match (&theirs, &ours) {

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::process::Command;
 
+use nodeadm_checks::{Finding, Refusal, Rendered};
 use nodeadm_e2e::api::yaml_documents;
 use nodeadm_e2e::process::output;
 use nodeadm_e2e::tools::{self, Need};
 use nodeadm_e2e::{kubelet, offline, strings};
-use nodeadm_userdata::{Finding, Refusal, Rendered};
 use serde_json::{Value, json};
 
 use crate::{Sites, Test, tests};

@@ -6,7 +6,7 @@ use nodeadm_e2e::api::{items, text};
 use nodeadm_e2e::judge;
 use nodeadm_e2e::scenario::Scenario;
 use nodeadm_e2e::tools::{self, Need};
-use nodeadm_userdata::encoding::to_base64;
+use nodeadm_node::encoding::to_base64;
 use serde_json::json;
 
 use crate::{Sites, Test, tests};

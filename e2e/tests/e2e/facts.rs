@@ -1,10 +1,10 @@
 //! Waiting for, overriding and asking for a cluster's facts.
 
+use nodeadm_api::stored;
 use nodeadm_e2e::api::{Id, text, yaml_documents};
 use nodeadm_e2e::scenario::{CLUSTER, EKS_NAME, ENDPOINT, Scenario};
 use nodeadm_e2e::server::{SERVICE_RANGE, kubeconfig};
-use nodeadm_userdata::encoding::to_base64;
-use nodeadm_userdata::stored;
+use nodeadm_node::encoding::to_base64;
 use serde_json::{Value, json};
 
 use crate::policies::{outwait_settling, policy, rollout_after};

@@ -6,7 +6,7 @@ use nodeadm_e2e::api::{Id, merged, text};
 use nodeadm_e2e::aws::ACCOUNT;
 use nodeadm_e2e::scenario::{Scenario, condition};
 use nodeadm_e2e::wait;
-use nodeadm_userdata::encoding::{from_base64, gunzip, sha256};
+use nodeadm_node::encoding::{from_base64, gunzip, sha256};
 use serde_json::{Value, json};
 
 use crate::contract::file_from;

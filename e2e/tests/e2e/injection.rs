@@ -10,9 +10,9 @@ use nodeadm_e2e::process::succeed;
 use nodeadm_e2e::strings::{self, any, without};
 use nodeadm_e2e::tools::{self, Need};
 use nodeadm_e2e::{judge, offline};
-use nodeadm_userdata::encoding::{gunzip, sha256, to_base64};
-use nodeadm_userdata::facts::ClusterFacts;
-use nodeadm_userdata::kubelet::flags;
+use nodeadm_node::encoding::{gunzip, sha256, to_base64};
+use nodeadm_node::facts::ClusterFacts;
+use nodeadm_node::kubelet::flags;
 use serde_json::{Value, json};
 
 use crate::facts::node_config;
@@ -36,7 +36,7 @@ fn decoded(part: &str) -> String {
     if part.starts_with("#!") {
         part.to_owned()
     } else {
-        String::from_utf8(nodeadm_userdata::encoding::from_base64(part.as_bytes()).unwrap()).unwrap()
+        String::from_utf8(nodeadm_node::encoding::from_base64(part.as_bytes()).unwrap()).unwrap()
     }
 }
 

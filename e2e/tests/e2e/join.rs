@@ -8,7 +8,7 @@ use nodeadm_e2e::api::{Id, items, merged, read_yaml, text};
 use nodeadm_e2e::join::{Containerd, Instance, MIRROR, MIRROR_LOGIN, NEEDS};
 use nodeadm_e2e::scenario::Scenario;
 use nodeadm_e2e::{tools, wait};
-use nodeadm_userdata::encoding::to_base64;
+use nodeadm_node::encoding::to_base64;
 use serde_json::{Value, json};
 
 use crate::{Sites, Test, tests};

@@ -285,7 +285,7 @@ fn assert_launches(cluster: &EksCluster, group: &NodeGroup, counts: Counts) {
     let wanted = json!({
         "name": s.api.list(&s.control_plane(""), "")[0]["spec"]["eksClusterName"],
         "apiServerEndpoint": format!("https://127.0.0.1:{}", s.site.server.port),
-        "certificateAuthority": nodeadm_userdata::encoding::to_base64(s.site.server.certificate.as_bytes()),
+        "certificateAuthority": nodeadm_node::encoding::to_base64(s.site.server.certificate.as_bytes()),
         "cidr": "172.20.0.0/16",
     });
     assert_eq!(node_config(&userdata)["cluster"], wanted);

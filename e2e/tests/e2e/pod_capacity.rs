@@ -10,8 +10,8 @@ use nodeadm_e2e::process::succeed;
 use nodeadm_e2e::scenario::Scenario;
 use nodeadm_e2e::tools::{self, Need};
 use nodeadm_e2e::{offline, strings};
-use nodeadm_userdata::capacity::{InstanceType, Sizing};
-use nodeadm_userdata::kubelet::go;
+use nodeadm_node::capacity::{InstanceType, Sizing};
+use nodeadm_node::kubelet::go;
 use serde_json::{Value, json};
 
 use crate::{NOTHING, Sites, Test, tests};

@@ -12,7 +12,7 @@ use nodeadm_e2e::scenario::{CLUSTER, Scenario};
 use nodeadm_e2e::server::{SERVICE_RANGE, kubeconfig};
 use nodeadm_e2e::tools;
 use nodeadm_e2e::tunnel::Tunnel;
-use nodeadm_userdata::encoding::to_base64;
+use nodeadm_node::encoding::to_base64;
 use serde_json::json;
 
 use crate::facts::{node_config, without_declared_range};

@@ -9,8 +9,8 @@ use nodeadm_e2e::process::succeed;
 use nodeadm_e2e::scenario::{CLUSTER, Scenario};
 use nodeadm_e2e::tools::{self, Need};
 use nodeadm_e2e::{cli, cluster_api, judge, wait};
-use nodeadm_userdata::autoscaler::KEYS;
-use nodeadm_userdata::yaml;
+use nodeadm_node::autoscaler::KEYS;
+use nodeadm_node::yaml;
 use serde_json::{Value, json};
 
 use crate::cluster_api::{apply_cluster_templates, bootstrapped_machines, userdata_of};

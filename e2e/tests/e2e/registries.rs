@@ -9,7 +9,7 @@ use nodeadm_e2e::process::{Process, output};
 use nodeadm_e2e::scenario::Scenario;
 use nodeadm_e2e::tools::{self, Need};
 use nodeadm_e2e::{join, judge, offline};
-use nodeadm_userdata::encoding::to_base64;
+use nodeadm_node::encoding::to_base64;
 use serde_json::json;
 
 use crate::{Sites, Test, tests};

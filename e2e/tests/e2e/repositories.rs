@@ -50,7 +50,7 @@ fn references_follow_what_kustomize_renames(_: &Sites) {
         object("", "ClusterClass", "e", json!({"workers": {"machineDeployments": classes, "machinePools": classes}})),
     ];
     let folder = tempfile::tempdir().unwrap();
-    fs::write(folder.path().join("all.yaml"), nodeadm_userdata::yaml::to_stream(&objects).unwrap()).unwrap();
+    fs::write(folder.path().join("all.yaml"), nodeadm_node::yaml::to_stream(&objects).unwrap()).unwrap();
     fs::create_dir(folder.path().join("references")).unwrap();
     for file in fs::read_dir(tools::repository("config/references")).unwrap().map(Result::unwrap) {
         fs::copy(file.path(), folder.path().join("references").join(file.file_name())).unwrap();

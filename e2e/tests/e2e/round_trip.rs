@@ -4,7 +4,7 @@ use fastrand::Rng;
 use nodeadm_e2e::strings::{self, any, without};
 use nodeadm_e2e::tools::Need;
 use nodeadm_e2e::{expect, judge, offline};
-use nodeadm_userdata::facts::ClusterFacts;
+use nodeadm_node::facts::ClusterFacts;
 use serde_json::{Value, json};
 
 use crate::{NOTHING, Sites, Test, tests};

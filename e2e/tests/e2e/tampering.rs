@@ -3,7 +3,7 @@
 use nodeadm_e2e::api::{Id, merged};
 use nodeadm_e2e::scenario::Scenario;
 use nodeadm_e2e::wait;
-use nodeadm_userdata::encoding::to_base64;
+use nodeadm_node::encoding::to_base64;
 use serde_json::{Value, json};
 
 use crate::changes::max_pods;

@@ -7,7 +7,7 @@ use nodeadm_e2e::cli;
 use nodeadm_e2e::process::succeed;
 use nodeadm_e2e::scenario::Scenario;
 use nodeadm_e2e::tools::{self, Need};
-use nodeadm_userdata::encoding::{gzip, sha256, to_base64};
+use nodeadm_node::encoding::{gzip, sha256, to_base64};
 use serde_json::{Value, json};
 
 use crate::contract::file_from;

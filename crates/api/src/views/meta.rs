@@ -20,7 +20,7 @@ pub struct Meta {
     pub deletion_timestamp: Option<Time>,
     pub labels: KnownKeys,
     pub annotations: KnownKeys,
-    pub owner_references: Box<[Owner]>,
+    pub owner_references: Box<[OwnerReference]>,
     pub finalizers: Box<[String]>,
 }
 
@@ -34,14 +34,14 @@ impl Meta {
         self.annotations.has(keys::PAUSED) || self.annotations.has(keys::DELETE_FOR_MOVE)
     }
 
-    pub fn controller(&self) -> Option<&Owner> {
+    pub fn controller(&self) -> Option<&OwnerReference> {
         self.owner_references.iter().find(|owner| owner.controller)
     }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Owner {
+pub struct OwnerReference {
     pub api_version: String,
     pub kind: String,
     pub name: String,
@@ -49,7 +49,7 @@ pub struct Owner {
     pub controller: bool,
 }
 
-impl Owner {
+impl OwnerReference {
     pub fn is(&self, group: &str, kind: &str) -> bool {
         self.kind == kind && group_of(&self.api_version) == group
     }

@@ -8,12 +8,12 @@ use nodeadm_api::spec::Spec;
 use serde_json::{Value, json};
 
 use super::{Error, Verdict, load, name_skipped, print_to_stderr};
-use crate::evaluate::capacity::{self, Row};
-use crate::evaluate::evaluate;
-use crate::flags::{Connection, Facts, Selection};
-use crate::node_group;
 use crate::output::{self, Log};
-use crate::report::Diagnostic;
+use nodeadm_manifests::diagnostic::Diagnostic;
+use nodeadm_manifests::evaluate::capacity::{self, Row};
+use nodeadm_manifests::evaluate::evaluate;
+use nodeadm_manifests::flags::{Connection, Facts, Selection};
+use nodeadm_manifests::node_group;
 
 const HEADINGS: [&str; 7] =
     ["INSTANCE TYPE", "PODS", "RESERVED CPU", "RESERVED MEMORY", "EVICTION", "CPU LEFT", "MEMORY LEFT"];

@@ -7,16 +7,18 @@ use std::rc::Rc;
 use clap::Args;
 use nodeadm_api::CONFIG_KIND;
 use nodeadm_api::views::CORE_GROUP;
-use nodeadm_userdata::{FieldPath, Finding, rules};
+use nodeadm_checks::{Finding, rules};
+use nodeadm_node::FieldPath;
 
 use super::{Error, Verdict, counted, load, name_skipped};
-use crate::evaluate::evaluate;
-use crate::flags::{Connection, Facts, Selection};
-use crate::inventory::{Inventory, Object};
-use crate::live;
-use crate::node_group;
 use crate::output;
-use crate::report::{self, Diagnostic, Format};
+use crate::report::{self, Format};
+use nodeadm_manifests::diagnostic::Diagnostic;
+use nodeadm_manifests::evaluate::evaluate;
+use nodeadm_manifests::flags::{Connection, Facts, Selection};
+use nodeadm_manifests::inventory::{Inventory, Object};
+use nodeadm_manifests::live;
+use nodeadm_manifests::node_group;
 
 #[derive(Args)]
 pub struct Options {
@@ -42,7 +44,7 @@ pub fn run(options: &Options) -> Result<Verdict, Error> {
     let (inventory, mut diagnostics) = load(&options.paths, &options.selection, &connection, None)?;
     let (found, checked) = diagnose(&inventory, &options.facts)?;
     diagnostics.extend(found);
-    let diagnostics = report::in_order(diagnostics);
+    let diagnostics = nodeadm_manifests::diagnostic::in_order(diagnostics);
     let errors = diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).count();
     report::print(&diagnostics, options.output, &mut output::stdout())?;
     name_skipped(&inventory);

@@ -1,9 +1,9 @@
 //! `iam-policy`: the least IAM policy for the controller or for nodes.
 
 use clap::{Args, ValueEnum};
+use nodeadm_api::aws_names;
+use nodeadm_api::stored::DEFAULT_PREFIX;
 use nodeadm_api::views::NodeGroupKind;
-use nodeadm_userdata::lifecycle::aws_names;
-use nodeadm_userdata::stored::DEFAULT_PREFIX;
 use serde_json::{Value, json};
 
 use super::{Error, Verdict};

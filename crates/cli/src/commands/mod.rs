@@ -13,12 +13,13 @@ pub mod status;
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use crate::flags::{Connection, Selection};
-use crate::input::{self, Repository};
-use crate::inventory::{Inventory, Skipped};
-use crate::live::{self, Live};
-use crate::near_miss;
-use crate::report::{self, Diagnostic, Format};
+use crate::report::{self, Format};
+use nodeadm_manifests::diagnostic::Diagnostic;
+use nodeadm_manifests::flags::{Connection, Selection};
+use nodeadm_manifests::input::{self, Repository};
+use nodeadm_manifests::inventory::{Inventory, Skipped};
+use nodeadm_manifests::live::{self, Live};
+use nodeadm_manifests::near_miss;
 
 /// What keeps a command from doing its work.
 #[derive(Debug, thiserror::Error)]
@@ -44,7 +45,7 @@ pub enum Error {
     #[error("the change would be refused")]
     Refused,
     #[error(transparent)]
-    Unpack(#[from] crate::unpack::Error),
+    Unpack(#[from] nodeadm_manifests::unpack::Error),
     #[error(transparent)]
     Show(#[from] show::ShowError),
     #[error(transparent)]
@@ -83,11 +84,16 @@ fn load(
     Ok((inventory, diagnostics))
 }
 
-/// Says on stderr what only Helm or kustomize can make manifests of.
+/// Says on stderr what was left out: what only Helm or kustomize can make manifests of, and Clusters that are hidden.
 fn name_skipped(inventory: &Inventory) {
     let of = |kinds: &'static [&str]| inventory.skipped.iter().filter(|skipped| kinds.contains(&skipped.what));
     for Skipped { name, what, .. } in of(&[Skipped::CHART, Skipped::VALUES, Skipped::PATCH]) {
         crate::output::note(format_args!("note: skipped {}, which is {what}", name.escape_debug()));
+    }
+    if inventory.is_missing_clusters.get() {
+        crate::output::note(
+            "note: Clusters in other namespaces cannot be listed, so any that use the class are left out",
+        );
     }
     if of(&[Skipped::CHART]).next().is_some() {
         crate::output::note(format_args!("note: to cover a chart, pass what `helm template` prints"));
@@ -106,7 +112,7 @@ fn connect(connection: &Connection) -> Result<Rc<Live>, live::Error> {
 
 /// Prints findings for a command whose stdout is for something else. Returns whether one is an error.
 fn print_to_stderr(diagnostics: Vec<Diagnostic>) -> Result<bool, Error> {
-    let diagnostics = report::in_order(diagnostics);
+    let diagnostics = nodeadm_manifests::diagnostic::in_order(diagnostics);
     report::print(&diagnostics, Format::Text, &mut crate::output::stderr())?;
     Ok(diagnostics.iter().any(Diagnostic::is_error))
 }

@@ -7,11 +7,11 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::{Error, Verdict, connect, load, name_skipped, print_to_stderr};
-use crate::evaluate::evaluate;
-use crate::flags::{Connection, Facts, Selection};
-use crate::node_group;
 use crate::output;
-use crate::report::Diagnostic;
+use nodeadm_manifests::diagnostic::Diagnostic;
+use nodeadm_manifests::evaluate::evaluate;
+use nodeadm_manifests::flags::{Connection, Facts, Selection};
+use nodeadm_manifests::node_group;
 
 #[derive(Args)]
 pub struct Options {
@@ -37,8 +37,8 @@ pub fn run(options: &Options) -> Result<Verdict, Error> {
     let is_live = options.live || connection.kubeconfig.is_some() || connection.context.is_some();
     let live = if is_live { Some(connect(connection)?) } else { None };
     let (inventory, mut diagnostics) = load(&options.paths, &options.selection, connection, live)?;
-    name_skipped(&inventory);
     let mut groups = node_group::find(&inventory)?;
+    name_skipped(&inventory);
     groups.retain(|group| {
         let behind = || group.topology.iter().flat_map(|topology| topology.inputs().chain(&topology.live_owner));
         let objects = || group.owner.iter().map(|owner| &owner.object).chain([&group.source]).chain(behind());

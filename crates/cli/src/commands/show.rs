@@ -5,19 +5,19 @@ use std::ops::Range;
 use std::path::Path;
 
 use clap::Args;
+use nodeadm_api::stored::{VALUE, payload_ledgers};
 use nodeadm_api::{CONFIG_KIND, Group, keys};
-use nodeadm_userdata::stored::{VALUE, payload_ledgers};
-use nodeadm_userdata::{credentials, limits, yaml};
+use nodeadm_node::{credentials, limits, yaml};
 use serde_json::Value;
 
 use super::{Error, Verdict, connect};
-use crate::flags::Connection;
-use crate::input;
-use crate::inventory::Inventory;
-use crate::live;
-use crate::output::secrets::{self, Variables};
 use crate::output::{self, Log};
-use crate::unpack::{self, Part, gzip, mime, wrapping, write_files};
+use nodeadm_manifests::flags::Connection;
+use nodeadm_manifests::input;
+use nodeadm_manifests::inventory::Inventory;
+use nodeadm_manifests::live;
+use nodeadm_manifests::secrets::{self, Variables};
+use nodeadm_manifests::unpack::{self, Part, gzip, mime, wrapping, write_files};
 
 const HIDDEN: &str = "(hidden; pass --show-secrets)";
 
@@ -162,7 +162,7 @@ fn cloud_config(text: &str, subject: &Subject, show_secrets: bool, out: &mut Log
             Ok("") => {}
             _ if !show_secrets && !is_public => writeln!(out, "{HIDDEN}")?,
             Ok(text) => body(text, credentials::find, show_secrets, out)?,
-            Err(_) => writeln!(out, "(binary) {}", nodeadm_userdata::encoding::to_base64(&content))?,
+            Err(_) => writeln!(out, "(binary) {}", nodeadm_node::encoding::to_base64(&content))?,
         }
     }
     if !config.is_empty() {

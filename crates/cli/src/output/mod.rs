@@ -6,13 +6,12 @@
 #![allow(clippy::disallowed_methods)]
 
 pub mod escape;
-pub mod secrets;
 
 use std::fmt;
 use std::io::{self, BufWriter, Write};
 
 use clap::builder::styling::Style;
-use nodeadm_userdata::credentials::without_logins;
+use nodeadm_node::credentials::without_logins;
 use serde_json::Value;
 
 /// It does not implement `Write`, so that nothing passes it unseen.

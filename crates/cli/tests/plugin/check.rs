@@ -5,7 +5,7 @@ use std::fs;
 use nodeadm_e2e::api::{items, read_yaml, text};
 use nodeadm_e2e::cli::{config, run};
 use nodeadm_e2e::tools;
-use nodeadm_userdata::limits::REFERENCED_BYTES;
+use nodeadm_node::limits::REFERENCED_BYTES;
 use serde_json::{Value, json};
 
 const HEAD: &str = "apiVersion: nodeadm.bootstrap.cluster.x-k8s.io/v1beta2\nkind: NodeadmConfig\nmetadata: {name: c}\n";

@@ -5,10 +5,10 @@ use std::fs;
 
 use nodeadm_api::Group;
 use nodeadm_api::spec::Spec;
+use nodeadm_checks::{Refusal, rules};
 use nodeadm_e2e::api::{items, merged, read_yaml, text};
 use nodeadm_e2e::cli::run;
 use nodeadm_e2e::{offline, tools};
-use nodeadm_userdata::{Refusal, rules};
 use serde_json::{Value, json};
 
 const INFRASTRUCTURE: &str = "infrastructure.cluster.x-k8s.io";

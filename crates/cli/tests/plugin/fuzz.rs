@@ -1,10 +1,10 @@
 //! Seeded mutations of real inputs, through every parser that we wrote. None may panic. `CASES` and `SEED` vary the run.
 
 use fastrand::Rng;
-use kubectl_nodeadm::{input, unpack};
 use nodeadm_e2e::{offline, strings};
-use nodeadm_userdata::facts::{endpoint, kubeconfig};
-use nodeadm_userdata::kubelet::{flags, go};
+use nodeadm_manifests::{input, unpack};
+use nodeadm_node::facts::{endpoint, kubeconfig};
+use nodeadm_node::kubelet::{flags, go};
 use serde_json::{Value, json};
 
 fn mutated(rng: &mut Rng, original: &[u8]) -> Vec<u8> {

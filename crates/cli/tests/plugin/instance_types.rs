@@ -1,8 +1,8 @@
 //! What `check` says of a spec beside the objects that launch its instances. The verdicts are model-labelled.
 
 use nodeadm_api::spec::Spec;
-use nodeadm_userdata::capacity::{InstanceType, Sizing, Unknown};
-use nodeadm_userdata::{Finding, checks};
+use nodeadm_checks::{Finding, Findings, rules};
+use nodeadm_node::capacity::{InstanceType, Sizing, Unknown};
 use serde_json::{Value, from_value, json};
 
 fn yaml(fields: &str) -> Value {
@@ -14,7 +14,9 @@ fn spec(fields: &str) -> Spec {
 }
 
 fn findings(kind: &str, infrastructure: Value, spec: &Spec) -> Vec<Finding> {
-    checks::infrastructure(kind, &from_value(json!({"spec": infrastructure})).unwrap(), spec)
+    let mut findings = Findings::ignoring(&spec.ignore_checks);
+    rules::infrastructure::check(kind, &from_value(json!({"spec": infrastructure})).unwrap(), spec, &mut findings);
+    findings.into_vec()
 }
 
 fn on_types(types: &[&str], spec: &Spec) -> Vec<Finding> {

@@ -2,7 +2,7 @@
 
 use nodeadm_e2e::api::yaml_documents;
 use nodeadm_e2e::cli::run;
-use nodeadm_userdata::encoding::{gzip, to_base64};
+use nodeadm_node::encoding::{gzip, to_base64};
 use serde_json::{Value, json};
 
 const NODE_CONFIG: &str = "application/node.eks.aws";
@@ -155,7 +155,7 @@ fn node_pool(name: &str, template: Value) -> Value {
 }
 
 fn stream(documents: &[Value]) -> String {
-    nodeadm_userdata::yaml::to_stream(documents).unwrap()
+    nodeadm_node::yaml::to_stream(documents).unwrap()
 }
 
 #[test]

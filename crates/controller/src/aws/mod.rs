@@ -19,7 +19,7 @@ use aws_sdk_secretsmanager::config::timeout::TimeoutConfig;
 use aws_sdk_secretsmanager::config::{IdentityCache, RuntimeComponentsBuilder, RuntimePlugin, SharedHttpClient};
 use aws_smithy_runtime::client::defaults::default_http_client_plugin_v2;
 use k8s_openapi::api::core::v1::Namespace;
-use nodeadm_userdata::encoding::digest_fields;
+use nodeadm_node::encoding::digest_fields;
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 

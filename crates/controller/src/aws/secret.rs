@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use aws_sdk_secretsmanager::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_secretsmanager::primitives::Blob;
 use aws_sdk_secretsmanager::types::Tag;
-use nodeadm_userdata::encoding::digest_fields;
+use nodeadm_node::encoding::digest_fields;
 
 use super::Session;
 use super::error::{AwsError, Operation};

@@ -1,7 +1,7 @@
 //! Builds clients. One that comes from a kubeconfig follows `HTTPS_PROXY` and `NO_PROXY`.
 
 use kube::config::{InferConfigError, KubeConfigOptions, KubeconfigError};
-use nodeadm_userdata::facts::kubeconfig::Access;
+use nodeadm_node::facts::kubeconfig::Access;
 
 /// Takes the place of kube's own errors, which print the proxy's URL with any password in it.
 #[derive(Debug, thiserror::Error)]

@@ -1,7 +1,7 @@
 //! Finds the version at which the API server serves a kind.
 
 use kube::Client;
-use nodeadm_userdata::encoding::to_base64;
+use nodeadm_node::encoding::to_base64;
 use sha2::{Digest, Sha256};
 
 use super::{Error, Kind};

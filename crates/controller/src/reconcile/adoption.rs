@@ -2,14 +2,14 @@
 //!
 //! A ledger's own job does the same for it.
 
+use nodeadm_api::stored::{Role, cluster_secret_name};
 use nodeadm_api::views::Meta;
 use nodeadm_api::{Group, keys};
-use nodeadm_userdata::stored::{Role, cluster_secret_name};
 use serde_json::json;
 
 use crate::client::{Error, Kind};
 use crate::state::{Halt, Run};
-use crate::steps::{cluster_secret, restore};
+use crate::steps::inputs::{cluster_secret, restore};
 
 pub(super) async fn reconcile(run: &Run<'_>) -> Result<(), Error> {
     let Some(secret) = run.subject(&run.cache.secrets) else { return Ok(()) };

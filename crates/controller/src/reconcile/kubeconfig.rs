@@ -4,7 +4,7 @@
 use crate::client::Error;
 use crate::runtime::Stored;
 use crate::state::{Authority, Run};
-use crate::steps::kubeconfig;
+use crate::steps::inputs::kubeconfig;
 
 pub(super) async fn reconcile(run: &Run<'_>) -> Result<(), Error> {
     let (store, key) = (&run.cache.authorities, &run.task.key);

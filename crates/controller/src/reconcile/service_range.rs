@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use http_body_util::BodyExt;
-use nodeadm_userdata::facts::kubeconfig::Access;
-use nodeadm_userdata::facts::service_range::{around_kubernetes_service, is_well_formed};
+use nodeadm_node::facts::kubeconfig::Access;
+use nodeadm_node::facts::service_range::{around_kubernetes_service, is_well_formed};
 use serde_json::Value;
 
 use crate::client::Error;
 use crate::state::{Halt, Run, Unanswered};
-use crate::steps::{cluster_secret, kubeconfig};
+use crate::steps::inputs::{cluster_secret, kubeconfig};
 
 const ASK_TIMEOUT: Duration = Duration::from_secs(5);
 /// The server is whatever the tenant's kubeconfig names, so its answer is capped.

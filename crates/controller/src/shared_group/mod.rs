@@ -18,8 +18,8 @@ use crate::options::SharedGroup;
 use crate::runtime::watch::{self, Progress, Scope};
 use crate::runtime::{Backoff, Freshness, panics};
 use crate::state::{Context, Served, Store, Versioned};
-use crate::steps::events;
 use crate::steps::shared_crds::crd_keys;
+use crate::steps::status::events;
 use claim::Claim;
 
 const RETRY: Backoff = Backoff { first: Duration::from_millis(500), longest: Duration::from_secs(30) };

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use nodeadm_api::stored::{Role, payload_ledgers};
 use nodeadm_api::views::{Cluster, ControlPlane, Identity, Infrastructure, Machine, MachineGroup};
 use nodeadm_api::{Group, TEMPLATE_KIND, keys};
-use nodeadm_userdata::stored::{Role, payload_ledgers};
 
 use super::contents::Contents;
 use super::derived::{Authority, Inspected, Report, Served, Settling, Unanswered};

@@ -177,7 +177,7 @@ impl<'a> Run<'a> {
     }
 
     pub async fn create_secret(&self, name: &str, mut secret: Value) -> Result<(), Error> {
-        secret["type"] = nodeadm_userdata::stored::SECRET_TYPE.into();
+        secret["type"] = nodeadm_api::stored::SECRET_TYPE.into();
         self.write(&self.cache.secrets, Kind::SECRET, name, Write::Create(secret)).await.map(drop)
     }
 }

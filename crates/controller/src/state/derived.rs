@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use nodeadm_api::Group;
 use nodeadm_api::status::NodeGroupStatus;
-use nodeadm_userdata::lifecycle::digests::Digests;
+use nodeadm_lifecycle::digests::Digests;
 
 use super::verdicts::Joining;
 use crate::client::Key;

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::{Arc, LazyLock};
 
 use nodeadm_api::spec::{Spec, TemplateSpec};
+use nodeadm_api::stored::Role;
 use nodeadm_api::views::{self, Cluster, ControlPlane, Identity, Infrastructure, Machine, MachineGroup, Meta};
 use nodeadm_api::{CONFIG_KIND, Group, TEMPLATE_KIND, keys};
-use nodeadm_userdata::autoscaler;
-use nodeadm_userdata::stored::Role;
+use nodeadm_lifecycle::autoscaler::applied_keys;
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -32,7 +32,7 @@ impl Object for MachineGroup {
     fn parse(json: &str, _: u64) -> serde_json::Result<MachineGroup> {
         let mut group: MachineGroup = serde_json::from_str(json)?;
         if group.metadata.annotations.has(keys::AUTOSCALER_RECORD) {
-            group.applied_annotations = autoscaler::applied_keys(&serde_json::from_str(json)?);
+            group.applied_annotations = applied_keys(&serde_json::from_str(json)?);
         }
         Ok(group)
     }

@@ -1,8 +1,8 @@
 //! What keeps something from being done, in the words of a condition.
 
 use nodeadm_api::conditions::{Claim, Reason, Severity, Status};
-use nodeadm_userdata::facts::Missing;
-use nodeadm_userdata::{Refusal, rules};
+use nodeadm_checks::{Refusal, rules};
+use nodeadm_node::facts::Missing;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Problem {

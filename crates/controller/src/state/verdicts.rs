@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use nodeadm_api::Group;
 use nodeadm_api::conditions::{Claim, Reason, Severity, Status};
+use nodeadm_api::owner::Owner;
 use nodeadm_api::spec::Spec;
 use nodeadm_api::views::{Infrastructure, MachineGroup};
-use nodeadm_userdata::checks::stops_joining;
-use nodeadm_userdata::encoding::digest_fields;
-use nodeadm_userdata::facts::{ClusterFacts, NodeGroupFacts};
-use nodeadm_userdata::lifecycle::digests::Digests;
-use nodeadm_userdata::lifecycle::node_group::Owner;
-use nodeadm_userdata::{Finding, Inputs, NodeGroup, Payload, PayloadStore, References, estimated_work, judge};
+use nodeadm_checks::rules::stops_joining;
+use nodeadm_checks::{Finding, NodeGroup, judge};
+use nodeadm_lifecycle::digests::Digests;
+use nodeadm_node::encoding::digest_fields;
+use nodeadm_node::facts::{ClusterFacts, NodeGroupFacts};
+use nodeadm_node::{Inputs, Payload, PayloadStore, References, estimated_work};
 use parking_lot::Mutex;
 
 use super::lanes::{Lanes, QUICK_BYTES};

@@ -2,13 +2,14 @@
 
 use nodeadm_api::spec::Spec;
 use nodeadm_api::views::MachineGroup;
-use nodeadm_userdata::autoscaler::{self, NextNode};
+use nodeadm_lifecycle::autoscaler::plan;
+use nodeadm_node::autoscaler::NextNode;
 use serde_json::json;
 use tracing::info;
 
-use super::desired::Desired;
 use crate::client::{Error, Kind, Write};
 use crate::state::Run;
+use crate::steps::inputs::desired::Desired;
 
 /// Unless the next node `gets_spec`, the annotations still describe the last spec that a node would get, and stay.
 pub async fn keep(run: &Run<'_>, kind: Kind, name: &str, desired: &Desired, gets_spec: bool) -> Result<(), Error> {
@@ -18,7 +19,7 @@ pub async fn keep(run: &Run<'_>, kind: Kind, name: &str, desired: &Desired, gets
     if (is_on && !gets_spec) || group.metadata.is_paused() {
         return Ok(());
     }
-    let changes = autoscaler::plan(&group, is_on.then(|| next_node(run, &group, spec)).as_ref());
+    let changes = plan(&group, is_on.then(|| next_node(run, &group, spec)).as_ref());
     if changes.is_empty() {
         return Ok(());
     }

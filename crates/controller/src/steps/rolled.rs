@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use nodeadm_api::keys;
 use nodeadm_api::views::MachineGroup;
-use nodeadm_userdata::lifecycle::rollout::Record;
+use nodeadm_lifecycle::rollout::Record;
 
 use crate::state::Run;
 

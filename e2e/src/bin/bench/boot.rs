@@ -3,7 +3,7 @@
 use nodeadm_e2e::join::{Instance, JoinSite, NEEDS};
 use nodeadm_e2e::scenario::{EKS_NAME, ENDPOINT, Scenario};
 use nodeadm_e2e::strings;
-use nodeadm_userdata::encoding::to_base64;
+use nodeadm_node::encoding::to_base64;
 use serde_json::json;
 
 pub fn compare() {

@@ -11,8 +11,8 @@ use nodeadm_e2e::controller::{self, Controller};
 use nodeadm_e2e::scenario::{Scenario, owner_reference};
 use nodeadm_e2e::site::Site;
 use nodeadm_e2e::{offline, wait};
-use nodeadm_userdata::encoding::to_base64;
-use nodeadm_userdata::facts::ClusterFacts;
+use nodeadm_node::encoding::to_base64;
+use nodeadm_node::facts::ClusterFacts;
 use serde_json::{Value, json};
 
 use crate::pod;

@@ -100,7 +100,7 @@ fn plugin(template: &Value) {
             &json!({"metadata": {"name": format!("t{number}")}, "spec": {"template": {"spec": labels}}}),
         )
     };
-    let manifests = nodeadm_userdata::yaml::to_stream(&(0..1000).map(variant).collect::<Vec<_>>()).unwrap();
+    let manifests = nodeadm_node::yaml::to_stream(&(0..1000).map(variant).collect::<Vec<_>>()).unwrap();
     let started = Instant::now();
     let outcome = cli::run(&["check", "-"], manifests);
     println!("plugin: {} in {:.2} s", outcome.stderr.trim(), started.elapsed().as_secs_f64());

@@ -45,7 +45,7 @@ fn main() {
             table += &format!("{kind} {name} {}\n", cells.join(" "));
         }
     }
-    fs::write(repository("crates/userdata/src/containerd/tables.txt"), table).unwrap();
+    fs::write(repository("crates/node/src/containerd/tables.txt"), table).unwrap();
 }
 
 /// The keys of either schema that containerd 2 still reads in a schema 2 file.

@@ -6,7 +6,7 @@ use std::fs;
 
 use nodeadm_e2e::api::merged;
 use nodeadm_e2e::containerd::{Containerd, nodeadm};
-use nodeadm_userdata::kubelet::go;
+use nodeadm_node::kubelet::go;
 use serde_json::{Value, json};
 
 use crate::Column;

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 
 use nodeadm_api::{Group, crd};
 use nodeadm_e2e::tools::repository;
-use nodeadm_userdata::yaml;
+use nodeadm_node::yaml;
 
 fn main() -> ExitCode {
     let only_check = std::env::args().any(|argument| argument == "--check");

@@ -1,7 +1,7 @@
 //! The page that lists the rules.
 
-use nodeadm_userdata::kubelet::tables;
-use nodeadm_userdata::rules::{self, Level};
+use nodeadm_checks::rules::{self, Level};
+use nodeadm_node::kubelet::tables;
 
 pub fn text() -> String {
     let row = |rule: &&rules::Rule| {

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use serde_json::{Map, Value, json};
 
 use super::consequence::{Consequence, Effect};
-use crate::input::has_variable;
-use crate::inventory::Object;
+use nodeadm_manifests::input::has_variable;
+use nodeadm_manifests::inventory::Object;
 
 /// The specs before and after. A manifest leaves out what controllers and defaults have put in a live object.
 pub fn specs(old: &Object, new: &Object) -> [Value; 2] {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::side::Config;
-use crate::evaluate::capacity::Row;
+use nodeadm_manifests::evaluate::capacity::Row;
 
 pub struct CapacityChange {
     old: Vec<Row>,

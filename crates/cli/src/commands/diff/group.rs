@@ -12,8 +12,8 @@ use super::hidden::{self, Producers};
 use super::side::Side;
 use super::userdata::{self, Change, Comparison};
 use super::{applied, owner, pool, topology};
-use crate::inventory::{Inventory, Object};
-use crate::live;
+use nodeadm_manifests::inventory::{Inventory, Object};
+use nodeadm_manifests::live;
 
 /// What is worked out once for all groups.
 pub struct Trees {

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use nodeadm_userdata::{Reference, SourceKind};
+use nodeadm_node::{Reference, SourceKind};
 use serde_json::Value;
 
 use super::applied;
 use super::side::{Config, Side};
-use crate::inventory::{Inventory, Object};
-use crate::live;
+use nodeadm_manifests::inventory::{Inventory, Object};
+use nodeadm_manifests::live;
 
 /// The objects in the files from which a controller makes a Secret, by its namespace and name, and then by folder.
 pub struct Producers(HashMap<[String; 2], BTreeMap<PathBuf, Rc<Object>>>);

@@ -18,12 +18,12 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::{Error, Verdict, connect, load, name_skipped, print_to_stderr};
-use crate::evaluate::evaluate;
-use crate::flags::{Connection, Facts, Selection};
-use crate::inventory::Inventory;
-use crate::report::Diagnostic;
 use consequence::Consequence;
 use group::{GroupDiff, Trees};
+use nodeadm_manifests::diagnostic::Diagnostic;
+use nodeadm_manifests::evaluate::evaluate;
+use nodeadm_manifests::flags::{Connection, Facts, Selection};
+use nodeadm_manifests::inventory::Inventory;
 use side::Side;
 use userdata::Change;
 

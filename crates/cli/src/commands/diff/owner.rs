@@ -5,15 +5,15 @@ use std::rc::Rc;
 use k8s_openapi::jiff::Timestamp;
 use nodeadm_api::keys;
 use nodeadm_api::views::{CORE_GROUP, NodeGroupKind, group_of};
-use nodeadm_userdata::lifecycle::rollout_after;
+use nodeadm_lifecycle::rollout_after;
 use serde_json::{Value, json};
 
 use super::applied::{self, differences, surely_differ};
 use super::consequence::Consequence::{NewNodes, Refused, Replaced};
 use super::consequence::Effect;
 use super::side::Side;
-use crate::inventory::Object;
-use crate::live;
+use nodeadm_manifests::inventory::Object;
+use nodeadm_manifests::live;
 
 /// The parts of a Machine's spec that can roll a group, in one spelling for both of Cluster API's versions.
 pub fn rolling_fields(spec: &Value) -> Value {

@@ -10,8 +10,8 @@ use super::consequence::Consequence::{NewNodes, Refused, Replaced};
 use super::consequence::Effect;
 use super::owner::{infrastructure, rolling_fields};
 use super::side::Side;
-use crate::inventory::Object;
-use crate::live;
+use nodeadm_manifests::inventory::Object;
+use nodeadm_manifests::live;
 
 pub const MANAGED: &str = "AWSManagedMachinePool";
 const LOOKUP_FIELDS: [&str; 3] = ["imageLookupFormat", "imageLookupOrg", "imageLookupBaseOS"];

@@ -5,15 +5,15 @@ use std::time::Duration;
 
 use clap::ValueEnum;
 use clap::builder::styling::{AnsiColor, Style};
-use nodeadm_userdata::credentials::{self, HIDDEN, HIDDEN_NEW, HIDDEN_OLD};
-use nodeadm_userdata::limits::{PAYLOAD_BYTES, USERDATA_BYTES};
+use nodeadm_node::credentials::{self, HIDDEN, HIDDEN_NEW, HIDDEN_OLD};
+use nodeadm_node::limits::{PAYLOAD_BYTES, USERDATA_BYTES};
 use serde_json::{Value, json};
 use similar::TextDiff;
 
 use super::capacity::CapacityChange;
 use super::{Change, Consequence, GroupDiff};
-use crate::output::secrets::{Variables, is_secret_path};
 use crate::output::{Log, escape};
+use nodeadm_manifests::secrets::{Variables, is_secret_path};
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Format {

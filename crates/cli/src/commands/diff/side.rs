@@ -5,13 +5,13 @@ use std::path::Path;
 use std::rc::Rc;
 
 use nodeadm_api::views::{CORE_GROUP, NodeGroupKind};
-use nodeadm_userdata::rules;
+use nodeadm_checks::rules;
 
-use crate::evaluate::{Evaluation, evaluate};
-use crate::flags::Facts;
-use crate::inventory::{Inventory, Object};
-use crate::node_group::{self, NodeGroup, Owner};
-use crate::{live, topology};
+use nodeadm_manifests::evaluate::{Evaluation, evaluate};
+use nodeadm_manifests::flags::Facts;
+use nodeadm_manifests::inventory::{Inventory, Object};
+use nodeadm_manifests::node_group::{self, NodeGroup, Owner};
+use nodeadm_manifests::{live, topology};
 
 /// One node group, before or after.
 pub struct Side<'a> {

@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::applied;
 use super::side::Side;
-use crate::inventory::Object;
-use crate::topology::{Topology, fill_defaults};
+use nodeadm_manifests::inventory::Object;
+use nodeadm_manifests::topology::{Topology, fill_defaults};
 
 /// `is_changed` is whether the generated objects differ. What cannot be evaluated counts only if something changes.
 pub fn doubts(old: &Side, new: &Side, is_changed: bool) -> Vec<String> {

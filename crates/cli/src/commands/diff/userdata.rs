@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use nodeadm_api::keys;
 use nodeadm_api::spec::{Spec, UpdatePolicy};
-use nodeadm_userdata::change::{self, Consumer};
-use nodeadm_userdata::encoding::digest_fields;
-use nodeadm_userdata::lifecycle::digests::Digests;
-use nodeadm_userdata::lifecycle::rollout::{self, Decision, Record};
-use nodeadm_userdata::lifecycle::rollout_after;
-use nodeadm_userdata::{Fingerprint, Inputs, NodeDigest, References, Setting, describe};
+use nodeadm_lifecycle::change::{self, Consumer};
+use nodeadm_lifecycle::digests::Digests;
+use nodeadm_lifecycle::rollout::{self, Decision, Record};
+use nodeadm_lifecycle::rollout_after;
+use nodeadm_node::encoding::digest_fields;
+use nodeadm_node::{Fingerprint, Inputs, NodeDigest, References, Setting, describe};
 use serde_json::json;
 
 use super::applied::surely_differ;
@@ -17,8 +17,8 @@ use super::consequence::Consequence::{NewNodes, Nothing, Replaced};
 use super::consequence::Effect;
 use super::hidden::{self, Producers};
 use super::side::{Config, Side};
-use crate::input::has_variable;
-use crate::live;
+use nodeadm_manifests::input::has_variable;
+use nodeadm_manifests::live;
 
 pub struct Change {
     pub name: String,
@@ -110,7 +110,7 @@ impl Comparison<'_> {
         if is_refused(self.is) || (is_refused(self.was) && stored.is_none()) {
             return Ok(None);
         }
-        let again = (after.references != is.inputs().references).then(|| nodeadm_userdata::judge(after.into()).ok());
+        let again = (after.references != is.inputs().references).then(|| nodeadm_checks::judge(after.into()).ok());
         let wanted = again.as_ref().map_or(is.rendered.as_ref(), Option::as_ref);
         Ok(Some(match (stored, &was.rendered, wanted) {
             (Some(mut stored), published, Some(wanted)) => {
@@ -167,7 +167,7 @@ impl Comparison<'_> {
     }
 
     fn consumer(&self) -> Consumer {
-        self.is.group.owner.as_ref().map_or(Consumer::Pool, |owner| owner.view().consumer())
+        self.is.group.owner.as_ref().map_or(Consumer::Pool, |owner| Consumer::of(owner.view()))
     }
 
     /// Files do not show whether a pool is holding a change that another policy would release.

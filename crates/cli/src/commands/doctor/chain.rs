@@ -4,18 +4,18 @@ use std::rc::Rc;
 
 use nodeadm_api::conditions::{ConditionType, Reason};
 use nodeadm_api::status::{ConfigStatus, MirrorState, TemplateStatus};
+use nodeadm_api::stored::{VALUE, is_synced, payload_ledgers};
 use nodeadm_api::views::{CONTROL_PLANE_GROUP, CORE_GROUP, Cluster, ControlPlane, INFRASTRUCTURE_GROUP};
 use nodeadm_api::{TEMPLATE_KIND, keys};
-use nodeadm_userdata::checks;
-use nodeadm_userdata::stored::{VALUE, is_synced, payload_ledgers};
+use nodeadm_checks::rules;
 
 use super::instance::{self, Instance};
 use super::target::{Subject, instance_id};
 use super::workload::Workload;
 use super::{DoctorError, Link, Stage, console, ec2, topology};
-use crate::evaluate::evaluate;
-use crate::inventory::{Inventory, Object};
-use crate::node_group::{NodeGroup, Owner};
+use nodeadm_manifests::evaluate::evaluate;
+use nodeadm_manifests::inventory::{Inventory, Object};
+use nodeadm_manifests::node_group::{NodeGroup, Owner};
 
 const CHECK_CONTROLLER: &str = "see that nodeadm-controller is running, and serves this namespace and API group";
 
@@ -74,7 +74,7 @@ impl Walk<'_> {
         let infrastructure =
             self.get(INFRASTRUCTURE_GROUP, &machine.infrastructure_ref.kind, &machine.infrastructure_ref.name)?;
         let mut findings = evaluate(&group, self.inventory, &Default::default())?.findings;
-        findings.retain(checks::stops_joining);
+        findings.retain(rules::stops_joining);
         let findings = findings.into_iter();
         self.links.extend(findings.map(|finding| Link::broken(Stage::Instance, finding.problem, finding.fix)));
         let aws_machine = self.aws_machine()?;

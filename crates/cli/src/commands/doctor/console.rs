@@ -1,6 +1,6 @@
 //! Explains an instance's console log.
 
-use nodeadm_userdata::credentials::masked;
+use nodeadm_node::credentials::masked;
 
 use super::{Link, Stage, State};
 

@@ -2,7 +2,7 @@
 
 use std::process::{Command, Stdio};
 
-use nodeadm_userdata::encoding::from_base64;
+use nodeadm_node::encoding::from_base64;
 use serde_json::Value;
 
 #[derive(Debug, thiserror::Error)]

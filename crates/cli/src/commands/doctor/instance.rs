@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::target::instance_id;
 use super::{Link, Stage, workload};
-use crate::inventory::Object;
-use crate::unpack::gzip;
+use nodeadm_manifests::inventory::Object;
+use nodeadm_manifests::unpack::gzip;
 
 const READ_THE_LOG: &str = "read its console log, with --aws or --console-log";
 const REACH_THE_CLUSTER: &str = "run this where the workload cluster's endpoint can be reached, or set HTTPS_PROXY, and check its kubeconfig Secret";

@@ -16,9 +16,10 @@ use clap::builder::styling::{AnsiColor, Style};
 
 use self::target::Subject;
 use super::{Error, Verdict, connect};
-use crate::flags::Connection;
-use crate::inventory::Inventory;
-use crate::{input, live, output};
+use crate::output;
+use nodeadm_manifests::flags::Connection;
+use nodeadm_manifests::inventory::Inventory;
+use nodeadm_manifests::{input, live};
 
 /// A node group's Machines usually fail alike.
 const MACHINES_SHOWN: usize = 3;

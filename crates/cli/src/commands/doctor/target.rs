@@ -8,8 +8,8 @@ use nodeadm_api::views::{CORE_GROUP, NodeGroupKind};
 use serde_json::Value;
 
 use super::{DoctorError, topology};
-use crate::inventory::{Inventory, Object};
-use crate::owner::Owner;
+use nodeadm_manifests::inventory::{Inventory, Object};
+use nodeadm_manifests::owner::Owner;
 
 pub enum Target<'a> {
     Instance(&'a str),

@@ -2,17 +2,17 @@
 
 use std::rc::Rc;
 
+use nodeadm_api::stored::DEFAULT_PREFIX;
 use nodeadm_api::views::{CORE_GROUP, NodeGroupKind};
-use nodeadm_userdata::stored::DEFAULT_PREFIX;
 
 use super::{Link, Stage, State};
-use crate::evaluate::evaluate;
-use crate::flags::Facts;
-use crate::inventory::{Inventory, Object};
-use crate::live;
-use crate::node_group::{NodeGroup, Owner};
-use crate::report::Diagnostic;
-use crate::topology::{groups_of, is_owned};
+use nodeadm_manifests::diagnostic::Diagnostic;
+use nodeadm_manifests::evaluate::evaluate;
+use nodeadm_manifests::flags::Facts;
+use nodeadm_manifests::inventory::{Inventory, Object};
+use nodeadm_manifests::live;
+use nodeadm_manifests::node_group::{NodeGroup, Owner};
+use nodeadm_manifests::topology::{groups_of, is_owned};
 
 /// The group that `check` calls by this name: the real object, or a generated one if Cluster API has made none.
 pub fn group_named(inventory: &Inventory, kind: Option<NodeGroupKind>, name: &str) -> Option<Rc<Object>> {

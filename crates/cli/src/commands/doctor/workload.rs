@@ -2,10 +2,10 @@
 
 use std::cell::OnceCell;
 
-use nodeadm_userdata::facts::kubeconfig;
+use nodeadm_node::facts::kubeconfig;
 use serde_json::Value;
 
-use crate::live::{self, Live};
+use nodeadm_manifests::live::{self, Live};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

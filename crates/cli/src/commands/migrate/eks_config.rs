@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::manifest::Note;
-use crate::input::has_variable;
+use nodeadm_manifests::input::has_variable;
 
 /// The notes' pointers start at the spec.
 pub fn convert(old: Value, notes: &mut Vec<Note>) -> Value {

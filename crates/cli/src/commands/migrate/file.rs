@@ -4,12 +4,12 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use nodeadm_userdata::Segment;
+use nodeadm_node::Segment;
 use serde_json::{Value, json};
 
 use super::manifest::Manifest;
 use super::{MigrateError, edit, variables};
-use crate::input::{self, Decoded, Document, Place, Source};
+use nodeadm_manifests::input::{self, Decoded, Document, Place, Source};
 
 pub struct YamlFile {
     pub path: PathBuf,

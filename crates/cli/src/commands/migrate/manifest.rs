@@ -4,10 +4,10 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use nodeadm_api::views::group_of;
-use nodeadm_userdata::Segment;
+use nodeadm_node::Segment;
 use serde_json::Value;
 
-use crate::input::{Place, Source};
+use nodeadm_manifests::input::{Place, Source};
 
 #[derive(Clone)]
 pub struct Note {

@@ -12,8 +12,8 @@ use super::file::YamlFile;
 use super::manifest::{Manifest, Note};
 use super::{MigrateError, convert, export, follow, import, machine_templates};
 use crate::commands::{Error, print_to_stderr};
-use crate::input::{self, Source};
-use crate::report::Diagnostic;
+use nodeadm_manifests::diagnostic::Diagnostic;
+use nodeadm_manifests::input::{self, Source};
 
 const IMPORTED_EXTENSION: &str = "nodeadm.yaml";
 

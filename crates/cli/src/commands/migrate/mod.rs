@@ -22,11 +22,12 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::{Error, Verdict, check, counted, print_to_stderr};
-use crate::flags::Facts;
-use crate::input::{self, Repository};
-use crate::{near_miss, output};
+use crate::output;
 use convert::{is_eks_config, successor};
 use migration::Migration;
+use nodeadm_manifests::flags::Facts;
+use nodeadm_manifests::input::{self, Repository};
+use nodeadm_manifests::near_miss;
 use outcome::Outcome;
 
 #[derive(Args)]
@@ -41,7 +42,7 @@ pub struct Options {
     #[arg(long)]
     strict: bool,
     /// Check the result for this version instead of each node group's own
-    #[arg(long, value_parser = crate::flags::version, value_name = "VERSION")]
+    #[arg(long, value_parser = nodeadm_manifests::flags::version, value_name = "VERSION")]
     kubernetes_version: Option<String>,
 }
 

@@ -2,16 +2,16 @@
 
 use std::collections::{HashMap, HashSet};
 
-use nodeadm_userdata::yaml;
+use nodeadm_node::yaml;
 use serde_json::Value;
 
 use super::manifest::Manifest;
 use super::migration::Input;
 use super::save::Change;
 use super::{MigrateError, edit, export, file};
-use crate::flags::Connection;
-use crate::input::{self, Repository, Skipped};
-use crate::inventory::Inventory;
+use nodeadm_manifests::flags::Connection;
+use nodeadm_manifests::input::{self, Repository, Skipped};
+use nodeadm_manifests::inventory::Inventory;
 
 /// What the migration makes of the files.
 #[derive(Default)]

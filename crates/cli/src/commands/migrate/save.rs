@@ -9,7 +9,7 @@ use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 use tempfile::NamedTempFile;
 
 use super::MigrateError;
-use crate::input::Decoded;
+use nodeadm_manifests::input::Decoded;
 
 pub struct Change {
     pub path: PathBuf,

@@ -3,16 +3,16 @@
 use std::collections::HashMap;
 
 use nodeadm_api::crd::{CONFIG_PLURAL, TELLTALE_FIELD};
+use nodeadm_api::owner::Owner;
 use nodeadm_api::status::{ConfigStatus, TemplateStatus};
 use nodeadm_api::views::{self, CORE_GROUP, MachineGroup, Meta};
 use nodeadm_api::{CONFIG_KIND, Group, TEMPLATE_KIND};
-use nodeadm_userdata::lifecycle::node_group::Owner;
-use nodeadm_userdata::lifecycle::{applier, rollout_after};
+use nodeadm_lifecycle::{applier, rollout_after};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::live::{self, Live};
+use nodeadm_manifests::live::{self, Live};
 
 const TOPOLOGY_NAME: &str = "topology.cluster.x-k8s.io/deployment-name";
 

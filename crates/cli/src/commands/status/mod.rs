@@ -15,9 +15,9 @@ use clap::{Args, ValueEnum};
 use k8s_openapi::jiff::Timestamp;
 
 use super::{Error, Verdict};
-use crate::flags::Connection;
-use crate::live::Live;
 use crate::output;
+use nodeadm_manifests::flags::Connection;
+use nodeadm_manifests::live::Live;
 
 #[derive(Args)]
 pub struct Options {

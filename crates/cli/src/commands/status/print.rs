@@ -3,8 +3,8 @@
 use std::io;
 
 use nodeadm_api::views::NodeGroupKind;
-use nodeadm_userdata::credentials::masked;
-use nodeadm_userdata::limits::USERDATA_BYTES;
+use nodeadm_node::credentials::masked;
+use nodeadm_node::limits::USERDATA_BYTES;
 use serde_json::{Value, json};
 
 use super::report::{Aws, Change, Report, State, Topic};

@@ -5,13 +5,13 @@ use std::sync::LazyLock;
 use k8s_openapi::jiff::Timestamp;
 use nodeadm_api::status::ConfigStatus;
 use nodeadm_api::views::CORE_GROUP;
-use nodeadm_userdata::lifecycle::rollout_after;
+use nodeadm_lifecycle::rollout_after;
 use regex::Regex;
 use serde_json::{Value, json};
 
 use super::gather::{Cluster, Deployment, Machine, Pool, Source};
 use super::report::{Change, Report, Roll};
-use crate::flags::Connection;
+use nodeadm_manifests::flags::Connection;
 
 /// In a provider ID. A Local Zone's name goes on after its region's.
 static REGION: LazyLock<Regex> = LazyLock::new(|| Regex::new("^aws:///([a-z]+(?:-[a-z]+)+-[0-9]+)").unwrap());

@@ -4,16 +4,16 @@ use std::collections::HashMap;
 
 use k8s_openapi::jiff::Timestamp;
 use nodeadm_api::conditions::{ConditionType, Reason};
+use nodeadm_api::owner::Owner;
 use nodeadm_api::status::{ConfigStatus, NodeGroupStatus, TemplateStatus};
 use nodeadm_api::views::{Meta, NodeGroupKind};
 use nodeadm_api::{CONFIG_KIND, Group, TEMPLATE_KIND};
-use nodeadm_userdata::lifecycle::node_group::Owner;
 
 use super::conditions::{JOINING_UNSAID, add_config, add_entry, add_sole_config};
 use super::gather::{Cluster, Deployment, Fleet, Machine, Named, Pool, Source};
 use super::report::{Aws, Change, Node, Report, State, Topic};
 use super::roll::Roller;
-use crate::flags::Connection;
+use nodeadm_manifests::flags::Connection;
 
 const SEE_CONTROLLER: &str = "see that nodeadm-controller is running, and serves this namespace and API group";
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::gather::{Cluster, Deployment, Fleet, Machine, Pool, Source, named};
 use super::report::Report;
 use super::{print, summary};
-use crate::flags::Connection;
+use nodeadm_manifests::flags::Connection;
 
 const NOW: &str = "2026-05-04T09:30:00Z";
 

@@ -2,9 +2,9 @@
 
 use nodeadm_api::conditions::{Reason, Severity};
 use nodeadm_api::keys;
+use nodeadm_api::owner::Owner;
 use nodeadm_api::status::MirrorStatus;
 use nodeadm_api::views::Meta;
-use nodeadm_userdata::lifecycle::node_group::Owner;
 use serde_json::json;
 
 use super::gather::Situation;
@@ -13,7 +13,8 @@ use super::{heal, in_aws, secret};
 use crate::client::{Error, Kind, Write};
 use crate::runtime::Stored;
 use crate::state::{Halt, Problem, Run, SecretEntry};
-use crate::steps::{autoscaler, events};
+use crate::steps::autoscaler;
+use crate::steps::status::events;
 
 /// How things stand afterwards.
 pub enum Applied {

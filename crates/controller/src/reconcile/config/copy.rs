@@ -10,11 +10,12 @@ use nodeadm_api::conditions::{Reason, Severity};
 use nodeadm_api::keys;
 use nodeadm_api::spec::UpdatePolicy;
 use nodeadm_api::views::Machine;
-use nodeadm_userdata::lifecycle::rollout::shape;
+use nodeadm_lifecycle::rollout::shape;
 
 use crate::client::Error;
 use crate::state::{Bootstrap, Halt, Problem, Run};
-use crate::steps::{age, rolled, shared_crds};
+use crate::steps::inputs::age;
+use crate::steps::{rolled, shared_crds};
 
 /// Beyond the delay, a Machine waits no longer than this for the MachineDeployment's job.
 const GRACE: Duration = Duration::from_secs(3);

@@ -3,21 +3,21 @@
 use std::time::Duration;
 
 use nodeadm_api::conditions::{Condition, ConditionType, Reason, Severity};
+use nodeadm_api::owner::Owner;
 use nodeadm_api::status::ConfigStatus;
+use nodeadm_api::stored::{bootstrap_secret_name, revision_name, revision_of};
 use nodeadm_api::views::{CORE_GROUP, Cluster, Machine, MachineGroup, Meta};
 use nodeadm_api::{CONFIG_KIND, keys};
-use nodeadm_userdata::change::Consumer;
-use nodeadm_userdata::lifecycle::digests::Digests;
-use nodeadm_userdata::lifecycle::node_group::Owner;
-use nodeadm_userdata::stored::{bootstrap_secret_name, revision_name, revision_of};
+use nodeadm_lifecycle::change::Consumer;
+use nodeadm_lifecycle::digests::Digests;
 
 use super::plan::{Existing, Facts};
 use super::{copy, heal, launch, published};
 use crate::client::{Error, Kind};
 use crate::runtime::Stored;
 use crate::state::{Bootstrap, Halt, Problem, Run, SecretEntry, Settling, qualified};
-use crate::steps::desired::{self, Desired};
-use crate::steps::{age, restore};
+use crate::steps::inputs::desired::{self, Desired};
+use crate::steps::inputs::{age, restore};
 
 /// A new config normally meets its owner within this time. Saying that it waits would cost a write.
 const OWNER_GRACE: Duration = Duration::from_secs(5);
@@ -104,7 +104,7 @@ pub async fn gather<'a>(run: &Run<'_>, config: &'a Bootstrap) -> Result<Gathered
         _ => false,
     };
     let wanted = desired.wanted().ok().map(|wanted| wanted.digests);
-    let mut consumer = owner.view().consumer();
+    let mut consumer = Consumer::of(owner.view());
     if let (Owner::Machine(machine), Consumer::WaitingMachine, Some(published), Some(wanted)) =
         (owner.view(), consumer, &published, wanted)
         && (is_modified || wanted.changes_node(published))

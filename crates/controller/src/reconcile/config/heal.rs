@@ -4,16 +4,17 @@
 //! never gets a spec other than the one that its config shows.
 
 use nodeadm_api::conditions::Severity;
+use nodeadm_api::owner::Owner;
 use nodeadm_api::status::ConfigStatus;
 use nodeadm_api::views::{Cluster, Machine};
 use nodeadm_api::{TEMPLATE_KIND, keys};
-use nodeadm_userdata::lifecycle::node_group::Owner;
 
 use super::copy::take_spec;
 use crate::client::Error;
 use crate::runtime::Stored;
 use crate::state::{Bootstrap, Problem, Run};
-use crate::steps::{class, desired};
+use crate::steps::inputs::desired;
+use crate::steps::status::class;
 
 struct Facts {
     /// Of what keeps the copy from rendering.

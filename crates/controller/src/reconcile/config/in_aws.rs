@@ -7,16 +7,16 @@ use std::sync::Arc;
 use crate::state::verdicts::Userdata;
 use nodeadm_api::conditions::{Reason, Severity};
 use nodeadm_api::keys;
+use nodeadm_api::owner::Owner;
 use nodeadm_api::status::MirrorStatus;
+use nodeadm_api::stored::{VALUE, payload_ledgers};
 use nodeadm_api::views::{Meta, NodeGroupKind};
-use nodeadm_userdata::change::Consumer;
-use nodeadm_userdata::encoding::digest_fields;
-use nodeadm_userdata::lifecycle::node_group::Owner;
-use nodeadm_userdata::stored::{VALUE, payload_ledgers};
+use nodeadm_lifecycle::change::Consumer;
+use nodeadm_node::encoding::digest_fields;
 
 use super::gather::Situation;
 use crate::state::{Halt, Problem, Run};
-use crate::steps::{ledger, mirror, payload};
+use crate::steps::ledger::{self, mirror, payload};
 
 pub struct InAws {
     /// `None` for a MachineDeployment's Machine, since its template reports.
@@ -31,7 +31,7 @@ pub async fn keep(run: &Run<'_>, situation: &Situation<'_>, secret: &Meta, is_mo
     {
         put_back_ledger(run, situation, aws_name).await;
         in_aws.mirror = Some(ledger::status(run, &situation.cluster, ledger_name, aws_name.to_owned()));
-        if situation.owner().consumer() != Consumer::LaunchedMachine {
+        if Consumer::of(situation.owner()) != Consumer::LaunchedMachine {
             in_aws.lost_payload = lost_payload(run, secret, ledger_name, aws_name);
         }
     }

@@ -7,9 +7,9 @@ use std::collections::BTreeSet;
 
 use nodeadm_api::keys;
 use nodeadm_api::views::Meta;
-use nodeadm_userdata::encoding::digest_fields;
-use nodeadm_userdata::lifecycle::digests::Digests;
-use nodeadm_userdata::lifecycle::named_inputs::NamedInputs;
+use nodeadm_lifecycle::digests::Digests;
+use nodeadm_lifecycle::named_inputs::NamedInputs;
+use nodeadm_node::encoding::digest_fields;
 use serde::{Deserialize, Serialize};
 
 /// Enough for some 4,000 instances, and well within what a Secret's annotations may hold.
@@ -85,7 +85,7 @@ fn shortened(provider_ids: &[String]) -> BTreeSet<String> {
 
 #[cfg(test)]
 mod tests {
-    use nodeadm_userdata::{Fingerprint, NodeDigest};
+    use nodeadm_node::{Fingerprint, NodeDigest};
     use serde_json::json;
 
     use super::*;

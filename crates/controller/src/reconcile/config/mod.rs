@@ -16,18 +16,18 @@ mod status;
 
 use nodeadm_api::Group;
 use nodeadm_api::conditions::Reason;
+use nodeadm_api::owner::Owner;
 use nodeadm_api::status::ConfigStatus;
-use nodeadm_userdata::lifecycle::node_group::Owner;
 use serde_json::json;
 
 use crate::client::{Error, Kind};
 use crate::state::verdicts::Joining;
 use crate::state::{Bootstrap, Run};
-use crate::steps::events;
+use crate::steps::status::events;
 use apply::{Applied, Published};
 use gather::{Gathered, Situation};
 use next_node::NextNode;
-use nodeadm_userdata::lifecycle::digests::Digests;
+use nodeadm_lifecycle::digests::Digests;
 use staleness::{Against, Next, Verdict};
 
 pub(super) async fn reconcile(run: &Run<'_>, group: Group) -> Result<(), Error> {

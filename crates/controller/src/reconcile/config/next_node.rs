@@ -4,12 +4,12 @@
 //! moment, which would cost a write. The renderer remembers its result, so the group is still rendered once.
 
 use nodeadm_api::TEMPLATE_KIND;
-use nodeadm_userdata::lifecycle::node_group::Owner;
+use nodeadm_api::owner::Owner;
 
 use super::gather::Situation;
 use crate::state::{Run, Served};
-use crate::steps::desired::{self, Desired};
-use nodeadm_userdata::lifecycle::digests::Digests;
+use crate::steps::inputs::desired::{self, Desired};
+use nodeadm_lifecycle::digests::Digests;
 
 pub enum NextNode {
     Known(Digests),

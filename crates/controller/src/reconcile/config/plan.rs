@@ -2,8 +2,8 @@
 
 use nodeadm_api::conditions::{Reason, Severity};
 use nodeadm_api::spec::UpdatePolicy;
-use nodeadm_userdata::change::{self, Consumer, Effect};
-use nodeadm_userdata::lifecycle::digests::Digests;
+use nodeadm_lifecycle::change::{self, Consumer, Effect};
+use nodeadm_lifecycle::digests::Digests;
 
 use crate::state::Problem;
 
@@ -100,8 +100,8 @@ fn for_repair(facts: &Facts) -> Option<Plan> {
 #[cfg(test)]
 mod tests {
     use nodeadm_api::spec::UpdatePolicy::*;
-    use nodeadm_userdata::change::Consumer::*;
-    use nodeadm_userdata::{Fingerprint, NodeDigest};
+    use nodeadm_lifecycle::change::Consumer::*;
+    use nodeadm_node::{Fingerprint, NodeDigest};
 
     use super::*;
 

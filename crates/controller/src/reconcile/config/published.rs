@@ -1,8 +1,8 @@
 //! What is known of a bootstrap Secret that exists, with as few reads of its data as can be.
 
 use nodeadm_api::keys;
-use nodeadm_userdata::encoding::digest_fields;
-use nodeadm_userdata::stored::VALUE;
+use nodeadm_api::stored::VALUE;
+use nodeadm_node::encoding::digest_fields;
 
 use crate::client::{Error, Kind, SecretData};
 use crate::runtime::Stored;

@@ -1,11 +1,11 @@
 //! The writes to a bootstrap Secret.
 
 use nodeadm_api::keys;
+use nodeadm_api::owner::Owner;
 use nodeadm_api::status::ConfigStatus;
+use nodeadm_api::stored::{Role, VALUE, payload_ledgers};
 use nodeadm_api::views::Meta;
-use nodeadm_userdata::encoding::to_base64;
-use nodeadm_userdata::lifecycle::node_group::Owner;
-use nodeadm_userdata::stored::{Role, VALUE, payload_ledgers};
+use nodeadm_node::encoding::to_base64;
 use serde_json::{Value, json};
 use tracing::info;
 
@@ -14,8 +14,10 @@ use super::published::{CLOUD_CONFIG, FORMAT};
 use super::{in_aws, instances};
 use crate::client::{Error, Kind};
 use crate::state::{Halt, Run, qualified};
-use crate::steps::desired::Wanted;
-use crate::steps::{payload, restore, shared_crds};
+use crate::steps::inputs::desired::Wanted;
+use crate::steps::inputs::restore;
+use crate::steps::ledger::payload;
+use crate::steps::shared_crds;
 
 /// A pool's launch templates may still name this many payloads before the current one.
 const EARLIER_PAYLOADS: usize = 3;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use nodeadm_api::conditions::{ConditionType, Reason, Severity};
 use nodeadm_api::status::ConfigStatus;
-use nodeadm_userdata::lifecycle::digests::Digests;
+use nodeadm_lifecycle::digests::Digests;
 
 use super::instances::Cohort;
 use crate::state::Problem;
@@ -138,8 +138,8 @@ fn stale(problem: Problem, names: Vec<String>) -> Verdict {
 
 #[cfg(test)]
 mod tests {
-    use nodeadm_userdata::lifecycle::named_inputs::NamedInputs;
-    use nodeadm_userdata::{Fingerprint, NodeDigest};
+    use nodeadm_lifecycle::named_inputs::NamedInputs;
+    use nodeadm_node::{Fingerprint, NodeDigest};
     use serde_json::json;
 
     use super::*;

@@ -4,15 +4,16 @@ mod report;
 mod rollout;
 
 use nodeadm_api::TEMPLATE_KIND;
+use nodeadm_api::owner::Owner;
 use nodeadm_api::status::MirrorStatus;
 use nodeadm_api::views::{Cluster, MachineGroup};
-use nodeadm_userdata::lifecycle::node_group::Owner;
 
 use crate::client::{Error, Kind};
 use crate::runtime::Stored;
 use crate::state::{Bootstrap, Halt, Report, Run};
-use crate::steps::desired::{self, Desired};
-use crate::steps::{autoscaler, mirror};
+use crate::steps::autoscaler;
+use crate::steps::inputs::desired::{self, Desired};
+use crate::steps::ledger::mirror;
 
 enum Gathered {
     /// A fact is being loaded, and will wake the task.

@@ -8,8 +8,9 @@ use super::Situation;
 use crate::client::Error;
 use crate::state::verdicts::Joining;
 use crate::state::{Bootstrap, Problem, Report, Run};
-use crate::steps::{class, desired};
-use nodeadm_userdata::lifecycle::node_group::Owner;
+use crate::steps::inputs::desired;
+use crate::steps::status::class;
+use nodeadm_api::owner::Owner;
 
 pub(super) fn paused(template: &Bootstrap) -> Report {
     let template = (template.metadata.uid.clone(), template.generation);

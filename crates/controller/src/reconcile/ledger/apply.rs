@@ -12,7 +12,8 @@ use super::plan::Plan;
 use super::{Ledger, clean_up, sync};
 use crate::client::{Error, Kind, Write};
 use crate::state::{Run, has_our_finalizer};
-use crate::steps::{restore, shared_crds};
+use crate::steps::inputs::restore;
+use crate::steps::shared_crds;
 
 pub(super) async fn apply(run: &Run<'_>, situation: Situation, plan: Plan) -> Result<(), Error> {
     let Situation { mut ledger, cluster, owner, facts } = situation;

@@ -2,11 +2,11 @@
 
 use k8s_openapi::api::core::v1::Namespace;
 use k8s_openapi::jiff::Timestamp;
+use nodeadm_api::aws_names;
+use nodeadm_api::owner::Owner;
+use nodeadm_api::stored::Role;
 use nodeadm_api::views::{Cluster, Meta, NodeGroupKind};
 use nodeadm_api::{Group, keys};
-use nodeadm_userdata::lifecycle::aws_names;
-use nodeadm_userdata::lifecycle::node_group::Owner;
-use nodeadm_userdata::stored::Role;
 use serde::de::IgnoredAny;
 
 use super::Ledger;
@@ -14,8 +14,9 @@ use super::plan::{Demand, Facts, Ownership};
 use crate::client::{Error, Key, Kind};
 use crate::runtime::Stored;
 use crate::state::{Run, Served};
-use crate::steps::address::Address;
-use crate::steps::{mirror, restore};
+use crate::steps::inputs::restore;
+use crate::steps::ledger::address::Address;
+use crate::steps::ledger::mirror;
 
 pub(super) enum Gathered {
     Nothing,

@@ -17,8 +17,9 @@ use serde_json::{Value, json};
 use crate::aws::{AwsError, IdentityName, RemoteSecret};
 use crate::client::{Error, Kind};
 use crate::state::Run;
-use crate::steps::address::Address;
-use crate::steps::{events, identity};
+use crate::steps::ledger::address::Address;
+use crate::steps::ledger::identity;
+use crate::steps::status::events;
 use gather::Gathered;
 use remote_plan::Claim;
 

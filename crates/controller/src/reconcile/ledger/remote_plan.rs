@@ -6,7 +6,7 @@ use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use nodeadm_api::keys;
 
 use crate::aws::{Found, Tags};
-use crate::steps::address::Tenant;
+use crate::steps::ledger::address::Tenant;
 
 const MOST_TAGS: usize = 50;
 /// AWS keeps about 100 versions, and drops none that is under a day old. These allow 98 in a day.

@@ -2,9 +2,9 @@
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use nodeadm_api::keys;
+use nodeadm_api::stored::VALUE;
 use nodeadm_api::views::Cluster;
-use nodeadm_userdata::encoding::digest_fields;
-use nodeadm_userdata::stored::VALUE;
+use nodeadm_node::encoding::digest_fields;
 use tracing::info;
 
 use super::Ledger;
@@ -12,7 +12,7 @@ use super::remote_plan::{self, Refusal, Sync, Wanted};
 use crate::aws::{AwsError, Found, IdentityName, Operation, RemoteSecret};
 use crate::client::{Error, Kind, SecretData};
 use crate::state::Run;
-use crate::steps::address::Address;
+use crate::steps::ledger::address::Address;
 
 /// A tenant can write the annotation, so a time that we cannot have written is ignored.
 const LONGEST_SPENT: SignedDuration = SignedDuration::from_hours(48);

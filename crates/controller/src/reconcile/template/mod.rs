@@ -13,7 +13,8 @@ use serde_json::json;
 use crate::client::{Error, Kind};
 use crate::state::verdicts::Joining;
 use crate::state::{Bootstrap, Run, qualified};
-use crate::steps::{desired, events};
+use crate::steps::inputs::desired;
+use crate::steps::status::events;
 use claims::Origin;
 use counts::with_machine_counts;
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use kube::api::{DynamicObject, ListParams};
 use nodeadm_api::views::{CORE_GROUP, Infrastructure, MachineSpec};
 use nodeadm_api::{CONFIG_KIND, Group, TEMPLATE_KIND, keys};
-use nodeadm_userdata::lifecycle::admission::{Patches, Users, Write};
+use nodeadm_lifecycle::admission::{Patches, Users, Write};
 use serde_json::Value;
 use tracing::warn;
 

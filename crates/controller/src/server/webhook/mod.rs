@@ -11,7 +11,7 @@ mod verdicts;
 use std::sync::Arc;
 use std::time::Duration;
 
-use nodeadm_userdata::lifecycle::admission::{self, Answer, Case};
+use nodeadm_lifecycle::admission::{self, Answer, Case};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 use tracing::debug;

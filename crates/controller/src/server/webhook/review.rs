@@ -1,7 +1,7 @@
 //! The AdmissionReview, in and out. Specs stay JSON text until they have a lane.
 
 use nodeadm_api::{CONFIG_KIND, Group, TEMPLATE_KIND};
-use nodeadm_userdata::lifecycle::admission::{Answer, Object, Write};
+use nodeadm_lifecycle::admission::{Answer, Object, Write};
 use serde::Deserialize;
 use serde_json::json;
 use serde_json::value::RawValue;

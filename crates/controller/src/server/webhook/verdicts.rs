@@ -1,6 +1,6 @@
 //! Counts the webhook's answers.
 
-use nodeadm_userdata::lifecycle::admission::Answer;
+use nodeadm_lifecycle::admission::Answer;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::registry::Registry;

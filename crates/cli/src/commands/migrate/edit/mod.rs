@@ -6,10 +6,10 @@ mod tree;
 
 use std::ops::Range;
 
-use nodeadm_userdata::yaml;
+use nodeadm_node::yaml;
 use serde_json::Value;
 
-use crate::input::whole_documents;
+use nodeadm_manifests::input::whole_documents;
 
 /// A change to an anchored value reaches its aliases, and a merge key hides what it merges. Later passes mend that.
 const MOST_PASSES: usize = 4;

@@ -1,6 +1,6 @@
 //! How a new value is spelled, so that it looks like the text around it.
 
-use nodeadm_userdata::yaml;
+use nodeadm_node::yaml;
 use serde_json::Value;
 
 #[derive(Clone, Copy, PartialEq)]

@@ -2,7 +2,7 @@
 
 use nodeadm_api::views::group_of;
 use nodeadm_api::{Group, TEMPLATE_KIND};
-use nodeadm_userdata::kubelet::flags::name_and_value;
+use nodeadm_node::kubelet::flags::name_and_value;
 use serde_json::{Value, json};
 
 use super::pointer::{at, is_within, text};

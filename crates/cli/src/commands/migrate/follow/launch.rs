@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::left::Left;
 use super::pointer::{at, is_within, set, text};
-use crate::input::has_variable;
+use nodeadm_manifests::input::has_variable;
 
 pub const MACHINE_TEMPLATE: &str = "AWSMachineTemplate";
 const LOOKUP: &str = "/ami/eksLookupType";

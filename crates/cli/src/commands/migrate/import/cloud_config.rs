@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::draft::{Draft, NO_FIELD, shown};
 use super::{scalar, script, text};
-use crate::input;
+use nodeadm_manifests::input;
 
 const MODULES: [&str; 11] = [
     "write_files",

@@ -2,14 +2,15 @@
 
 use nodeadm_api::spec::{JsonObject, Spec};
 use nodeadm_api::{Group, TEMPLATE_KIND};
-use nodeadm_userdata::checks::merge_node_config;
-use nodeadm_userdata::kubelet::{flags, taints};
-use nodeadm_userdata::{Findings, quoted};
+use nodeadm_checks::Findings;
+use nodeadm_checks::rules::merge_node_config;
+use nodeadm_node::kubelet::{flags, taints};
+use nodeadm_node::quoted;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::{Imported, Note, scalar};
-use crate::input;
+use nodeadm_manifests::input;
 
 pub const ON_MACHINE_TEMPLATE: &str = "that belongs on the AWSMachineTemplate, or on a pool's launch template";
 pub const ON_NODE_GROUP: &str = "that belongs on the MachineDeployment or the pool";

@@ -1,6 +1,6 @@
 //! eksctl's ClusterConfig: one template for each node group.
 
-use nodeadm_userdata::quoted;
+use nodeadm_node::quoted;
 use serde_json::{Value, json};
 
 use super::draft::{Draft, NO_FIELD, ON_MACHINE_TEMPLATE, ON_NODE_GROUP};

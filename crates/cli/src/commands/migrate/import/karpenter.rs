@@ -1,8 +1,8 @@
 //! Karpenter's nodes: one template for each NodePool, and one for an EC2NodeClass that no NodePool names.
 
 use nodeadm_api::spec::StorageStrategy;
-use nodeadm_userdata::kubelet::taints;
-use nodeadm_userdata::quoted;
+use nodeadm_node::kubelet::taints;
+use nodeadm_node::quoted;
 use serde_json::Value;
 
 use super::draft::{Draft, NO_FIELD, ON_MACHINE_TEMPLATE, ON_NODE_GROUP};

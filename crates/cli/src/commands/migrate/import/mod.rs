@@ -9,12 +9,12 @@ mod script;
 mod userdata;
 
 use nodeadm_api::views::group_of;
-use nodeadm_userdata::encoding::from_base64;
+use nodeadm_node::encoding::from_base64;
 use serde_json::Value;
 
 use super::manifest::Note;
-use crate::unpack::{self, gzip, wrapping};
 use draft::Draft;
+use nodeadm_manifests::unpack::{self, gzip, wrapping};
 
 #[derive(Default)]
 pub struct Imported {

@@ -4,8 +4,9 @@
 //! strict bash. So only a list of plain commands goes there directly, and any other script is written as a file and run.
 
 use nodeadm_api::spec::{File, Spec};
-use nodeadm_userdata::facts::ClusterFacts;
-use nodeadm_userdata::{FieldPath, Finding, Inputs, rules};
+use nodeadm_checks::{Finding, rules};
+use nodeadm_node::facts::ClusterFacts;
+use nodeadm_node::{FieldPath, Inputs};
 
 use super::draft::Draft;
 
@@ -99,7 +100,7 @@ fn prepared(name: &str, script: &str, draft: &mut Draft) -> String {
 fn faults_of(script: &str) -> Vec<Finding> {
     let mut cluster = ClusterFacts::default();
     cluster.fill_placeholders();
-    let outcome = nodeadm_userdata::judge(
+    let outcome = nodeadm_checks::judge(
         Inputs {
             spec: &Spec { pre_nodeadm_commands: vec![script.to_owned()], ..Default::default() },
             cluster: &cluster,

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use nodeadm_userdata::encoding::from_base64;
-use nodeadm_userdata::{limits, quoted};
+use nodeadm_node::encoding::from_base64;
+use nodeadm_node::{limits, quoted};
 
 use super::cloud_config::CloudConfig;
 use super::draft::Draft;
 use super::{script, text};
-use crate::unpack::{self, Error, Part, gzip, mime};
+use nodeadm_manifests::unpack::{self, Error, Part, gzip, mime};
 
 const NODE_CONFIG: &str = "application/node.eks.aws";
 const SCRIPT: &str = "text/x-shellscript";

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use nodeadm_api::CONFIG_KIND;
+use nodeadm_api::stored::bootstrap_secret_name;
 use nodeadm_api::views::{Machine, MachineGroup};
-use nodeadm_userdata::lifecycle::digests::Digests;
-use nodeadm_userdata::lifecycle::rollout::shape;
-use nodeadm_userdata::stored::bootstrap_secret_name;
+use nodeadm_lifecycle::digests::Digests;
+use nodeadm_lifecycle::rollout::shape;
 
 use super::Situation;
 use crate::client::{Error, Kind};

@@ -9,15 +9,17 @@ use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use nodeadm_api::conditions::{Reason, Severity};
 use nodeadm_api::keys;
 use nodeadm_api::spec::UpdatePolicy;
-use nodeadm_userdata::lifecycle::rollout::{self, Record};
-use nodeadm_userdata::lifecycle::rollout_after;
+use nodeadm_lifecycle::rollout::{self, Record};
+use nodeadm_lifecycle::rollout_after;
 use serde_json::{Value, json};
 use tracing::info;
 
 use super::Situation;
 use crate::client::{Error, Kind, Write};
 use crate::state::{Halt, Problem, Run, Settling};
-use crate::steps::{cluster_secret, events, rolled, shared_crds};
+use crate::steps::inputs::cluster_secret;
+use crate::steps::status::events;
+use crate::steps::{rolled, shared_crds};
 use plan::{Facts, Plan, Start};
 
 /// Cluster API acts on the field only once its own clock has passed it.

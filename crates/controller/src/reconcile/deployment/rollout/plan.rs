@@ -3,8 +3,8 @@
 use k8s_openapi::jiff::Timestamp;
 use nodeadm_api::keys;
 use nodeadm_api::spec::UpdatePolicy;
-use nodeadm_userdata::lifecycle::rollout::{self, Decision, Record};
-use nodeadm_userdata::lifecycle::rollout_after;
+use nodeadm_lifecycle::rollout::{self, Decision, Record};
+use nodeadm_lifecycle::rollout_after;
 use serde_json::Value;
 
 pub struct Facts<'a> {
@@ -92,7 +92,7 @@ pub fn start<'a>(live: &'a Value, last: &Record, now: Timestamp) -> Start<'a> {
 mod tests {
     use nodeadm_api::Group;
     use nodeadm_api::spec::UpdatePolicy::*;
-    use nodeadm_userdata::{Fingerprint, NodeDigest};
+    use nodeadm_node::{Fingerprint, NodeDigest};
     use serde_json::json;
 
     use super::*;

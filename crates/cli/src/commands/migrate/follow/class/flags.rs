@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use nodeadm_userdata::kubelet::tables::{self, Table};
+use nodeadm_node::kubelet::tables::{self, Table};
 use serde_json::Value;
 
 use super::source::Source;

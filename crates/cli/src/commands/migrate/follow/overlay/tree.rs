@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::commands::migrate::edit;
 use crate::commands::migrate::follow::pointer::{at, items, text};
 use crate::commands::migrate::manifest::Manifest;
-use crate::input::{is_kustomization, resolved};
+use nodeadm_manifests::input::{is_kustomization, resolved};
 
 /// A place in one of the manifests.
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -1,0 +1,9 @@
+//! Judges a node group by what it would do on the node. [`judge`] is the entry point.
+
+mod finding;
+pub mod rules;
+mod shell;
+mod verdict;
+
+pub use finding::{Certainty, Finding, Findings, Severity, summarise_errors};
+pub use verdict::{NodeGroup, Refusal, Rendered, judge};

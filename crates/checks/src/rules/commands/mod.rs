@@ -1,0 +1,143 @@
+//! The user's shell commands, and the settings whose effect depends on them.
+//!
+//! A fault is an error only where the command is sure to run.
+
+mod amazon_linux;
+mod boot_order;
+mod pause_image;
+mod swap;
+mod sysctl;
+
+use nodeadm_api::spec::{File, Spec};
+
+use super::files::{normalised, rewritten};
+use crate::rules::{self, Rule};
+use crate::shell::{self, Command, Reading};
+use crate::{Certainty, Findings};
+use nodeadm_node::kubelet::flags;
+use nodeadm_node::{FieldPath, encoding};
+
+/// The most that is decompressed of a file that these checks look into.
+const FILE_BYTES: usize = 16 << 10;
+
+/// The commands before kubelet starts, or those after.
+struct List<'a> {
+    field: &'static str,
+    items: &'a [String],
+    is_early: bool,
+    commands: Vec<Command>,
+    /// If not, `commands` is empty, and the list may do anything.
+    is_understood: bool,
+}
+
+impl List<'_> {
+    fn path(&self, command: &Command) -> FieldPath {
+        FieldPath::of(self.field).index(command.item)
+    }
+}
+
+/// What is wrong with one command.
+struct Fault {
+    rule: &'static Rule,
+    /// Whether the node is sure to suffer if the command runs.
+    is_sure: bool,
+    problem: String,
+    fix: String,
+}
+
+impl Fault {
+    fn sure(rule: &'static Rule, problem: impl Into<String>, fix: impl Into<String>) -> Fault {
+        Fault { rule, is_sure: true, problem: problem.into(), fix: fix.into() }
+    }
+
+    fn likely(rule: &'static Rule, problem: impl Into<String>, fix: impl Into<String>) -> Fault {
+        Fault { is_sure: false, ..Fault::sure(rule, problem, fix) }
+    }
+}
+
+pub(super) fn check(spec: &Spec, findings: &mut Findings) {
+    if !spec.pre_nodeadm_commands.is_empty() && !spec.pre_bootstrap_commands.is_empty() {
+        findings.add(
+            &rules::COMMANDS_TWICE,
+            &FieldPath::of("preBootstrapCommands"),
+            "this is the earlier name of preNodeadmCommands, and one of the two lists would be lost",
+            "move these commands to preNodeadmCommands",
+        );
+    }
+    let (field, items) = spec.pre_commands();
+    let lists =
+        [read(field, items, true, findings), read("postNodeadmCommands", &spec.post_nodeadm_commands, false, findings)];
+    check_each(spec, &lists, findings);
+    pause_image::check(spec, &lists, findings);
+    swap::check(spec, &lists, findings);
+    sysctl::check(spec, &lists, findings);
+}
+
+fn read<'a>(field: &'static str, items: &'a [String], is_early: bool, findings: &mut Findings) -> List<'a> {
+    let path = |index: usize| FieldPath::of(field).index(index);
+    for (index, _) in items.iter().enumerate().filter(|(_, text)| text.contains('\0')) {
+        findings.add(&rules::COMMAND_NUL, &path(index), "bash drops a NUL byte", r"write it as printf '\0'");
+    }
+    let commands = match shell::read(items) {
+        Reading::Commands(commands) => Some(commands),
+        Reading::Broken(fault, item, line) => {
+            let place = if items[item].trim_end().contains('\n') { format!("at line {line}, ") } else { String::new() };
+            findings.add(&rules::COMMAND_SYNTAX, &path(item), place + &fault.problem, fault.fix);
+            None
+        }
+        Reading::Unknown => None,
+    };
+    List { field, items, is_early, is_understood: commands.is_some(), commands: commands.unwrap_or_default() }
+}
+
+fn check_each(spec: &Spec, lists: &[List], findings: &mut Findings) {
+    if lists.iter().all(|list| list.commands.is_empty()) {
+        return;
+    }
+    let (mut image, mut order) = (amazon_linux::Image::new(spec, lists), boot_order::Order::new(spec));
+    for list in lists {
+        for command in &list.commands {
+            let faults = [rewrites(command), image.fault(command), order.fault(command, list.is_early)];
+            let Some(Fault { rule, is_sure, problem, fix }) = faults.into_iter().flatten().next() else { continue };
+            let certainty = if is_sure && command.place.is_certain { Certainty::Sure } else { Certainty::Unsure };
+            findings.add_as(certainty, rule, &list.path(command), problem, fix);
+        }
+    }
+}
+
+fn rewrites(command: &Command) -> Option<Fault> {
+    let (target, field) = command.written().into_iter().find_map(|target| Some((target, rewritten(target)?)))?;
+    let target = normalised(target);
+    let problem = format!("nodeadm rewrites {target} on every boot, so this would be lost at the first reboot");
+    Some(Fault::sure(&rules::PATH_REWRITTEN, problem, format!("use spec.{field}")))
+}
+
+/// A file's own content, decoded. It is empty if it comes from elsewhere.
+fn text_of(file: &File) -> String {
+    match (&file.content_from, &file.encoding) {
+        (Some(_), _) => String::new(),
+        (None, None) => file.content.clone(),
+        (None, Some(_)) => {
+            let bytes = encoding::from_base64(file.content.as_bytes()).unwrap_or_default();
+            String::from_utf8(encoding::gunzip(&bytes, FILE_BYTES).unwrap_or(bytes)).unwrap_or_default()
+        }
+    }
+}
+
+/// Whether a setting of kubelet's that is true on the AMI is false, or may be made so by a drop-in file.
+fn is_turned_off(spec: &Spec, lists: &[List], key: &str, flag: &str) -> bool {
+    let words = flags::split(&spec.kubelet.flags).words;
+    let given = words.iter().filter_map(|word| flags::name_and_value(&word.text)).rfind(|(name, _)| name == flag);
+    if let Some((_, value)) = given {
+        return matches!(value, Some("false" | "False" | "FALSE" | "f" | "F" | "0"));
+    }
+    let sets =
+        |text: &str| text.lines().any(|line| (line.contains(key) || line.contains(flag)) && line.contains("false"));
+    let is_drop_in = |file: &&File| file.path.contains("kubelet") || file.path.contains("nodeadm.d");
+    spec.kubelet.config.get(key).is_some_and(|value| *value == false)
+        || spec.files.iter().filter(is_drop_in).any(|file| file.content_from.is_some() || sets(&text_of(file)))
+        || lists
+            .iter()
+            .flat_map(|list| &list.commands)
+            .any(|command| !command.written().is_empty() && sets(&command.printed()))
+}

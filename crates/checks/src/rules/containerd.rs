@@ -1,0 +1,64 @@
+//! containerd's config and base runtime spec, as nodeadm merges them with its own and the node's containerd reads them.
+
+mod config;
+mod daemon;
+mod keys;
+mod mirrors;
+mod runtime_spec;
+mod runtimes;
+mod schema;
+mod types;
+
+use nodeadm_api::spec::Spec;
+use serde_json::{Value, json};
+
+use crate::{Findings, rules};
+use config::Config;
+use nodeadm_node::containerd::tables::Reader;
+use nodeadm_node::containerd::{is_schema_3, is_version_1};
+
+/// containerd 2.2 and later import every file here.
+const DROP_INS: &str = "/etc/containerd/conf.d";
+
+pub(super) fn check(spec: &Spec, version: &str, findings: &mut Findings) {
+    let text = &spec.containerd.config;
+    let reader = match (is_schema_3(text), is_version_1(version)) {
+        (true, _) => Reader::Version2,
+        (false, true) => Reader::Version1,
+        (false, false) => Reader::Migrating,
+    };
+    let config = Config { settings: parse(text, findings), reader };
+    // Most specs have no config, and then the tables need not be loaded.
+    if !text.is_empty() && schema::check(&config, version, findings) {
+        keys::check(&config, findings);
+        daemon::check(spec, &config, findings);
+        runtimes::check(spec, &config, findings);
+    }
+    mirrors::check(spec, &config, findings);
+    runtime_spec::check(spec, &config, findings);
+}
+
+/// Null if it is not TOML.
+fn parse(text: &str, findings: &mut Findings) -> Value {
+    match text.parse::<toml::Table>() {
+        Ok(table) => json!(table),
+        Err(error) => {
+            let before = error.span().and_then(|span| text.get(..span.start));
+            let line = before.map_or(1, |before| before.matches('\n').count() + 1);
+            let problem = format!("line {line} is not TOML ({}), so nodeadm would fail", error.message().trim());
+            findings.add(&rules::CONTAINERD_TOML, &config::field(), problem, "correct it");
+            Value::Null
+        }
+    }
+}
+
+fn is_fast_pull(spec: &Spec) -> bool {
+    spec.feature_gates.get("FastImagePull") == Some(&true)
+}
+
+/// Whether another file may add to the config, so that what seems undefined need not be.
+fn may_import(spec: &Spec, config: &Config) -> bool {
+    config.list("imports").next().is_some()
+        || spec.files.iter().any(|file| file.path.starts_with(DROP_INS))
+        || spec.pre_commands().1.iter().any(|command| command.contains(DROP_INS))
+}

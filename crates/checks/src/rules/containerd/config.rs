@@ -1,0 +1,85 @@
+//! The user's TOML, and where each setting stands in its schema.
+
+use serde_json::Value;
+
+use nodeadm_node::containerd::tables::Reader;
+use nodeadm_node::containerd::{CRI_PLUGIN, IMAGES_PLUGIN, RUNTIME_PLUGIN};
+use nodeadm_node::quoted;
+use nodeadm_node::{FieldPath, Segment};
+
+/// The runtime that nodeadm defines: the first on the standard AMI, the second on the NVIDIA one.
+pub const NODEADM_RUNTIMES: [&str; 2] = ["runc", "nvidia"];
+
+pub struct Config {
+    /// Only the user's. nodeadm merges them over its template table by table, and a list replaces the template's.
+    pub settings: Value,
+    pub reader: Reader,
+}
+
+pub fn field() -> FieldPath {
+    FieldPath::of("containerd.config")
+}
+
+impl Config {
+    /// The table of the plugin that runs pods.
+    pub fn runtime_plugin(&self) -> &Value {
+        &self.settings["plugins"][if self.reader == Reader::Version2 { RUNTIME_PLUGIN } else { CRI_PLUGIN }]
+    }
+
+    pub fn registry(&self) -> &Value {
+        &self.settings["plugins"][if self.reader == Reader::Version2 { IMAGES_PLUGIN } else { CRI_PLUGIN }]["registry"]
+    }
+
+    pub fn snapshotter(&self) -> Option<&str> {
+        let plugins = &self.settings["plugins"];
+        let table =
+            if self.reader == Reader::Version2 { &plugins[IMAGES_PLUGIN] } else { &plugins[CRI_PLUGIN]["containerd"] };
+        table["snapshotter"].as_str()
+    }
+
+    pub fn default_runtime(&self) -> Option<&str> {
+        self.runtime_plugin()["containerd"]["default_runtime_name"].as_str()
+    }
+
+    pub fn runtimes(&self) -> &Value {
+        &self.runtime_plugin()["containerd"]["runtimes"]
+    }
+
+    /// The strings of a top-level list.
+    pub fn list(&self, key: &str) -> impl Iterator<Item = &str> {
+        items(&self.settings[key]).filter_map(Value::as_str)
+    }
+
+    pub fn disables(&self, plugin: &str) -> bool {
+        self.list("disabled_plugins").any(|id| id == plugin)
+    }
+}
+
+/// Nothing, if the value is not a table.
+pub fn entries(table: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    table.as_object().into_iter().flatten()
+}
+
+/// Nothing, if the value is not a list.
+pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+/// A key as TOML spells it.
+pub fn spelled(name: &str) -> String {
+    let is_bare = (1..80).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+    if is_bare { name.to_owned() } else { quoted(name) }
+}
+
+/// A path as TOML's dotted keys.
+pub fn dotted(path: &[Segment]) -> String {
+    let mut text = String::new();
+    for step in path {
+        match step {
+            Segment::Key(name) if text.is_empty() => text += &spelled(name),
+            Segment::Key(name) => text += &format!(".{}", spelled(name)),
+            Segment::Index(index) => text += &format!("[{index}]"),
+        }
+    }
+    text
+}

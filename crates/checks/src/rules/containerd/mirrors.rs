@@ -1,0 +1,73 @@
+//! Registry mirrors that stop containerd, or that pulls go past.
+
+use nodeadm_api::spec::Spec;
+
+use super::config::{Config, entries, field};
+use super::is_fast_pull;
+use crate::{Findings, rules};
+use nodeadm_node::FieldPath;
+use nodeadm_node::containerd::tables::Reader;
+use nodeadm_node::containerd::{DEFAULT_HOSTS_DIRECTORIES, HOSTS_DIRECTORY};
+
+const HUB: &str = "docker.io";
+const HUB_SERVERS: [&str; 4] = ["registry-1.docker.io", "index.docker.io", "registry.hub.docker.com", "hub.docker.com"];
+
+pub fn check(spec: &Spec, config: &Config, findings: &mut Findings) {
+    inline_settings(spec, config, findings);
+    let hosts = mirrored_hosts(spec, config);
+    if hosts.iter().all(|(host, _)| ![HUB, "_default", "*"].contains(host)) {
+        for (host, path) in hosts.iter().filter(|(host, _)| HUB_SERVERS.contains(host)) {
+            let problem = format!(
+                "containerd looks mirrors up by the host in an image's name, which for Docker Hub is {HUB}, so pulls \
+                 would not use those of {host}"
+            );
+            findings.add(&rules::MIRROR_SKIPPED, path, problem, format!("give {HUB} as the host"));
+        }
+    }
+    if !hosts.is_empty() && is_fast_pull(spec) && config.snapshotter().is_none_or(|name| name == "soci") {
+        findings.add(
+            &rules::MIRROR_SKIPPED,
+            &FieldPath::of("featureGates.FastImagePull"),
+            "with FastImagePull the SOCI snapshotter fetches layers from the registry itself, past the mirrors",
+            "turn it off, or name the mirror in each image's name",
+        );
+    }
+}
+
+fn inline_settings(spec: &Spec, config: &Config, findings: &mut Findings) {
+    let registry = config.registry();
+    let has_tls = entries(&registry["configs"]).any(|(_, host)| host.get("tls").is_some());
+    let has_mirrors = entries(&registry["mirrors"]).next().is_some();
+    if (has_mirrors || has_tls) && registry["config_path"] != "" {
+        let problem = if has_mirrors || config.reader == Reader::Version1 {
+            "registry.mirrors and configs.*.tls cannot go with the config_path that nodeadm sets, so the CRI plugin \
+             would not load"
+        } else {
+            "containerd 2 ignores registry.configs.*.tls, and with it containerd 1.7 does not load the CRI plugin"
+        };
+        findings.add(&rules::CONTAINERD_REGISTRY, &field(), problem, "use containerd.registries");
+    }
+    let moves_hosts = registry["config_path"].as_str().is_some_and(|folders| !folders.contains(HOSTS_DIRECTORY));
+    if moves_hosts && !spec.containerd.registries.is_empty() {
+        let problem = "with this config_path, containerd.registries is not read";
+        findings.add(&rules::OVERRIDDEN, &field(), problem, "remove it");
+    }
+}
+
+/// Each host that has a mirror or a `hosts.toml`, and the field that gives it.
+fn mirrored_hosts<'a>(spec: &'a Spec, config: &'a Config) -> Vec<(&'a str, FieldPath)> {
+    let mut hosts = Vec::new();
+    for (index, registry) in spec.containerd.registries.iter().enumerate() {
+        if !registry.mirrors.is_empty() {
+            hosts.push((registry.host.as_str(), FieldPath::of("containerd.registries").index(index).key("host")));
+        }
+    }
+    for (index, file) in spec.files.iter().enumerate() {
+        let folder = file.path.strip_suffix("/hosts.toml").and_then(|folder| folder.rsplit_once('/'));
+        if let Some((_, host)) = folder.filter(|(parent, _)| DEFAULT_HOSTS_DIRECTORIES.contains(parent)) {
+            hosts.push((host, FieldPath::of("files").index(index).key("path")));
+        }
+    }
+    hosts.extend(entries(&config.registry()["mirrors"]).map(|(host, _)| (host.as_str(), field())));
+    hosts
+}

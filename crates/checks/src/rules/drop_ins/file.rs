@@ -1,0 +1,91 @@
+//! One drop-in file, and findings about it that keep a Secret's content out.
+
+use nodeadm_api::spec::JsonObject;
+use serde_json::Value;
+
+use super::document::{self, Document, Unread};
+use crate::rules::written::Written;
+use crate::{Certainty, Findings, rules};
+use nodeadm_node::quoted;
+use nodeadm_node::{FieldPath, Segment, limits};
+
+#[derive(Clone, Copy)]
+pub struct DropIn<'a> {
+    pub path: &'a str,
+    pub written: &'a Written,
+}
+
+impl DropIn<'_> {
+    /// The place is shown only if it cannot be a Secret's text.
+    pub fn describe(&self, place: &[Segment]) -> String {
+        let name = quoted(self.path);
+        if self.written.is_secret || place.is_empty() {
+            return name;
+        }
+        let place = FieldPath(place.to_vec()).to_string();
+        format!("{} in {name}", place.replacen("spec", "", 1).trim_start_matches('.'))
+    }
+
+    pub fn refuse(&self, program: &str, fault: &str, fix: &str, findings: &mut Findings) {
+        let problem = format!("{} {fault}, so {program} would stop and the node would not join", quoted(self.path));
+        findings.add(&rules::DROP_IN, &self.written.origin, problem, fix);
+    }
+
+    pub fn report_unread(&self, why: &str, fix: &str, findings: &mut Findings) {
+        let problem = format!("{} is never read: {why}", quoted(self.path));
+        findings.add(&rules::DROP_IN_IGNORED, &self.written.origin.key("path"), problem, fix);
+    }
+
+    pub fn report_unchecked(&self, findings: &mut Findings) {
+        let problem = format!("{} is not checked, as it {}", quoted(self.path), Unread::BeyondUs);
+        let fix = "put its settings in the spec, or keep it to plain YAML";
+        findings.add_as(Certainty::Unsure, &rules::DROP_IN, &self.written.origin, problem, fix);
+    }
+}
+
+/// Parses the drop-ins of one spec, up to a limit for all together.
+pub struct Parser<'a> {
+    room: usize,
+    pre_commands: &'a str,
+}
+
+impl<'a> Parser<'a> {
+    pub fn new(pre_commands: &'a str) -> Parser<'a> {
+        Parser { room: limits::DROP_IN_BYTES, pre_commands }
+    }
+
+    pub fn commands_name(&self, text: &str) -> bool {
+        self.pre_commands.contains(text)
+    }
+
+    /// `None` if the file is faulty, or what it will hold is not known.
+    pub fn parse(&mut self, file: DropIn, program: &str, findings: &mut Findings) -> Option<Document> {
+        let content = file.written.content.as_ref()?;
+        let Some(left) = self.room.checked_sub(content.len().max(limits::DROP_IN_LEAST_BYTES)) else {
+            file.report_unchecked(findings);
+            return None;
+        };
+        self.room = left;
+        // A command may fill the file in, or remove it.
+        let (folder, name) = file.path.rsplit_once('/')?;
+        if self.commands_name(name) || self.commands_name(&format!("{folder}/*")) {
+            return None;
+        }
+        match document::read(content) {
+            Ok(document) => return Some(document),
+            Err(Unread::BeyondUs) => file.report_unchecked(findings),
+            Err(fault) => file.refuse(program, &fault.to_string(), "correct it", findings),
+        }
+        None
+    }
+}
+
+/// Maps merge by key, and everything else is replaced.
+pub fn merge(base: &mut JsonObject, patch: &JsonObject) {
+    for (key, value) in patch {
+        match (base.get_mut(key), value) {
+            (Some(Value::Object(inner)), Value::Object(more)) => merge(inner, more),
+            _ => _ = base.insert(key.clone(), value.clone()),
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! Files that nodeadm and kubelet merge into their configuration.
+//!
+//! The rules run twice: on the spec, and on the spec with these files merged in. What only the first run finds, a file
+//! has mended. What only the second finds is put down to the file that sets it.
+
+mod document;
+mod file;
+mod kubelet_config;
+mod lost_taints;
+mod node_config;
+mod userdata_part;
+
+use std::borrow::Cow;
+
+use nodeadm_api::spec::Spec;
+use serde_json::Value;
+
+use super::written::WrittenFiles;
+use crate::rules::{self, Level, Rule};
+use crate::{Certainty, Finding, Findings};
+use file::{DropIn, Parser};
+use nodeadm_node::facts::ClusterFacts;
+use nodeadm_node::kubelet::{flags, tables};
+use nodeadm_node::resolve::{Node, is_within_limits};
+use nodeadm_node::{FieldPath, Inputs, Segment};
+pub use userdata_part::merge_node_config;
+
+/// nodeadm stops at these in its first phase, before any file is written, so that no file can mend them.
+const BEFORE_FILES: [&Rule; 3] = [&rules::CONTAINERD_TOML, &rules::CONTAINERD_SCHEMA, &rules::CLUSTER_OUTPOST];
+
+struct Merged<'a> {
+    spec: Cow<'a, Spec>,
+    cluster: Cow<'a, ClusterFacts>,
+    /// In the order in which they take effect.
+    layers: Vec<Layer<'a>>,
+}
+
+/// What one file sets.
+struct Layer<'a> {
+    file: DropIn<'a>,
+    /// In the shape of a spec.
+    settings: Value,
+    /// Where its flags start among the merged ones.
+    first_flag: usize,
+    /// Whether the file holds only what a spec has under `kubelet.config`.
+    is_kubelets: bool,
+}
+
+/// `judge` runs the rules.
+pub(super) fn check(
+    inputs: Inputs,
+    node: &Node,
+    files: &WrittenFiles,
+    judge: impl Fn(Inputs, &mut Findings),
+    findings: &mut Findings,
+) {
+    let mut about_files = findings.empty_like();
+    let merged = merge(inputs, node, files, &mut about_files);
+    let merged_inputs = Inputs { spec: &merged.spec, cluster: &merged.cluster, ..inputs };
+    if merged.layers.is_empty() {
+        judge(inputs, findings);
+    } else if !is_within_limits(merged_inputs) {
+        judge(inputs, findings);
+        merged.layers.iter().for_each(|layer| layer.file.report_unchecked(findings));
+    } else {
+        let [alone, together] = [inputs, merged_inputs].map(|inputs| {
+            let mut found = findings.empty_like();
+            judge(inputs, &mut found);
+            found.into_vec()
+        });
+        let is_among = |finding: &Finding, all: &[Finding]| all.iter().any(|other| other.is_repeat_of(finding));
+        let remains = |finding: &&Finding| is_among(finding, &together) || BEFORE_FILES.contains(&finding.rule);
+        findings.extend(alone.iter().filter(remains).cloned());
+        let revealed = together.iter().filter(|finding| !is_among(finding, &alone));
+        findings.extend(revealed.map(|finding| blamed(finding.clone(), &merged.layers)));
+        lost_taints::check(&node.nodeadm["kubelet"], &merged.layers, findings);
+    }
+    findings.extend(about_files.into_vec());
+}
+
+fn merge<'a>(inputs: Inputs<'a>, node: &Node, files: &'a WrittenFiles, findings: &mut Findings) -> Merged<'a> {
+    let (spec, cluster) = (Cow::Borrowed(inputs.spec), Cow::Borrowed(inputs.cluster));
+    let mut merged = Merged { spec, cluster, layers: Vec::new() };
+    let parser = &mut Parser::new(&node.pre_commands.text);
+    let is_spec_known = node_config::merge_into(&mut merged, inputs, files, parser, findings);
+    let minor = tables::minor_of(&inputs.node_group.kubernetes_version);
+    kubelet_config::merge_into(&mut merged, minor, is_spec_known, files, parser, findings);
+    merged
+}
+
+/// Points a finding that only the merge reveals at the file to change.
+fn blamed(mut finding: Finding, layers: &[Layer]) -> Finding {
+    // No file keeps the userdata from being rendered.
+    if finding.rule.level == Level::Fatal {
+        finding.certainty = Certainty::Unsure;
+    }
+    let setter = layers.iter().rev().find_map(|layer| Some((layer, layer.place_of(&finding.path)?)));
+    // A message about one setting may quote another, so none is shown once a Secret is among the files.
+    if let Some(secret) = layers.iter().rfind(|layer| layer.file.written.is_secret) {
+        let file = setter.map_or(secret.file, |(layer, _)| layer.file);
+        let summary = finding.rule.summary.trim_end_matches('.');
+        finding.path = file.written.origin.clone();
+        finding.problem = format!("with {} merged in: {summary}", file.describe(&[]));
+        finding.fix = "to see the details, which could show a Secret, check a copy with the content inline".to_owned();
+    } else if let Some((layer, place)) = setter {
+        finding.path = layer.file.written.origin.clone();
+        finding.problem = format!("{}: {}", layer.file.describe(&place), finding.problem);
+    } else {
+        finding.problem = format!("with the drop-ins in files merged in, {}", finding.problem);
+    }
+    finding
+}
+
+impl Layer<'_> {
+    /// Where the file has this place of the merged spec, if it sets it.
+    fn place_of(&self, path: &FieldPath) -> Option<Vec<Segment>> {
+        let mut place = path.0.clone();
+        if place.starts_with(&FieldPath::of("kubelet.flags").0)
+            && let Some(Segment::Index(index)) = place.get_mut(2)
+        {
+            *index = index.checked_sub(self.first_flag)?;
+        }
+        place.iter().try_fold(&self.settings, |value, segment| match segment {
+            // A place inside containerd's TOML.
+            _ if value.is_string() => Some(value),
+            Segment::Key(key) => value.get(key),
+            Segment::Index(index) => value.get(index),
+        })?;
+        if self.is_kubelets {
+            return Some(place.into_iter().skip(2).collect());
+        }
+        Some([FieldPath::of("spec").0, place].concat())
+    }
+}
+
+/// The value of the last flag of this name.
+fn last_flag(items: &[String], name: &str) -> Option<String> {
+    let words = flags::split(items).words;
+    words.iter().enumerate().rev().find_map(|(index, word)| {
+        let (_, inline) = flags::name_and_value(&word.text).filter(|(found, _)| found == name)?;
+        inline.or(words.get(index + 1).map(|next| next.text.as_str())).map(str::to_owned)
+    })
+}

@@ -1,0 +1,50 @@
+//! Secrets that more people could read than their owner may expect. No finding quotes a value.
+
+use nodeadm_api::spec::Spec;
+
+use crate::{Findings, rules};
+use nodeadm_node::FieldPath;
+use nodeadm_node::credentials::is_credential;
+
+pub(super) fn check(spec: &Spec, findings: &mut Findings) {
+    if let Some(path) = first_secret(spec).filter(|_| !spec.is_fetched()) {
+        let problem = "the Secret's content goes into the userdata, which any process on the node and anyone who can describe the instance can read";
+        findings.add(&rules::SECRET_IN_USERDATA, &path, problem, "set secretsManager.mode to Fetch");
+    }
+    let mut report = |path: FieldPath, fix: &str| {
+        let problem = "this looks like a credential, and nodeadm prints it to the console in every mode";
+        findings.add(&rules::CREDENTIALS_IN_NODECONFIG, &path, problem, fix);
+    };
+    let in_a_file = "put it in a file, from a Secret";
+    for (field, _) in
+        [("http", &spec.proxy.http), ("https", &spec.proxy.https)].into_iter().filter(|(_, url)| is_credential("", url))
+    {
+        report(FieldPath::of("proxy").key(field), "let the proxy admit nodes by their address");
+    }
+    for (service, variables) in &spec.instance.environment {
+        for (name, _) in variables.iter().filter(|(name, value)| is_credential(name, value)) {
+            report(FieldPath::of("instance.environment").key(service).key(name), in_a_file);
+        }
+    }
+    if is_credential("containerd.config", &spec.containerd.config) {
+        report(FieldPath::of("containerd.config"), "use containerd.registries");
+    }
+    let headers = spec.kubelet.config.get("staticPodURLHeader").and_then(|headers| headers.as_object());
+    if headers.is_some_and(|headers| headers.keys().any(|name| is_credential(name, ""))) {
+        report(FieldPath::of("kubelet.config.staticPodURLHeader"), in_a_file);
+    }
+}
+
+/// Certificates are public, and do not count.
+fn first_secret(spec: &Spec) -> Option<FieldPath> {
+    let file = spec.files.iter().position(|file| file.is_secret());
+    let user = spec.users.iter().position(|user| user.passwd_from.is_some());
+    let registry = spec
+        .containerd
+        .registries
+        .iter()
+        .position(|registry| registry.mirrors.iter().any(|mirror| mirror.auth.is_some()));
+    (file.map(|index| FieldPath::of("files").index(index).key("contentFrom")))
+        .or(user.map(|index| FieldPath::of("users").index(index).key("passwdFrom")))
+        .or(registry.map(|index| FieldPath::of("containerd.registries").index(index)))
+}

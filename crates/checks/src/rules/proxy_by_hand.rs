@@ -1,0 +1,147 @@
+//! A proxy that is set through variables. Unlike `spec.proxy`, it gets no list of addresses that must bypass it.
+
+use std::collections::BTreeMap;
+use std::net::{IpAddr, Ipv4Addr};
+
+use ipnet::IpNet;
+use nodeadm_api::spec::Spec;
+
+use super::written::WrittenFiles;
+use crate::{Findings, rules};
+use nodeadm_node::FieldPath;
+use nodeadm_node::kubelet::flags;
+
+const METADATA: IpAddr = IpAddr::V4(Ipv4Addr::new(169, 254, 169, 254));
+
+/// Whose environment a variable is in.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Scope {
+    AllServices,
+    /// `/etc/environment`, which logins read, and the services that are told to.
+    Shared,
+    Kubelet,
+    Nodeadm,
+    Containerd,
+}
+
+impl Scope {
+    fn of_service(name: &str) -> Option<Scope> {
+        match name {
+            "default" => Some(Scope::AllServices),
+            "kubelet" => Some(Scope::Kubelet),
+            "nodeadm-run" => Some(Scope::Nodeadm),
+            "containerd" => Some(Scope::Containerd),
+            _ => None,
+        }
+    }
+
+    fn of_file(path: &str) -> Option<Scope> {
+        let (folder, name) = path.rsplit_once('/')?;
+        match folder {
+            "/etc" if name == "environment" => Some(Scope::Shared),
+            _ if !name.ends_with(".conf") => None,
+            "/etc/systemd/system.conf.d" | "/etc/systemd/system/service.d" => Some(Scope::AllServices),
+            _ => Scope::of_service(folder.strip_prefix("/etc/systemd/system/")?.strip_suffix(".service.d")?),
+        }
+    }
+}
+
+#[derive(Default)]
+struct Environment {
+    /// Where each of the two is set.
+    http: Option<FieldPath>,
+    https: Option<FieldPath>,
+    /// Programs differ in which case they read, so the lists of both count.
+    no_proxy: Vec<String>,
+    /// Whether it has variables that we cannot see.
+    is_partial: bool,
+}
+
+impl Environment {
+    fn set(&mut self, name: &str, value: &str, origin: &FieldPath) {
+        match name.to_uppercase().as_str() {
+            _ if value.is_empty() => {}
+            "HTTP_PROXY" => self.http = Some(origin.clone()),
+            "HTTPS_PROXY" => self.https = Some(origin.clone()),
+            "NO_PROXY" => self.no_proxy.push(value.to_owned()),
+            _ => {}
+        }
+    }
+
+    fn read(&mut self, text: &str, scope: Scope, origin: &FieldPath) {
+        for line in text.replace("\r\n", "\n").replace("\\\n", " ").lines() {
+            let Some((key, value)) = line.split_once('=') else { continue };
+            match key.trim() {
+                name if scope == Scope::Shared => {
+                    self.set(name.trim_start_matches("export "), value.trim().trim_matches(['"', '\'']), origin);
+                }
+                "EnvironmentFile" => self.is_partial = true,
+                "Environment" | "DefaultEnvironment" => {
+                    // systemd splits this as it does kubelet's flags.
+                    let words = flags::split(&[value.to_owned()]).words;
+                    let variables = words.iter().filter_map(|word| word.text.split_once('='));
+                    variables.for_each(|(name, value)| self.set(name, value, origin));
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+pub(super) fn check(spec: &Spec, files: &WrittenFiles, findings: &mut Findings) {
+    // A command may work the list out at boot.
+    if spec.pre_commands().1.iter().any(|command| command.contains("NO_PROXY") || command.contains("no_proxy")) {
+        return;
+    }
+    let environments = environments(spec, files);
+    let has_proxy_field = !spec.proxy.http.is_empty() || !spec.proxy.https.is_empty();
+    for (scope, own) in &environments {
+        let inherited = environments.get(&Scope::AllServices).filter(|_| *scope != Scope::Shared);
+        let listing = inherited.filter(|_| own.no_proxy.is_empty()).unwrap_or(own);
+        let has_our_list = has_proxy_field && *scope != Scope::Shared && listing.no_proxy.is_empty();
+        let Some(origin) = own.http.as_ref().or(own.https.as_ref()) else { continue };
+        if has_our_list || own.is_partial || listing.is_partial {
+            continue;
+        }
+        // Only plain HTTP goes to the metadata service, and containerd never asks it.
+        let asks_metadata = own.http.is_some() && *scope != Scope::Containerd;
+        let problem = if listing.no_proxy.is_empty() {
+            "this sets a proxy without NO_PROXY, so even requests to the instance's own network would go to it"
+        } else if asks_metadata && !listing.no_proxy.iter().any(|list| covers_metadata(list)) {
+            "NO_PROXY lacks 169.254.169.254, so the node would ask the proxy for its own credentials"
+        } else {
+            continue;
+        };
+        let fix =
+            "use spec.proxy, which works the list out, or list 169.254.169.254, the API server and the VPC's ranges";
+        findings.add(&rules::PROXY_BY_HAND, origin, problem, fix);
+    }
+}
+
+fn environments(spec: &Spec, files: &WrittenFiles) -> BTreeMap<Scope, Environment> {
+    let mut environments = BTreeMap::<Scope, Environment>::new();
+    for (service, variables) in &spec.instance.environment {
+        let Some(scope) = Scope::of_service(service) else { continue };
+        let path = FieldPath::of("instance.environment").key(service);
+        for (name, value) in variables {
+            environments.entry(scope).or_default().set(name, value, &path.key(name));
+        }
+    }
+    for (path, file) in files {
+        let Some(scope) = Scope::of_file(path) else { continue };
+        let environment = environments.entry(scope).or_default();
+        match &file.content {
+            Some(content) => environment.read(&String::from_utf8_lossy(content), scope, &file.origin),
+            None => environment.is_partial = true,
+        }
+    }
+    environments
+}
+
+fn covers_metadata(list: &str) -> bool {
+    list.split(',').map(str::trim).any(|entry| {
+        entry == "*"
+            || entry.parse() == Ok(METADATA)
+            || entry.parse::<IpNet>().is_ok_and(|range| range.contains(&METADATA))
+    })
+}

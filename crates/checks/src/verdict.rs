@@ -1,0 +1,105 @@
+//! The one entry point. `check`, the webhook, the controller, `diff` and `doctor` all call [`judge`], and differ only in
+//! how much of the node group they can see.
+
+use nodeadm_api::Group;
+use nodeadm_api::views::Infrastructure;
+
+use crate::rules::Level;
+use crate::rules::{self, autoscaler, infrastructure, shared_group, size};
+use crate::summarise_errors;
+use crate::{Finding, Findings};
+use nodeadm_api::owner::Owner;
+use nodeadm_node::encoding::digest_fields;
+use nodeadm_node::render::{self, Userdata};
+use nodeadm_node::resolve::{self, Node};
+use nodeadm_node::{Fingerprint, Inputs, Payload};
+
+/// A config or template, with the objects around it that the asker can see.
+#[derive(Clone, Copy)]
+pub struct NodeGroup<'a> {
+    pub inputs: Inputs<'a>,
+    pub api_group: Group,
+    pub owner: Option<Owner<'a>>,
+    /// The machine template or pool that launches the instances, with its kind.
+    pub infrastructure: Option<(&'a str, &'a Infrastructure)>,
+}
+
+impl<'a> From<Inputs<'a>> for NodeGroup<'a> {
+    fn from(inputs: Inputs<'a>) -> NodeGroup<'a> {
+        NodeGroup { inputs, api_group: Group::Own, owner: None, infrastructure: None }
+    }
+}
+
+impl NodeGroup<'_> {
+    /// Equal for node groups with equal verdicts, so that one can be reused. It is not stable, and is never stored.
+    pub fn cache_key(&self, spec_json: &str) -> String {
+        // No rule reads a Machine, so the Machines of one group share a verdict.
+        let group = self.owner.and_then(Owner::machine_group);
+        let surroundings = format!("{:?}", (self.api_group, group, self.infrastructure));
+        digest_fields([self.inputs.cache_key(spec_json), surroundings])
+    }
+}
+
+/// Userdata that passed every check. It may hold secrets, so it has no `Debug`.
+#[derive(Clone)]
+pub struct Rendered {
+    pub userdata: String,
+    pub payload: Option<Payload>,
+    pub fingerprint: Fingerprint,
+    pub warnings: Vec<Finding>,
+}
+
+/// Why there is no userdata. At least one finding is an error.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{}", summarise_errors(&self.findings))]
+pub struct Refusal {
+    pub findings: Vec<Finding>,
+    /// Tells whether userdata that was published earlier came from these inputs. `None` if they could not all be read.
+    pub fingerprint: Option<Box<Fingerprint>>,
+}
+
+/// Resolves, checks and renders, each once. The same inputs always give the same bytes.
+pub fn judge(group: NodeGroup) -> Result<Rendered, Refusal> {
+    let inputs = group.inputs;
+    let mut findings = Findings::ignoring(&inputs.spec.ignore_checks);
+    let (node, faults) = resolve::resolve(inputs);
+    let faults: Vec<Finding> = faults.into_iter().map(Finding::from).collect();
+    let Some(node) = node else { return Err(Refusal { findings: faults, fingerprint: None }) };
+    let is_whole = faults.iter().all(|fault| fault.rule.level != Level::Fatal);
+    let fingerprint = is_whole.then(|| Fingerprint::new(inputs, &node));
+
+    let mut of_spec = findings.empty_like();
+    rules::check_spec(inputs, &node, &mut of_spec);
+    of_spec.extend(faults);
+    let userdata = if of_spec.has_errors() { None } else { render_or_report(&node, &mut of_spec) };
+    // A status has room for only the first few warnings, and those about other objects are the easiest to miss.
+    check_surroundings(group, userdata.is_some(), &mut findings);
+    findings.extend(of_spec.into_vec());
+    match (userdata, fingerprint) {
+        (Some(Userdata { text, payload, .. }), Some(fingerprint)) if !findings.has_errors() => {
+            Ok(Rendered { userdata: text, payload, fingerprint, warnings: findings.into_vec() })
+        }
+        (_, fingerprint) => Err(Refusal { findings: findings.into_vec(), fingerprint: fingerprint.map(Box::new) }),
+    }
+}
+
+fn render_or_report(node: &Node, findings: &mut Findings) -> Option<Userdata> {
+    let userdata = render::render(node).inspect_err(|failure| size::report_failure(failure, node, findings)).ok()?;
+    size::report_frames(userdata.frames, node, findings);
+    Some(userdata)
+}
+
+fn check_surroundings(group: NodeGroup, is_spec_sound: bool, findings: &mut Findings) {
+    let spec = group.inputs.spec;
+    if let Some((kind, object)) = group.infrastructure {
+        infrastructure::check(kind, object, spec, findings);
+    }
+    if let Some(owner) = group.owner.filter(|_| is_spec_sound) {
+        let instance_types = group.infrastructure.map(|(kind, object)| object.instance_types(kind));
+        autoscaler::check(owner, spec, &instance_types.unwrap_or_default(), findings);
+    }
+    if let Some(Owner::Deployment(deployment)) = group.owner {
+        infrastructure::check_deployment(deployment, spec, findings);
+    }
+    shared_group::check(group.api_group, spec, findings);
+}

@@ -1,0 +1,4 @@
+//! Tells users how things stand.
+
+pub mod class;
+pub mod events;

@@ -1,0 +1,12 @@
+//! What becomes of userdata once it is rendered: what a change of it does to nodes.
+//!
+//! The controller acts on these decisions and the plugin predicts them, so each has one copy, here.
+
+pub mod admission;
+pub mod applier;
+pub mod autoscaler;
+pub mod change;
+pub mod digests;
+pub mod named_inputs;
+pub mod rollout;
+pub mod rollout_after;

@@ -1,0 +1,92 @@
+//! Findings with their place in a file.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use nodeadm_api::TEMPLATE_KIND;
+use nodeadm_checks::rules::{self, Rule};
+use nodeadm_checks::{Finding, Severity};
+use nodeadm_node::Segment;
+
+use crate::input::{File, Source};
+use crate::object::Object;
+use crate::schema;
+
+pub struct Diagnostic {
+    pub rule: &'static Rule,
+    pub severity: Severity,
+    pub source: Rc<Source>,
+    pub span: Range<usize>,
+    /// Such as `NodeadmConfig/workers`, and the field in it. Empty for a fault of the file.
+    pub object: String,
+    pub path: String,
+    pub problem: String,
+    pub fix: String,
+}
+
+impl Diagnostic {
+    pub fn of(finding: &Finding, object: &Object) -> Diagnostic {
+        let place = object.document.place.find(&[&[Segment::Key("spec".into())], &finding.path.0[..]].concat());
+        let is_unknown_field =
+            *finding.rule == rules::SCHEMA && !schema::has_field(&finding.path, object.kind() == TEMPLATE_KIND);
+        let is_about_name = is_unknown_field || schema::is_about_name(finding.rule);
+        let span = place.key.clone().filter(|_| is_about_name || !place.is_scalar()).unwrap_or(place.value.clone());
+        Diagnostic {
+            rule: finding.rule,
+            severity: finding.severity(),
+            source: object
+                .source
+                .clone()
+                .unwrap_or_else(|| Rc::new(Source { name: "<cluster>".to_owned(), text: String::new() })),
+            span,
+            object: format!("{}/{}", object.kind(), object.name()),
+            path: finding.path.to_string(),
+            problem: finding.problem.clone(),
+            fix: finding.fix.clone(),
+        }
+    }
+
+    pub fn repeated_keys(object: &Object) -> impl Iterator<Item = Diagnostic> {
+        object.document.repeated_keys.iter().map(move |span| {
+            let problem = "this key is given twice, so its earlier value would be lost";
+            let finding = Finding::new(&rules::SYNTAX, Default::default(), problem, "keep one");
+            Diagnostic { span: span.clone(), path: String::new(), ..Diagnostic::of(&finding, object) }
+        })
+    }
+
+    /// A folder often holds files that are not manifests, such as Helm's templates. They only warn, unless they may hold a config.
+    pub fn unreadable(file: &File) -> Option<Diagnostic> {
+        let fault = file.documents.as_ref().err()?;
+        let is_limit = *fault.rule == rules::INPUT_LIMIT;
+        let matters = is_limit || ["NodeadmConfig", "EKSConfig"].iter().any(|kind| file.source.text.contains(kind));
+        Some(Diagnostic {
+            rule: fault.rule,
+            severity: if matters { Severity::Error } else { Severity::Warning },
+            source: file.source.clone(),
+            span: fault.offset..fault.offset + 1,
+            object: String::new(),
+            path: String::new(),
+            problem: fault.problem.clone(),
+            fix: if is_limit {
+                "split or simplify the file"
+            } else {
+                "correct it; if it is a template, pass what it renders to"
+            }
+            .to_owned(),
+        })
+    }
+
+    pub fn is_error(&self) -> bool {
+        self.severity == Severity::Error
+    }
+}
+
+/// One finding in a template that several groups share is reported once. Files keep their order.
+pub fn in_order(mut diagnostics: Vec<Diagnostic>) -> Vec<Diagnostic> {
+    let key = |diagnostic: &Diagnostic| {
+        (diagnostic.source.name.clone(), diagnostic.span.start, diagnostic.object.clone(), diagnostic.problem.clone())
+    };
+    diagnostics.sort_by_cached_key(key);
+    diagnostics.dedup_by_key(|diagnostic| key(diagnostic));
+    diagnostics
+}

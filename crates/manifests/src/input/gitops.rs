@@ -1,0 +1,67 @@
+//! Objects that tell Flux or Argo CD to change manifests on their way to the cluster.
+
+use std::collections::HashMap;
+
+use nodeadm_node::encoding::sha256;
+use serde_json::{Value, json};
+
+use super::{File, Skipped};
+
+pub(super) fn is_flux_kustomization(object: &Value) -> bool {
+    is(object, "kustomize.toolkit.fluxcd.io/", "Kustomization")
+}
+
+fn is(object: &Value, group: &str, kind: &str) -> bool {
+    object["kind"] == kind && object["apiVersion"].as_str().is_some_and(|version| version.starts_with(group))
+}
+
+pub(super) fn objects(file: &File) -> impl Iterator<Item = &Value> {
+    file.documents.iter().flatten().map(|document| &document.value)
+}
+
+/// The digests of the ConfigMaps and Secrets, by name, which such objects may take values from.
+pub(super) struct Stores(HashMap<String, String>);
+
+impl Stores {
+    pub fn of<'a>(files: impl Iterator<Item = &'a File>) -> Stores {
+        let mut digests = HashMap::<String, String>::new();
+        for store in
+            files.flat_map(objects).filter(|object| object["kind"] == "ConfigMap" || object["kind"] == "Secret")
+        {
+            let digest = digests.entry(store["metadata"]["name"].to_string()).or_default();
+            *digest = sha256(format!("{digest}{store}").as_bytes());
+        }
+        Stores(digests)
+    }
+}
+
+/// What such objects in a file amount to, and a digest of what they set. Values count only if a chart is at hand.
+pub(super) fn settings<'a>(
+    file: &File,
+    has_chart: bool,
+    stores: impl Fn() -> &'a Stores,
+) -> Option<(&'static str, String)> {
+    let (mut what, mut all) = (None, String::new());
+    for object in objects(file) {
+        let spec = &object["spec"];
+        let is_argo = is(object, "argoproj.io/", "Application") || is(object, "argoproj.io/", "ApplicationSet");
+        let (kind, set, taken_from) = if is_flux_kustomization(object) {
+            let keys = ["patches", "postBuild", "components", "namePrefix", "nameSuffix", "targetNamespace"];
+            if keys.iter().all(|key| spec[key].is_null()) {
+                continue;
+            }
+            (Skipped::KUSTOMIZATION, json!(keys.map(|key| &spec[key])), &spec["postBuild"]["substituteFrom"])
+        } else if is_argo && spec["source"]["kustomize"].is_object() {
+            (Skipped::KUSTOMIZATION, spec["source"].clone(), &Value::Null)
+        } else if has_chart && (is_argo || is(object, "helm.toolkit.fluxcd.io/", "HelmRelease")) {
+            (Skipped::VALUES, spec.clone(), &spec["valuesFrom"])
+        } else {
+            continue;
+        };
+        what = Some(kind);
+        all += &set.to_string();
+        let names = taken_from.as_array().into_iter().flatten().map(|store| store["name"].to_string());
+        all.extend(names.filter_map(|name| stores().0.get(&name).cloned()));
+    }
+    Some((what?, sha256(all.as_bytes())))
+}

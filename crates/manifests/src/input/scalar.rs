@@ -1,0 +1,26 @@
+//! The type that kubectl gives an unquoted scalar. It reads YAML 1.1, where `0644` is 420 and `no` is false.
+
+use nodeadm_node::kubelet::go;
+use serde_json::Value;
+
+pub(super) fn resolve(text: &str) -> Value {
+    match text {
+        "" | "~" | "null" | "Null" | "NULL" => Value::Null,
+        "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => true.into(),
+        "n" | "N" | "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => false.into(),
+        _ => number(text).unwrap_or_else(|| text.into()),
+    }
+}
+
+fn number(text: &str) -> Option<Value> {
+    if !text.starts_with(|first: char| first.is_ascii_digit() || "+-.".contains(first)) {
+        return None;
+    }
+    let digits = if text.starts_with('.') { text.to_owned() } else { text.replace('_', "") };
+    if let Some(whole) = go::integer(&digits).map(Value::from).or_else(|| digits.parse::<u64>().ok().map(Value::from)) {
+        return Some(whole);
+    }
+    let float = digits.parse::<f64>().ok().filter(|float| float.is_finite())?;
+    // It passes through JSON, where 1.0 is written as 1.
+    Some(if float.fract() == 0.0 && float.abs() < 9e15 { (float as i64).into() } else { float.into() })
+}

@@ -1,0 +1,114 @@
+//! One Kubernetes object, from a file or from the cluster.
+
+use std::rc::Rc;
+
+use nodeadm_api::views::{Meta, group_of};
+use nodeadm_node::encoding::from_base64;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::input::{Document, Origin, Source, has_variable};
+
+/// Group, kind, namespace and name.
+pub type Id = [String; 4];
+
+pub struct Object {
+    pub document: Document,
+    /// `None` for one from the cluster.
+    pub source: Option<Rc<Source>>,
+    pub namespace: String,
+    pub origin: Rc<Origin>,
+    /// The object in the files that it was made from, if it is in none itself.
+    pub made_from: Option<Id>,
+}
+
+impl Object {
+    /// Its file, from the folder that was given. Empty for a file that was named, for stdin and for the cluster.
+    pub fn relative_path(&self) -> &str {
+        &self.origin.relative
+    }
+
+    /// An object that is in no file, but counts as being in this one's.
+    pub fn beside(&self, value: Value, namespace: &str) -> Object {
+        let document =
+            Document { value, place: self.document.place.outline(), repeated_keys: Vec::new(), stands_alone: None };
+        let (source, origin, made_from) = (self.source.clone(), self.origin.clone(), Some(self.written_id()));
+        Object { document, source, namespace: namespace.to_owned(), origin, made_from }
+    }
+
+    pub fn written_id(&self) -> Id {
+        self.made_from.clone().unwrap_or_else(|| self.id())
+    }
+
+    pub fn text(&self, pointer: &str) -> &str {
+        self.document.value.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
+    }
+
+    pub fn group(&self) -> &str {
+        group_of(self.text("/apiVersion"))
+    }
+
+    pub fn kind(&self) -> &str {
+        self.text("/kind")
+    }
+
+    pub fn name(&self) -> &str {
+        self.text("/metadata/name")
+    }
+
+    pub fn id(&self) -> Id {
+        [self.group(), self.kind(), &self.namespace, self.name()].map(str::to_owned)
+    }
+
+    /// Nulls and unfilled variables count as unset, and an object that does not fit the view as empty.
+    pub fn view<T: DeserializeOwned + Default>(&self) -> T {
+        fn prune(value: &mut Value, key: &str) -> bool {
+            match value {
+                Value::Object(fields) => fields.retain(|key, field| prune(field, key)),
+                Value::Array(items) => items.retain_mut(|item| prune(item, "")),
+                // Names still match each other.
+                Value::String(text) => return !has_variable(text) || matches!(key, "name" | "clusterName"),
+                _ => {}
+            }
+            !value.is_null()
+        }
+        let mut value = self.document.value.clone();
+        prune(&mut value, "");
+        if value["metadata"].is_object() {
+            value["metadata"]["namespace"] = self.namespace.as_str().into();
+        }
+        serde_json::from_value(value).unwrap_or_default()
+    }
+
+    pub fn metadata(&self) -> Meta {
+        serde_json::from_value(self.document.value["metadata"].clone()).unwrap_or_default()
+    }
+
+    pub fn status<T: DeserializeOwned + Default>(&self) -> T {
+        serde_json::from_value(self.document.value["status"].clone()).unwrap_or_default()
+    }
+
+    /// The name of the Secret that a controller makes from this object, if it is of such a kind.
+    pub fn produced_secret(&self) -> Option<&str> {
+        let target = Some(self.text("/spec/target/name")).filter(|name| !name.is_empty());
+        ["ExternalSecret", "SealedSecret"].contains(&self.kind()).then(|| target.unwrap_or(self.name()))
+    }
+
+    /// A key of a Secret or ConfigMap. `Some(None)` if it is there but encrypted or not filled in.
+    pub fn data(&self, key: &str) -> Option<Option<Vec<u8>>> {
+        let value = &self.document.value;
+        let (plain, encoded) = if self.kind() == "Secret" { ("stringData", "data") } else { ("data", "binaryData") };
+        let is_encrypted = value.get("sops").is_some();
+        match (value[plain][key].as_str(), value[encoded][key].as_str()) {
+            (None, None) => None,
+            (Some(_), _) if is_encrypted => Some(None),
+            (Some(text), _) if self.source.is_some() && is_only_variable(text) => Some(None),
+            (Some(text), _) => Some(Some(text.into())),
+            (_, Some(text)) => Some(from_base64(text.as_bytes())),
+        }
+    }
+}
+
+fn is_only_variable(text: &str) -> bool {
+    text.starts_with("${") && text.trim_end().ends_with('}')
+}

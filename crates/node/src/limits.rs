@@ -1,0 +1,53 @@
+//! Sizes past which input is refused.
+
+/// EC2's limit on userdata, before base64.
+pub const USERDATA_BYTES: usize = 16_384;
+
+/// A Fetch-mode payload, compressed. AWS takes 65,536 bytes, but may count them in base64.
+pub const PAYLOAD_BYTES: usize = 49_152;
+
+/// Tags in one file that has `template: true`, how deeply they nest, and the longest value filled in.
+pub const TEMPLATE_TAGS: usize = 1000;
+pub const TEMPLATE_DEPTH: usize = 8;
+pub const TEMPLATE_VALUE_BYTES: usize = 1024;
+
+/// The content of all files together, decoded. Far more than could be compressed to fit.
+pub const CONTENT_BYTES: usize = 1 << 20;
+
+/// The values of all references together, as stored.
+pub const REFERENCED_BYTES: usize = 2 * CONTENT_BYTES;
+
+/// All that one render reads, decodes and copies, with a value counted at each use. Only input that repeats itself
+/// could come near this and still be compressed to fit.
+pub const WORK_BYTES: usize = 8 << 20;
+
+/// What a tag of a template counts for beside its text and its value, as it is slower to parse than plain text.
+pub const TEMPLATE_TAG_WORK_BYTES: usize = 32;
+
+/// Linux's limit on a path, with its closing NUL.
+pub const PATH_BYTES: usize = 4096;
+
+/// Findings kept for one spec. The first few are enough to act on.
+pub const FINDINGS: usize = 200;
+
+/// Items in any one list or map of a spec, and how deeply a spec nests.
+pub const ITEMS: usize = 1000;
+pub const NESTING: usize = 32;
+
+/// One section of the NodeConfig, which is never compressed.
+pub const NODECONFIG_SECTION_BYTES: usize = 2 * USERDATA_BYTES;
+
+/// A `maxPodsExpression` with more bytes or operators is passed on unchecked.
+pub const EXPRESSION_BYTES: usize = 1024;
+pub const EXPRESSION_OPERATORS: usize = 64;
+
+/// The drop-in files of nodeadm and kubelet that are checked, together. Each counts for no less than the second figure.
+pub const DROP_IN_BYTES: usize = 64 << 10;
+pub const DROP_IN_LEAST_BYTES: usize = 2 << 10;
+/// Opening brackets in one that is YAML, wherever they stand.
+pub const DROP_IN_BRACKETS: usize = 500;
+
+/// A workload cluster's kubeconfig. The marks are counted as characters, wherever they stand.
+pub const KUBECONFIG_BYTES: usize = 64 << 10;
+pub const KUBECONFIG_BRACKETS: usize = 200;
+pub const KUBECONFIG_ALIASES_AND_TAGS: usize = 32;

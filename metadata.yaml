@@ -3,6 +3,9 @@ apiVersion: clusterctl.cluster.x-k8s.io/v1alpha3
 kind: Metadata
 releaseSeries:
   - major: 0
+    minor: 3
+    contract: v1beta1
+  - major: 0
     minor: 2
     contract: v1beta1
   - major: 0

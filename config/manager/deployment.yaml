@@ -30,7 +30,7 @@ spec:
       containers:
         # clusterctl and cluster-api-operator look for this name.
         - name: manager
-          image: registry.example.com/nodeadm-controller:v0.2.0
+          image: registry.example.com/nodeadm-controller:v0.3.0
           args:
             - --leader-elect
             - --shared-group=auto

@@ -105,8 +105,8 @@ impl Findings {
             for text in [&mut finding.problem, &mut finding.fix].into_iter().filter(|text| text.contains('@')) {
                 *text = credentials::without_logins(text);
             }
-            finding.is_ignored = self.ignored.contains(finding.rule.id);
-            if finding.is_ignored && finding.rule.level == Level::Warning {
+            finding.is_ignored = finding.rule.level != Level::Fatal && self.ignored.contains(finding.rule.id);
+            if finding.is_ignored && (finding.rule.level == Level::Warning || finding.certainty == Certainty::Unsure) {
                 continue;
             }
             // Warnings must not crowd out the error that refuses the spec.

@@ -106,8 +106,8 @@ rules! {
     AMI_LOOKUP "ami-lookup" Warning "The machine template or pool looks up an Amazon Linux 2 image, or passes no userdata.";
     RECENT_AMI "recent-ami" Warning "A field needs a recent AMI; older ones ignore it or fail.";
     NODE_NAME_MAPPING "node-name-mapping" Warning "InstanceIdNodeName is on, but the node role may be mapped to the private DNS name.";
-    SECRET_IN_USERDATA "secret-in-userdata" Warning "A Secret's content travels in plain userdata.";
-    CREDENTIALS_IN_NODECONFIG "credentials-in-nodeconfig" Warning "The NodeConfig, which is printed to the console, seems to hold a credential.";
+    SECRET_IN_USERDATA "secret-in-userdata" Error "A Secret's content travels in plain userdata.";
+    CREDENTIALS_IN_NODECONFIG "credentials-in-nodeconfig" Error "The NodeConfig, which is printed to the console, seems to hold a credential.";
     CAPA_PRUNES "capa-prunes" Warning "An object in the shared API group uses a field that CAPA 2.11's schema lacks.";
     AMI_TYPE "ami-type" Warning "A managed node group looks its image up, and its amiType is not CUSTOM, so EKS refuses it.";
     REPLACE_DISABLED "replace-disabled" Warning "updatePolicy is Replace, but the node group is set not to replace nodes.";

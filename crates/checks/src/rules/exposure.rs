@@ -2,36 +2,44 @@
 
 use nodeadm_api::spec::Spec;
 
-use crate::{Findings, rules};
+use crate::{Certainty, Findings, rules};
 use nodeadm_node::FieldPath;
 use nodeadm_node::credentials::is_credential;
+use url::Url;
 
 pub(super) fn check(spec: &Spec, findings: &mut Findings) {
     if let Some(path) = first_secret(spec).filter(|_| !spec.is_fetched()) {
         let problem = "the Secret's content goes into the userdata, which any process on the node and anyone who can describe the instance can read";
-        findings.add(&rules::SECRET_IN_USERDATA, &path, problem, "set secretsManager.mode to Fetch");
+        findings.add(
+            &rules::SECRET_IN_USERDATA,
+            &path,
+            problem,
+            "set secretsManager.mode to Fetch, or accept this by listing the rule in ignoreChecks",
+        );
     }
-    let mut report = |path: FieldPath, fix: &str| {
+    let mut report = |path: FieldPath, value: &str, fix: &str| {
+        let has_password = Url::parse(value).is_ok_and(|url| url.password().is_some());
+        let certainty = if has_password { Certainty::Sure } else { Certainty::Unsure };
         let problem = "this looks like a credential, and nodeadm prints it to the console in every mode";
-        findings.add(&rules::CREDENTIALS_IN_NODECONFIG, &path, problem, fix);
+        findings.add_as(certainty, &rules::CREDENTIALS_IN_NODECONFIG, &path, problem, fix);
     };
     let in_a_file = "put it in a file, from a Secret";
-    for (field, _) in
+    for (field, url) in
         [("http", &spec.proxy.http), ("https", &spec.proxy.https)].into_iter().filter(|(_, url)| is_credential("", url))
     {
-        report(FieldPath::of("proxy").key(field), "let the proxy admit nodes by their address");
+        report(FieldPath::of("proxy").key(field), url, "let the proxy admit nodes by their address");
     }
     for (service, variables) in &spec.instance.environment {
-        for (name, _) in variables.iter().filter(|(name, value)| is_credential(name, value)) {
-            report(FieldPath::of("instance.environment").key(service).key(name), in_a_file);
+        for (name, value) in variables.iter().filter(|(name, value)| is_credential(name, value)) {
+            report(FieldPath::of("instance.environment").key(service).key(name), value, in_a_file);
         }
     }
     if is_credential("containerd.config", &spec.containerd.config) {
-        report(FieldPath::of("containerd.config"), "use containerd.registries");
+        report(FieldPath::of("containerd.config"), "", "use containerd.registries");
     }
     let headers = spec.kubelet.config.get("staticPodURLHeader").and_then(|headers| headers.as_object());
     if headers.is_some_and(|headers| headers.keys().any(|name| is_credential(name, ""))) {
-        report(FieldPath::of("kubelet.config.staticPodURLHeader"), in_a_file);
+        report(FieldPath::of("kubelet.config.staticPodURLHeader"), "", in_a_file);
     }
 }
 

@@ -40,7 +40,7 @@ fn each_spec_keeps_the_digests_of_its_inputs() {
 fn the_digests_of_nodes_change_only_with_their_version() {
     let digest = |line| case::fingerprint(&serde_json::from_str(line).unwrap()).unwrap().node.unwrap().to_string();
     let all: Vec<String> = CORPUS.lines().map(digest).collect();
-    assert_eq!((&all[0][..3], &sha256(all.concat().as_bytes())[..16]), ("v1:", "PIN"));
+    assert_eq!((&all[0][..3], &sha256(all.concat().as_bytes())[..16]), ("v1:", "abc9d6b4eaf32d14"));
 }
 
 #[test]

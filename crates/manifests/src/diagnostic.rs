@@ -15,6 +15,8 @@ use crate::schema;
 pub struct Diagnostic {
     pub rule: &'static Rule,
     pub severity: Severity,
+    /// Whether `spec.ignoreChecks` names the rule.
+    pub is_ignored: bool,
     pub source: Rc<Source>,
     pub span: Range<usize>,
     /// Such as `NodeadmConfig/workers`, and the field in it. Empty for a fault of the file.
@@ -34,6 +36,7 @@ impl Diagnostic {
         Diagnostic {
             rule: finding.rule,
             severity: finding.severity(),
+            is_ignored: finding.is_ignored,
             source: object
                 .source
                 .clone()
@@ -62,6 +65,7 @@ impl Diagnostic {
         Some(Diagnostic {
             rule: fault.rule,
             severity: if matters { Severity::Error } else { Severity::Warning },
+            is_ignored: false,
             source: file.source.clone(),
             span: fault.offset..fault.offset + 1,
             object: String::new(),

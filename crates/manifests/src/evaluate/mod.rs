@@ -10,7 +10,7 @@ use std::rc::Rc;
 use nodeadm_api::spec::Spec;
 use nodeadm_checks::{Finding, Rendered, judge, rules};
 use nodeadm_node::facts::{ClusterFacts, NodeGroupFacts};
-use nodeadm_node::{FieldPath, Inputs, PayloadStore, References, autoscaler};
+use nodeadm_node::{FieldPath, Fingerprint, Inputs, PayloadStore, References, autoscaler};
 
 use crate::flags::Facts;
 use crate::input::has_variable;
@@ -32,6 +32,8 @@ pub struct Evaluation {
     pub infrastructure: Option<Rc<Object>>,
     /// `None` if it is refused.
     pub rendered: Option<Rendered>,
+    /// Identifies the inputs, even if they are refused. `None` if they could not all be read.
+    pub fingerprint: Option<Fingerprint>,
     /// Paths start at the object's own `spec`, so a template's go through `template.spec`.
     pub findings: Vec<Finding>,
     /// What had to be made up.
@@ -69,6 +71,7 @@ pub fn evaluate(group: &NodeGroup, inventory: &Inventory, flags: &Facts) -> Resu
         cluster,
         infrastructure: surroundings.infrastructure.clone(),
         rendered: None,
+        fingerprint: None,
         findings: Vec::new(),
         placeholders,
     };
@@ -86,8 +89,14 @@ pub fn evaluate(group: &NodeGroup, inventory: &Inventory, flags: &Facts) -> Resu
             infrastructure: launcher.as_ref().map(|(kind, view)| (*kind, view)),
         });
         let mut found = match verdict {
-            Ok(rendered) => evaluation.rendered.insert(rendered).warnings.clone(),
-            Err(refusal) => refusal.findings,
+            Ok(rendered) => {
+                evaluation.fingerprint = Some(rendered.fingerprint.clone());
+                evaluation.rendered.insert(rendered).warnings.clone()
+            }
+            Err(refusal) => {
+                evaluation.fingerprint = refusal.fingerprint.map(|fingerprint| *fingerprint);
+                refusal.findings
+            }
         };
         if !evaluation.is_spec_known || may_get_annotations(group, inventory) {
             found.retain(|finding| *finding.rule != rules::SCALE_FROM_ZERO);

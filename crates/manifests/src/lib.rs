@@ -9,6 +9,7 @@ pub mod flags;
 pub mod input;
 pub mod inventory;
 pub mod live;
+pub mod migrate;
 pub mod near_miss;
 pub mod node_group;
 pub mod object;

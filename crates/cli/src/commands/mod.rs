@@ -49,7 +49,7 @@ pub enum Error {
     #[error(transparent)]
     Show(#[from] show::ShowError),
     #[error(transparent)]
-    Migrate(#[from] migrate::MigrateError),
+    Migrate(#[from] nodeadm_manifests::migrate::MigrateError),
     #[error(transparent)]
     Doctor(#[from] doctor::DoctorError),
     #[error(transparent)]

@@ -1,0 +1,96 @@
+//! `migrate`: manifests for the own group, from EKSConfigs, the shared group or what is outside Cluster API.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::{Error, Verdict, check, counted, print_to_stderr};
+use crate::output;
+use nodeadm_manifests::diagnostic::Diagnostic;
+use nodeadm_manifests::flags::Facts;
+use nodeadm_manifests::input::{self, Repository};
+use nodeadm_manifests::migrate::{Manifest, MigrateError, Migration, Outcome, save};
+use nodeadm_manifests::near_miss;
+
+#[derive(Args)]
+pub struct Options {
+    /// Files, folders, or - for stdin
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Edit the files in place instead of printing the result
+    #[arg(long)]
+    write: bool,
+    /// Exit with 1 if the result has errors, or if something is left for you to do
+    #[arg(long)]
+    strict: bool,
+    /// Check the result for this version instead of each node group's own
+    #[arg(long, value_parser = nodeadm_manifests::flags::version, value_name = "VERSION")]
+    kubernetes_version: Option<String>,
+}
+
+pub fn run(options: &Options) -> Result<Verdict, Error> {
+    let (on_disk, streams): (Vec<_>, Vec<_>) =
+        options.paths.iter().cloned().partition(|path| !input::is_stdin(path) && (path.is_dir() || path.is_file()));
+    if let Some(stream) = streams.iter().find(|path| options.write && (input::is_stdin(path) || path.exists())) {
+        return Err(MigrateError::NotAFile(input::display_name(stream)).into());
+    }
+    let mut migration = Migration::read(&options.paths, options.write)?;
+    if !migration.unreadable.is_empty() {
+        print_to_stderr(migration.unreadable.iter().filter_map(Diagnostic::unreadable).collect())?;
+        return Err(MigrateError::UnreadableFile.into());
+    }
+    migration.convert();
+    let mut outcome = Outcome::default();
+    for input in &migration.inputs {
+        outcome.add(input, &mut migration.manifests[input.manifests.clone()], options.write)?;
+    }
+    let result = outcome.inventory(Repository::read(&on_disk, &[])?, options.write);
+    let facts = Facts { kubernetes_version: options.kubernetes_version.clone(), ..Default::default() };
+    let mut diagnostics = check::diagnose(&result, &facts)?.0;
+    diagnostics.extend(near_miss::find(&result)?);
+
+    if options.write {
+        save::all(&outcome.changes)?;
+    } else {
+        output::exact().write_all(outcome.stream().as_bytes())?;
+    }
+    let left: usize =
+        migration.inputs.iter().map(|input| print_notes(&migration.manifests[input.manifests.clone()])).sum();
+    if outcome.changes.is_empty() && migration.manifests.iter().all(|manifest| manifest.notes.is_empty()) {
+        output::note(format_args!(
+            "Found nothing to migrate: no EKSConfig, shared-group config, NodeConfig, userdata, EC2NodeClass or ClusterConfig"
+        ));
+    }
+    let has_errors = print_to_stderr(diagnostics)?;
+    if options.write {
+        outcome
+            .changes
+            .iter()
+            .for_each(|change| output::note(format_args!("wrote {}", input::display_name(&change.path))));
+        output::note(format_args!(
+            "Wrote {}; {} left for you",
+            counted(outcome.changes.len(), "file"),
+            counted(left, "thing")
+        ));
+    }
+    Ok(Verdict::found_if(options.strict && (has_errors || left > 0)))
+}
+
+/// Prints the notes of one file, each with its line. Returns how many of them leave work to do.
+fn print_notes(manifests: &[Manifest]) -> usize {
+    let Some(source) = manifests.first().map(|manifest| &manifest.source) else { return 0 };
+    let newlines = Vec::from_iter(source.text.match_indices('\n').map(|(offset, _)| offset));
+    for manifest in manifests {
+        let title = format!("{} {}", manifest.kind(), manifest.name());
+        let title = if title.trim().is_empty() { String::new() } else { format!("{}: ", title.trim()) };
+        let mut placed = Vec::from_iter(manifest.notes.iter().map(|note| (manifest.offset(&note.pointer), note)));
+        placed.sort_by_key(|(offset, _)| *offset);
+        for (offset, note) in placed {
+            let line = 1 + newlines.partition_point(|newline| *newline < offset);
+            let label = if note.is_left { "left for you: " } else { "" };
+            output::note(format_args!("{}:{line}: {title}{label}{}", source.name, note.text));
+        }
+    }
+    manifests.iter().flat_map(|manifest| &manifest.notes).filter(|note| note.is_left).count()
+}

@@ -1,0 +1,48 @@
+//! Keeps a patch from putting Amazon Linux 2, or CAPA's Secrets Manager stub, back.
+
+use serde_json::{Value, json};
+
+use super::left::Left;
+use super::pointer::{at, is_within, set, text};
+use crate::input::has_variable;
+
+pub const MACHINE_TEMPLATE: &str = "AWSMachineTemplate";
+const LOOKUP: &str = "/ami/eksLookupType";
+const CLOUD_INIT: &str = "/cloudInit";
+const OWN_IMAGE: [&str; 4] = ["/ami/id", "/imageLookupFormat", "/imageLookupOrg", "/imageLookupBaseOS"];
+
+/// Where a kind says how instances are launched.
+pub fn settings_of(kind: &str) -> Option<&'static str> {
+    match kind {
+        MACHINE_TEMPLATE => Some("/spec/template/spec"),
+        "AWSMachine" => Some("/spec"),
+        "AWSMachinePool" | "AWSManagedMachinePool" => Some("/spec/awsLaunchTemplate"),
+        "AWSMachinePoolTemplate" | "AWSManagedMachinePoolTemplate" => Some("/spec/template/spec/awsLaunchTemplate"),
+        _ => None,
+    }
+}
+
+/// Whether a write at this pointer can change what the migration set.
+pub fn is_decided_at(kind: &str, pointer: &str) -> bool {
+    let Some(settings) = settings_of(kind) else { return false };
+    let mut decided = OWN_IMAGE.iter().chain(&[LOOKUP, CLOUD_INIT]).map(|field| format!("{settings}{field}"));
+    decided.any(|field| is_within(&field, pointer) || is_within(pointer, &field))
+}
+
+/// What a patched object must be, to launch Amazon Linux 2023.
+pub fn corrected(kind: &str, before: &Value, mut patched: Value) -> Result<Value, Left> {
+    let Some(pointer) = settings_of(kind) else { return Ok(patched) };
+    let Some(settings) = patched.pointer_mut(pointer) else { return Ok(patched) };
+    let images = OWN_IMAGE.map(|field| text(settings, field).to_owned());
+    let lookup = text(settings, LOOKUP).to_owned();
+    if images != OWN_IMAGE.map(|field| text(at(before, pointer), field)) || has_variable(&lookup) {
+        return Err(Left::Launch);
+    }
+    if images.iter().all(String::is_empty) {
+        set(settings, LOOKUP, if lookup.ends_with("GPU") { "AmazonLinux2023GPU" } else { "AmazonLinux2023" }.into());
+    }
+    if !kind.contains("Pool") {
+        set(settings, CLOUD_INIT, json!({"insecureSkipSecretsManager": true}));
+    }
+    Ok(patched)
+}

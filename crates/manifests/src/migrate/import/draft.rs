@@ -1,0 +1,192 @@
+//! A template in the making, and the notes on what could not go into it.
+
+use nodeadm_api::spec::{JsonObject, Spec};
+use nodeadm_api::{Group, TEMPLATE_KIND};
+use nodeadm_checks::Findings;
+use nodeadm_checks::rules::merge_node_config;
+use nodeadm_node::kubelet::{flags, taints};
+use nodeadm_node::quoted;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::{Imported, Note, scalar};
+use crate::input;
+
+pub const ON_MACHINE_TEMPLATE: &str = "that belongs on the AWSMachineTemplate, or on a pool's launch template";
+pub const ON_NODE_GROUP: &str = "that belongs on the MachineDeployment or the pool";
+pub const NO_FIELD: &str = "a NodeadmConfig has no field for that";
+
+#[derive(Default)]
+pub struct Draft {
+    pub spec: Spec,
+    pub notes: Vec<Note>,
+    /// The place in the source that the next notes are about.
+    pub pointer: String,
+}
+
+impl Draft {
+    pub fn inform(&mut self, text: impl Into<String>) {
+        self.notes.push(Note::informs(&self.pointer, text));
+    }
+
+    pub fn leave(&mut self, text: impl Into<String>) {
+        self.notes.push(Note::left(&self.pointer, text));
+    }
+
+    pub fn omit(&mut self, what: &str, why: &str) {
+        self.leave(format!("{what} is not carried over: {why}"));
+    }
+
+    /// Notes the keys of a map that are not `taken`, together where `why` gives the same reason.
+    pub fn omit_rest(&mut self, what: &str, map: &Value, taken: &[&str], why: impl Fn(&str) -> &'static str) {
+        let mut by_reason = std::collections::BTreeMap::<&str, Vec<String>>::new();
+        for (key, _) in self.entries(what, map).filter(|(key, _)| !taken.contains(&key.as_str())) {
+            by_reason.entry(why(key)).or_default().push(shown(key));
+        }
+        for (why, keys) in by_reason {
+            let verb = if keys.len() == 1 { "is" } else { "are" };
+            self.leave(format!("in {what}, {} {verb} not carried over: {why}", keys.join(", ")));
+        }
+    }
+
+    /// The entries of what should be a map.
+    pub fn entries<'a>(
+        &mut self,
+        what: &str,
+        map: &'a Value,
+    ) -> impl Iterator<Item = (&'a String, &'a Value)> + use<'a> {
+        if !map.is_object() && !map.is_null() {
+            self.omit(what, "it is not a map");
+        }
+        map.as_object().into_iter().flatten()
+    }
+
+    /// The items of what should be a list, each with its name.
+    pub fn items<'a>(&mut self, what: &str, list: &'a Value) -> Vec<(String, &'a Value)> {
+        if !list.is_array() && !list.is_null() {
+            self.omit(what, "it is not a list");
+        }
+        let items = list.as_array().into_iter().flatten().enumerate();
+        items.map(|(index, item)| (format!("{what}[{index}]"), item)).collect()
+    }
+
+    /// The parser's own message is left out, since it quotes the value.
+    pub fn typed<T: DeserializeOwned>(&mut self, what: &str, value: Value) -> Option<T> {
+        let typed = serde_json::from_value(value).ok();
+        if typed.is_none() {
+            self.omit(what, "a value is missing, or has a form that our field cannot take");
+        }
+        typed
+    }
+
+    /// Merges a NodeConfig over what the draft holds, as nodeadm does.
+    pub fn merge_node_config(&mut self, name: &str, text: &str) {
+        let mut findings = Findings::default();
+        let merged = merge_node_config(&self.spec, name, text, &mut findings);
+        for finding in findings.into_vec() {
+            self.leave(format!("{}; {}", finding.problem, finding.fix));
+        }
+        match merged {
+            Some(spec) => self.spec = spec,
+            None => self.omit(name, "it could not be merged"),
+        }
+        if input::parse("", text.as_bytes()).documents.is_ok_and(|documents| documents.len() > 1) {
+            self.omit(&format!("the rest of {name}"), "nodeadm reads only the first YAML document");
+        }
+    }
+
+    /// Merges settings of a KubeletConfiguration, which Karpenter and eksctl pass on in a NodeConfig.
+    pub fn merge_kubelet_config(&mut self, name: &str, config: &Value) {
+        let config: JsonObject = self.entries(name, config).map(|(key, value)| (key.clone(), value.clone())).collect();
+        let spec = json!({"kubelet": {"config": config}});
+        let document = json!({"apiVersion": "node.eks.aws/v1alpha1", "kind": "NodeConfig", "spec": spec});
+        self.merge_node_config(name, &document.to_string());
+    }
+
+    pub fn add_labels(&mut self, labels: &Value) {
+        for (key, value) in self.entries("labels", labels) {
+            match scalar(value).or(value.is_null().then(String::new)) {
+                Some(value) => _ = self.spec.kubelet.labels.insert(key.clone(), value),
+                None => self.omit(&format!("the label {}", shown(key)), "its value is not text"),
+            }
+        }
+    }
+
+    pub fn add_taints(&mut self, what: &str, list: &Value) {
+        for (what, taint) in self.items(what, list) {
+            self.omit_rest(&what, taint, &["key", "value", "effect"], |_| NO_FIELD);
+            let value = scalar(&taint["value"]).map_or_else(|| taint["value"].clone(), Value::from);
+            let value = if value.is_null() { json!("") } else { value };
+            let taint = self.typed(&what, json!({"key": taint["key"], "value": value, "effect": taint["effect"]}));
+            self.spec.kubelet.taints.extend(taint);
+        }
+    }
+
+    /// The values of each kubelet flag of this name.
+    pub fn flag_values(&self, name: &str) -> Vec<String> {
+        let words = flags::split(&self.spec.kubelet.flags).words;
+        let values = words.iter().enumerate().filter_map(|(index, word)| {
+            let (_, inline) = flags::name_and_value(&word.text).filter(|(found, _)| found == name)?;
+            inline.or(words.get(index + 1).map(|next| next.text.as_str())).map(str::to_owned)
+        });
+        values.collect()
+    }
+
+    pub fn finish(mut self, name: &str) -> Imported {
+        self.leave_out_facts();
+        let kubelet = &self.spec.kubelet;
+        let taint_lists = self.flag_values(taints::FLAG).len()
+            + usize::from(kubelet.config.contains_key(taints::CONFIG_KEY))
+            + usize::from(!kubelet.taints.is_empty());
+        if taint_lists > 1 {
+            self.leave(
+                "taints are given more than once: kubelet took only the last --register-with-taints flag, \
+                 and now the node gets them all; remove any that it should not have",
+            );
+        }
+        if !self.spec.pre_nodeadm_commands.is_empty() {
+            self.inform(
+                "a failed script never kept the node from joining, so each command ends in || true; \
+                 remove that where a failure should hold kubelet back",
+            );
+        }
+        let template = json!({
+            "apiVersion": Group::Own.api_version(),
+            "kind": TEMPLATE_KIND,
+            "metadata": {"name": object_name(name)},
+            "spec": {"template": {"spec": self.spec}},
+        });
+        Imported { templates: vec![template], notes: self.notes }
+    }
+
+    fn leave_out_facts(&mut self) {
+        let cluster = &mut self.spec.cluster;
+        let facts = [
+            ("name", &mut cluster.name),
+            ("apiServerEndpoint", &mut cluster.api_server_endpoint),
+            ("certificateAuthority", &mut cluster.certificate_authority),
+            ("cidr", &mut cluster.cidr),
+        ];
+        for (fact, value) in facts {
+            if !std::mem::take(value).is_empty() {
+                let text = format!("cluster.{fact} is left out, since the controller reads it from the cluster");
+                self.notes.push(Note::informs(&self.pointer, text));
+            }
+        }
+    }
+}
+
+/// A user's key, fit for a note.
+pub fn shown(key: &str) -> String {
+    let is_plain = key.len() < 60 && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+    if is_plain { key.to_owned() } else { quoted(key) }
+}
+
+/// The nearest name that Kubernetes takes.
+fn object_name(name: &str) -> String {
+    let lower = name.to_ascii_lowercase();
+    let words: Vec<&str> =
+        lower.split(|letter: char| !letter.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let name: String = words.join("-").chars().take(63).collect();
+    if name.is_empty() { "nodes".to_owned() } else { name.trim_end_matches('-').to_owned() }
+}

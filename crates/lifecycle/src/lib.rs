@@ -6,6 +6,7 @@ pub mod admission;
 pub mod applier;
 pub mod autoscaler;
 pub mod change;
+pub mod console;
 pub mod digests;
 pub mod named_inputs;
 pub mod rollout;

@@ -33,7 +33,8 @@ pub fn walk(
     topology::explain(&subject.object, inventory, &mut walk.links);
     // Before the Node, since the log says why there is none.
     let place = walk.links.iter().position(|link| link.stage == Stage::Node).unwrap_or(walk.links.len());
-    walk.links.splice(place..place, walk.log.iter().flat_map(|log| console::explain(log)));
+    walk.links
+        .splice(place..place, walk.log.iter().flat_map(|log| console::explain(&nodeadm_lifecycle::console::read(log))));
     Ok(walk.links)
 }
 

@@ -154,7 +154,7 @@ pub fn run(options: &Options) -> Result<Verdict, Error> {
         None => None,
     };
     let Some(target) = options.target.as_deref().map(target::Target::parse).transpose()? else {
-        let links = console::explain_alone(&log.unwrap_or_default());
+        let links = console::explain_alone(&nodeadm_lifecycle::console::read(&log.unwrap_or_default()));
         print("Console log", &links)?;
         return Ok(Verdict::found_if(matches!(Conclusion::of(&links), Conclusion::Broken(_))));
     };

@@ -34,6 +34,10 @@ impl Digests {
         Digests { fingerprint, named: NamedInputs::parse(stored(keys::INPUT_DIGESTS)) }
     }
 
+    pub fn salted(self, salt: Option<&str>) -> Digests {
+        Digests { named: self.named.salted(salt), ..self }
+    }
+
     pub fn changes_node(&self, earlier: &Digests) -> bool {
         self.fingerprint.changes_node(&earlier.fingerprint)
     }

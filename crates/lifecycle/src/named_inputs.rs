@@ -13,10 +13,12 @@ use nodeadm_node::encoding::digest_fields;
 const MOST_OBJECTS: usize = 16;
 /// Sections whose fields are told apart. Their keys are ours, and never a user's.
 const SECTIONS: [&str; 3] = ["kubelet", "containerd", "instance"];
-/// More than two specs can differ in. It bounds what an annotation that was edited by hand puts into a status.
+/// Bounds what an annotation that was edited by hand can put into a status. Two real specs differ in fewer.
 const MOST_NAMES: usize = 100;
 /// Starts the name of each input that is part of the spec.
 const SETTING: &str = "spec.";
+/// The key of a digest of the salt, if there is one.
+const SALT: &str = "salt";
 const UNNAMED: &str = "inputs whose names were not recorded";
 const ANOTHER_FACT: &str = "another fact, such as the version or region";
 
@@ -73,11 +75,18 @@ impl NamedInputs {
         self.0.is_empty()
     }
 
-    /// For storing where those who may not read Secrets can see it.
-    pub fn salted(&self, salt: &str) -> NamedInputs {
-        NamedInputs(
-            self.0.iter().map(|(name, digest)| (name.clone(), short([salt.as_bytes(), digest.as_bytes()]))).collect(),
-        )
+    /// Salts the digests, so that nobody can test guesses at a Secret's value. Salted ones stay as they are.
+    pub fn salted(mut self, salt: Option<&str>) -> NamedInputs {
+        if let Some(salt) = salt.filter(|_| !self.is_empty() && !self.0.contains_key(SALT)) {
+            self.0.insert(SALT.to_owned(), String::new());
+            self.0.values_mut().for_each(|digest| *digest = short([salt.as_bytes(), digest.as_bytes()]));
+        }
+        self
+    }
+
+    /// Digests with different salts differ whatever their inputs.
+    fn is_comparable_to(&self, other: &NamedInputs) -> bool {
+        !self.is_empty() && !other.is_empty() && self.0.get(SALT) == other.0.get(SALT)
     }
 
     /// [`NamedInputs::changed_names`], for a message.
@@ -87,14 +96,14 @@ impl NamedInputs {
 
     /// Names the inputs that differ, in order, for userdata that is known to differ.
     pub fn changed_names(&self, earlier: &NamedInputs) -> Vec<String> {
-        if earlier.is_empty() {
+        if !self.is_comparable_to(earlier) {
             return vec![UNNAMED.to_owned()];
         }
         let changed = self.differing(earlier);
         if changed.is_empty() { vec![ANOTHER_FACT.to_owned()] } else { changed }
     }
 
-    /// The same, where of the earlier inputs only the spec is known: it is that of `same_spec`.
+    /// Names the settings that differ, for earlier inputs of which only the spec is known: it is that of `same_spec`.
     pub(super) fn changed_settings(&self, same_spec: &NamedInputs) -> Vec<String> {
         let settings = self.differing(same_spec).into_iter().filter(|name| name.starts_with(SETTING));
         [UNNAMED.to_owned()].into_iter().chain(settings).collect()
@@ -147,7 +156,11 @@ mod tests {
             after.changes_since(&NamedInputs::parse(&before.annotation())),
             "Secret s01, spec.kubelet.labels, spec.mounts"
         );
-        assert_eq!(after.salted("s").changes_since(&before.salted("s")), after.changes_since(&before));
+        let salted = |named: &NamedInputs, salt| named.clone().salted(Some(salt));
+        assert_eq!(salted(&after, "s").changes_since(&salted(&before, "s")), after.changes_since(&before));
+        assert_eq!(salted(&after, "s").changes_since(&salted(&before, "t")), UNNAMED);
+        assert_eq!(salted(&salted(&after, "s"), "s"), salted(&after, "s"));
+        assert!(after.0.values().all(|digest| !salted(&after, "s").annotation().contains(digest)));
     }
 
     #[test]

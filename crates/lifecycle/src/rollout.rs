@@ -1,5 +1,6 @@
 //! Whether `updatePolicy: Replace` owes a MachineDeployment a rollout.
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use nodeadm_api::Group;
 use nodeadm_api::spec::UpdatePolicy;
 use nodeadm_api::views::MachineSpec;
@@ -14,7 +15,7 @@ use nodeadm_node::encoding::digest_fields;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Record {
-    /// Stands for the template's name and the salt. When it changes, the record starts afresh.
+    /// A digest of the template's name and the salt.
     origin: String,
     pub inputs: String,
     /// The digest of the node. It is empty, or of another version, if it cannot be compared.
@@ -28,6 +29,12 @@ pub struct Record {
     /// While a rollout is owed that only the manifest's applier can start: the applier's value of rollout-after.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub owed_at: Option<String>,
+    /// When a change was first seen that could not be rolled at once. Machines made since may have it, even if it is reverted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pending_since: Option<Time>,
+    /// Whether these inputs came with a rollout, so that no Machine is meant to keep earlier ones.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_rolled: bool,
 }
 
 impl Record {
@@ -37,10 +44,28 @@ impl Record {
             origin: digest_fields([salt, &format!("{}/{template}", group.name())]),
             inputs: digest_fields([salt, &inputs.spec, &inputs.references]),
             node: inputs.node.as_ref().map(|node| node.salted(salt).to_string()).unwrap_or_default(),
-            named: next_node.named.salted(salt),
+            named: next_node.named.clone().salted(Some(salt)),
             shape: None,
             owed_at: None,
+            pending_since: None,
+            has_rolled: false,
         }
+    }
+
+    /// Whether the two are for the same template, and have the same salt.
+    pub fn is_comparable_to(&self, other: &Record) -> bool {
+        self.origin == other.origin
+    }
+
+    /// Takes over all that does not depend on the salt.
+    pub fn with_state_of(self, other: &Record) -> Record {
+        let Record { origin, inputs, node, named, .. } = self;
+        Record { origin, inputs, node, named, ..other.clone() }
+    }
+
+    /// A record for the same template that matches no inputs, to stand for one that is lost.
+    pub fn unknown(&self) -> Record {
+        Record { inputs: String::new(), node: String::new(), named: NamedInputs::default(), ..self.clone() }
     }
 
     fn node(&self) -> Option<String> {
@@ -79,7 +104,7 @@ pub fn decide(policy: UpdatePolicy, last: Option<&Record>, current: &Record, rol
     if policy != UpdatePolicy::Replace {
         return Decision::Forget;
     }
-    let Some(last) = last.filter(|last| last.origin == current.origin) else { return Decision::Record };
+    let Some(last) = last.filter(|last| last.is_comparable_to(current)) else { return Decision::Record };
     if last.inputs == current.inputs {
         return if last.owed_at.is_some() || last.node().is_none() { Decision::Record } else { Decision::Keep };
     }
@@ -93,7 +118,7 @@ mod tests {
     use super::*;
     use nodeadm_node::Fingerprint;
 
-    /// One letter each for the salt, the template, the spec and the bytes.
+    /// One letter each for the salt, the template, the spec and the node.
     fn record(letters: &str) -> Record {
         let node = Some(NodeDigest { whole: letters[3..].into(), settings: String::new() });
         let next_node = Fingerprint { spec: letters[2..3].into(), node, ..Default::default() };
@@ -101,12 +126,12 @@ mod tests {
     }
 
     #[test]
-    fn only_new_inputs_that_give_new_bytes_roll() {
+    fn only_new_inputs_that_give_a_new_node_roll() {
         let owed = Record { owed_at: Some("then".into()), ..record("aaaa") };
         let rows = [
             ("nothing changed", Some(record("aaaa")), "aaaa", "", Decision::Keep),
-            ("another release renders it", Some(record("aaaa")), "aaab", "", Decision::Keep),
-            ("an edit that changes no byte", Some(record("aaaa")), "aaba", "", Decision::Record),
+            ("the same inputs resolve otherwise", Some(record("aaaa")), "aaab", "", Decision::Keep),
+            ("an edit that changes no node", Some(record("aaaa")), "aaba", "", Decision::Record),
             ("an edit", Some(record("aaaa")), "aabb", "", Decision::Roll),
             ("the policy is new", None, "aabb", "", Decision::Record),
             ("the template is swapped", Some(record("aaaa")), "abbb", "", Decision::Record),

@@ -10,6 +10,13 @@ use super::Meta;
 pub struct Infrastructure {
     pub metadata: Meta,
     spec: InfrastructureSpec,
+    status: InfrastructureStatus,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct InfrastructureStatus {
+    launch_template_version: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -81,6 +88,11 @@ pub struct CloudInit {
 }
 
 impl Infrastructure {
+    /// The latest version that CAPA has made of a pool's launch template.
+    pub fn launch_template_version(&self) -> Option<&str> {
+        self.status.launch_template_version.as_deref()
+    }
+
     /// Of an AWSManagedMachinePool, with the default that its CRD gives.
     pub fn ami_type(&self) -> &str {
         if self.spec.ami_type.is_empty() { "AL2_x86_64" } else { &self.spec.ami_type }

@@ -8,6 +8,19 @@ use crate::{Group, keys};
 pub struct Machine {
     pub metadata: Meta,
     pub spec: MachineSpec,
+    status: MachineStatus,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct MachineStatus {
+    node_ref: Option<NodeRef>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+struct NodeRef {
+    name: Box<str>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -32,6 +45,11 @@ pub struct Bootstrap {
 }
 
 impl Machine {
+    /// The name of its Node, once Cluster API has found one.
+    pub fn node(&self) -> Option<&str> {
+        self.status.node_ref.as_ref().map(|node| &*node.name).filter(|name| !name.is_empty())
+    }
+
     pub fn deployment(&self) -> Option<&str> {
         self.metadata.labels.get(keys::DEPLOYMENT_NAME)
     }
@@ -61,6 +79,7 @@ pub struct MachineGroup {
 pub struct MachineGroupSpec {
     pub cluster_name: String,
     pub template: MachineTemplate,
+    pub replicas: Option<usize>,
     paused: Option<bool>,
     #[serde(rename = "providerIDList")]
     provider_id_list: Option<Box<[String]>>,

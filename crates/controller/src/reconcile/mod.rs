@@ -5,6 +5,7 @@ mod config;
 mod deployment;
 mod kubeconfig;
 mod ledger;
+mod salt;
 mod service_range;
 mod template;
 
@@ -19,6 +20,7 @@ pub async fn run(run: &Run<'_>) -> Result<(), Error> {
         Job::Kubeconfig => kubeconfig::reconcile(run).await,
         // Boxed, so that the many small tasks do not carry room for these large ones.
         Job::ServiceRange => Box::pin(service_range::reconcile(run)).await,
+        Job::Salt => Box::pin(salt::reconcile(run)).await,
         Job::Ledger => Box::pin(ledger::reconcile(run)).await,
         Job::Adoption => Box::pin(adoption::reconcile(run)).await,
     }?;

@@ -7,9 +7,10 @@ use nodeadm_api::views::{Cluster, ControlPlane, Identity, Infrastructure, Machin
 use nodeadm_api::{Group, TEMPLATE_KIND, keys};
 
 use super::contents::Contents;
-use super::derived::{Authority, Inspected, Report, Served, Settling, Unanswered};
+use super::derived::{Authority, Inspected, LastRolled, Report, Served, Settling, Unanswered};
 use super::entries::{Bootstrap, NamespaceLabels, SecretEntry, Versioned, has_our_finalizer, qualified};
 use super::job::Job;
+use super::problem::Problem;
 use super::{Scheduler, Store};
 use crate::client::Kind;
 
@@ -39,6 +40,10 @@ pub struct Cache {
     pub authorities: Store<Authority>,
     /// By Cluster.
     pub unanswered: Store<Unanswered>,
+    /// By Cluster: why its salt cannot be made.
+    pub salt_problems: Store<Problem>,
+    /// By MachineDeployment.
+    pub last_rolled: Store<LastRolled>,
     /// By MachineDeployment.
     pub reports: Store<Report>,
     /// By MachineDeployment.
@@ -63,7 +68,9 @@ impl Cache {
             managed_pools: Store::new("managed pools", scheduler),
             machines: Store::new("machines", scheduler).indexed_by(deployment_of),
             pools: Store::new("pools", scheduler),
-            deployments: Store::new("deployments", scheduler).indexed_by(template_of).starting(job_for_deployment),
+            deployments: Store::new("deployments", scheduler)
+                .indexed_by(template_and_cluster)
+                .starting(job_for_deployment),
             configs: Group::ALL
                 .map(|group| Store::new(qualified(group, "configs"), scheduler).starting(job_for_bootstrap)),
             templates: Group::ALL
@@ -76,7 +83,10 @@ impl Cache {
             capa_secrets: Store::new("CAPA's secrets", scheduler),
             authorities: Store::new("authorities", scheduler),
             unanswered: Store::new("unanswered", scheduler),
-            reports: Store::new("reports", scheduler),
+            salt_problems: Store::new("salt problems", scheduler),
+            last_rolled: Store::new("last rolled", scheduler),
+            reports: Store::new("reports", scheduler)
+                .indexed_by(|report| Vec::from_iter(report.payload_ledger.clone())),
             settling: Store::new("settling", scheduler),
             settling_configs: Group::ALL.map(|group| Store::new(qualified(group, "settling"), scheduler)),
             inspected: Group::ALL.map(|group| Store::new(qualified(group, "inspected"), scheduler)),
@@ -143,8 +153,10 @@ fn deployment_of(machine: &Machine) -> Vec<String> {
     Vec::from_iter(machine.deployment().map(str::to_owned))
 }
 
-fn template_of(deployment: &MachineGroup) -> Vec<String> {
-    Vec::from_iter(deployment.machine().bootstraps_from(TEMPLATE_KIND).map(|(group, name)| qualified(group, name)))
+/// A MachineDeployment of ours is listed by its template, whose qualified name has a slash, and by its Cluster.
+fn template_and_cluster(deployment: &MachineGroup) -> Vec<String> {
+    let template = deployment.machine().bootstraps_from(TEMPLATE_KIND);
+    template.map_or(Vec::new(), |(group, name)| vec![qualified(group, name), deployment.spec.cluster_name.clone()])
 }
 
 fn job_for_secret(secret: &SecretEntry) -> Option<Job> {

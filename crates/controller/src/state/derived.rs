@@ -8,6 +8,7 @@ use nodeadm_lifecycle::digests::Digests;
 
 use super::verdicts::Joining;
 use crate::client::Key;
+use nodeadm_lifecycle::rollout::Record;
 
 /// The CA in base64, or why there is none.
 #[derive(PartialEq)]
@@ -24,9 +25,25 @@ pub struct Report {
     pub template: (String, i64),
     /// `None` while paused. Machines are not counted yet.
     pub status: Option<NodeGroupStatus>,
+    /// What the next node would get. The group's Machines are woken when this changes.
     pub next_node: Option<Digests>,
     pub warnings: Vec<String>,
     pub joining: Joining,
+    /// The ledger of the next node's payload, which is kept in AWS even while no Machine names it.
+    pub payload_ledger: Option<String>,
+}
+
+/// What the controller remembers of a MachineDeployment's rollouts, in case its record or its cluster's salt is lost.
+#[derive(Clone, PartialEq)]
+pub enum LastRolled {
+    /// It had another policy, under which no record is kept.
+    OtherPolicy,
+    Record {
+        record: Box<Record>,
+        /// The qualified name of the template, and the digests, that the record was made from.
+        template: String,
+        digests: Digests,
+    },
 }
 
 /// What a read of a bootstrap Secret's data showed.

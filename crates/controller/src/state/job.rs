@@ -13,6 +13,7 @@ pub enum Job {
     Template(Group),
     Deployment,
     Kubeconfig,
+    Salt,
     ServiceRange,
     Ledger,
     Adoption,
@@ -31,6 +32,7 @@ impl runtime::Job for Job {
             // Its first report would wake each of its Machines that had run before it.
             Job::Deployment => ("deployment", Lane::LocalFirst, API_SERVER, None),
             Job::Kubeconfig => ("kubeconfig", Lane::LocalFirst, API_SERVER, None),
+            Job::Salt => ("salt", Lane::LocalFirst, API_SERVER, None),
             Job::ServiceRange => ("service-range", Lane::Remote, WORKLOAD_CLUSTER, None),
             Job::Ledger => ("secrets-manager", Lane::Remote, AWS, None),
             Job::Adoption => ("adoption", Lane::Local, API_SERVER, None),

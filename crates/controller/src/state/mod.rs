@@ -16,7 +16,7 @@ pub use cache::Cache;
 pub use config_state::ConfigState;
 pub use contents::Data;
 pub use context::{Context, Run};
-pub use derived::{Authority, Inspected, Report, Served, Settling, Unanswered};
+pub use derived::{Authority, Inspected, LastRolled, Report, Served, Settling, Unanswered};
 pub use entries::{Bootstrap, NamespaceLabels, SecretEntry, Versioned, has_our_finalizer, qualified};
 pub use halt::Halt;
 pub use job::Job;

@@ -23,6 +23,7 @@ use crate::runtime::WeightedLru;
 const BUDGET: usize = 2 << 20;
 /// A namespace uses one at most, so one is left beside the noisiest.
 const SLOW_LANES: usize = 2;
+const QUICK_LANES: usize = 8;
 /// A status has room for only a few.
 const WARNINGS: usize = 15;
 
@@ -128,13 +129,18 @@ impl Request {
 
 pub struct Verdicts {
     recent: Mutex<WeightedLru<String, Verdict>>,
-    /// Bounds the memory of slow checks.
+    quick_lanes: Lanes,
+    /// Bounds the memory that large specs take.
     slow_lanes: Lanes,
 }
 
 impl Default for Verdicts {
     fn default() -> Verdicts {
-        Verdicts { recent: Mutex::new(WeightedLru::new(BUDGET)), slow_lanes: Lanes::new(SLOW_LANES) }
+        Verdicts {
+            recent: Mutex::new(WeightedLru::new(BUDGET)),
+            quick_lanes: Lanes::new(QUICK_LANES),
+            slow_lanes: Lanes::new(SLOW_LANES),
+        }
     }
 }
 
@@ -145,16 +151,14 @@ impl Verdicts {
         if let Some(verdict) = recent() {
             return Ok(verdict);
         }
-        let verdict = if estimated_work(request.node_group().inputs, request.spec_json.len()) <= QUICK_BYTES {
-            request.judge()
-        } else {
-            let _turn = self.slow_lanes.enter(namespace).await;
-            // Another Machine of the group may have had its turn first.
-            if let Some(verdict) = recent() {
-                return Ok(verdict);
-            }
-            tokio::task::spawn_blocking(move || request.judge()).await.map_err(|_| Error::Renderer)?
-        };
+        let is_quick = estimated_work(request.node_group().inputs, request.spec_json.len()) <= QUICK_BYTES;
+        // Even a short script can keep a parser busy until it is stopped, so no check runs on the runtime's thread.
+        let _turn = if is_quick { &self.quick_lanes } else { &self.slow_lanes }.enter(namespace).await;
+        // Another Machine of the group may have had its turn first.
+        if let Some(verdict) = recent() {
+            return Ok(verdict);
+        }
+        let verdict = tokio::task::spawn_blocking(move || request.judge()).await.map_err(|_| Error::Renderer)?;
         let bytes = match verdict.userdata.as_deref() {
             Ok(userdata) => userdata.text.len() + userdata.payload.as_ref().map_or(0, |payload| payload.packed.len()),
             Err(problem) => problem.message.len(),

@@ -8,17 +8,17 @@ use nodeadm_api::views::Meta;
 use serde_json::json;
 
 use super::gather::Situation;
-use super::plan::Plan;
+use super::plan::SecretPlan;
 use super::{heal, in_aws, secret};
 use crate::client::{Error, Kind, Write};
 use crate::runtime::Stored;
-use crate::state::{Halt, Problem, Run, SecretEntry};
-use crate::steps::autoscaler;
+use crate::state::{Bootstrap, Halt, Problem, Run, SecretEntry};
 use crate::steps::status::events;
+use crate::steps::{autoscaler, shared_crds};
 
 /// How things stand afterwards.
 pub enum Applied {
-    /// A payload is on its way to AWS, which is too brief to be worth a status.
+    /// A payload is on its way to AWS, or the spec was replaced. The task runs again too soon for a status to be useful.
     Pending,
     /// The change waits for `--rollout-delay`.
     Settling,
@@ -39,29 +39,37 @@ pub struct Published {
     pub mirror: Option<MirrorStatus>,
 }
 
-pub async fn apply(run: &Run<'_>, situation: &Situation<'_>, mut plan: Plan) -> Result<Applied, Error> {
-    let is_timed = plan == Plan::Settle || plan.replaces_nodes(situation.consumer);
+pub async fn apply(run: &Run<'_>, situation: &Situation<'_>, mut plan: SecretPlan) -> Result<Applied, Error> {
+    let is_timed = plan == SecretPlan::Settle || plan.replaces_nodes(situation.consumer);
     run.cache
         .settling_configs(situation.config.group)
         .put_derived(&run.task.key, is_timed.then(|| situation.settling.clone()));
     match write(run, situation, &plan).await {
-        Ok(()) if plan == Plan::Settle => {
+        Ok(()) if plan == SecretPlan::Settle => {
             run.requeue_after(situation.time_left);
             return Ok(Applied::Settling);
         }
         Ok(()) => announce_replacement(run, situation, &plan).await,
         Err(Halt::Pending) => return Ok(Applied::Pending),
-        Err(Halt::Blocked(problem)) if situation.published.is_some() => plan = Plan::Hold(problem),
+        Err(Halt::Blocked(problem)) if situation.published.is_some() => plan = SecretPlan::Hold(problem),
         Err(Halt::Blocked(problem)) => return Ok(Applied::Unpublished(with_advice(run, problem, situation))),
         Err(Halt::Failed(error)) => return Err(error),
     }
-    if let (Owner::Pool(_), Plan::Hold(problem)) = (situation.owner(), &mut plan) {
+    if let (SecretPlan::Restamp | SecretPlan::CopySibling, Err(problem)) = (&plan, situation.desired.wanted()) {
+        plan = SecretPlan::Hold(problem.clone());
+    }
+    if let (Owner::Pool(_), SecretPlan::Hold(problem)) = (situation.owner(), &mut plan) {
         *problem = with_advice(run, problem.clone(), situation);
     }
-    let name = if plan == Plan::CreateRevision { situation.next_secret_name() } else { situation.secret_name.clone() };
+    let name =
+        if plan == SecretPlan::CreateRevision { situation.next_secret_name() } else { situation.secret_name.clone() };
+    if let Err(error) = secret::follow_listing(run, situation, &name).await {
+        run.fail_at_end(error);
+    }
     let entry = run.get(&run.cache.secrets, &name).ok_or(Error::Stale)?;
     let secret = entry.ours.as_deref().ok_or(Error::Stale)?;
-    let is_modified = situation.is_modified && matches!(plan, Plan::Keep | Plan::Restamp | Plan::Hold(_));
+    let is_modified =
+        situation.is_modified && matches!(plan, SecretPlan::Keep | SecretPlan::Restamp | SecretPlan::Hold(_));
     // None of these holds the status back.
     for tidied in [
         nudge_pool(run, situation, secret).await,
@@ -76,7 +84,7 @@ pub async fn apply(run: &Run<'_>, situation: &Situation<'_>, mut plan: Plan) -> 
     Ok(Applied::Published(Box::new(Published {
         bytes: secret.annotations.text(keys::USERDATA_BYTES).parse().ok(),
         payload_name: secret.annotations.get(keys::PAYLOAD_NAME).map(str::to_owned),
-        held: if let Plan::Hold(problem) = plan { Some(problem) } else { None },
+        held: if let SecretPlan::Hold(problem) = plan { Some(problem) } else { None },
         damage: is_modified.then(|| modified(&name)).or(in_aws.lost_payload),
         mirror: in_aws.mirror,
         name,
@@ -84,16 +92,24 @@ pub async fn apply(run: &Run<'_>, situation: &Situation<'_>, mut plan: Plan) -> 
     })))
 }
 
-async fn write(run: &Run<'_>, situation: &Situation<'_>, plan: &Plan) -> Result<(), Halt> {
+async fn write(run: &Run<'_>, situation: &Situation<'_>, plan: &SecretPlan) -> Result<(), Halt> {
     let wanted = || situation.desired.wanted().map_err(Problem::clone);
     match plan {
-        Plan::Wait(problem) => Err(problem.clone().into()),
-        Plan::Keep | Plan::Hold(_) | Plan::Settle => secret::mend_ownership(run, situation).await,
-        Plan::Restamp => secret::restamp(run, situation, wanted()?).await,
-        Plan::PutBack => secret::put_back(run, situation, wanted()?).await,
-        Plan::Rewrite => secret::rewrite(run, situation, wanted()?).await,
-        Plan::Create => secret::create(run, situation, &situation.secret_name, wanted()?).await,
-        Plan::CreateRevision => {
+        SecretPlan::Wait(problem) => Err(problem.clone().into()),
+        SecretPlan::Keep | SecretPlan::Hold(_) | SecretPlan::Settle => secret::mend_ownership(run, situation).await,
+        SecretPlan::Restamp => secret::restamp(run, situation, situation.desired.digests().ok_or(Error::Stale)?).await,
+        SecretPlan::TakeTemplate => {
+            let template = situation.new_machine.better_template.as_ref().ok_or(Error::Stale)?;
+            take_spec(run, situation.config, template).await?;
+            Err(Halt::Pending)
+        }
+        SecretPlan::CopySibling => {
+            secret::copy(run, situation, situation.new_machine.sibling.as_ref().ok_or(Error::Stale)?).await
+        }
+        SecretPlan::PutBack => secret::put_back(run, situation, wanted()?).await,
+        SecretPlan::Rewrite => secret::rewrite(run, situation, wanted()?).await,
+        SecretPlan::Create => secret::create(run, situation, &situation.secret_name, wanted()?).await,
+        SecretPlan::CreateRevision => {
             let name = situation.next_secret_name();
             if run.get(&run.cache.secrets, &name).is_some() {
                 return Err(Problem::foreign_secret(&name, "this pool's next userdata").into());
@@ -103,7 +119,18 @@ async fn write(run: &Run<'_>, situation: &Situation<'_>, plan: &Plan) -> Result<
     }
 }
 
-async fn announce_replacement(run: &Run<'_>, situation: &Situation<'_>, plan: &Plan) {
+async fn take_spec(run: &Run<'_>, config: &Bootstrap, template: &Bootstrap) -> Result<(), Error> {
+    shared_crds::confirm(run, config.group).await?;
+    if template.group != config.group {
+        shared_crds::confirm(run, template.group).await?;
+    }
+    let written: serde_json::Value = serde_json::from_str(&template.spec_json).unwrap_or_default();
+    run.write_spec(config, written["template"].get("spec").cloned().unwrap_or_else(|| json!({}))).await?;
+    tracing::info!("the copy took the spec of NodeadmConfigTemplate {}", template.metadata.name);
+    Ok(())
+}
+
+async fn announce_replacement(run: &Run<'_>, situation: &Situation<'_>, plan: &SecretPlan) {
     let (Owner::Pool(pool), Ok(wanted)) = (situation.owner(), situation.desired.wanted()) else { return };
     let Some(published) = situation.published.as_ref().filter(|_| plan.replaces_nodes(situation.consumer)) else {
         return;
@@ -149,13 +176,19 @@ async fn nudge_pool(run: &Run<'_>, situation: &Situation<'_>, secret: &Meta) -> 
 }
 
 /// A pool's next node gets what the Secret holds, which is not the spec while an edit is held back.
-async fn annotate_pool(run: &Run<'_>, situation: &Situation<'_>, secret: &Meta, plan: &Plan) -> Result<(), Error> {
+async fn annotate_pool(
+    run: &Run<'_>,
+    situation: &Situation<'_>,
+    secret: &Meta,
+    plan: &SecretPlan,
+) -> Result<(), Error> {
     let Owner::Pool(pool) = situation.owner() else { return Ok(()) };
     if !situation.is_in_use() {
         return Ok(());
     }
     let gets_spec = situation.desired.wanted().is_ok_and(|wanted| {
-        !matches!(plan, Plan::Hold(_)) || secret.annotations.text(keys::SPEC_DIGEST) == wanted.digests.fingerprint.spec
+        !matches!(plan, SecretPlan::Hold(_))
+            || secret.annotations.text(keys::SPEC_DIGEST) == wanted.digests.fingerprint.spec
     });
     autoscaler::keep(run, Kind::POOL, &pool.metadata.name, &situation.desired, gets_spec).await
 }

@@ -11,13 +11,15 @@ use nodeadm_api::{CONFIG_KIND, keys};
 use nodeadm_lifecycle::change::Consumer;
 use nodeadm_lifecycle::digests::Digests;
 
-use super::plan::{Existing, Facts};
-use super::{copy, heal, launch, published};
+use super::plan::{Existing, SecretState};
+use super::sibling::{self, Sibling};
+use super::{commit, heal, in_aws, launch, published};
 use crate::client::{Error, Kind};
 use crate::runtime::Stored;
-use crate::state::{Bootstrap, Halt, Problem, Run, SecretEntry, Settling, qualified};
+use crate::state::{Bootstrap, Problem, Run, SecretEntry, Settling, qualified};
 use crate::steps::inputs::desired::{self, Desired};
 use crate::steps::inputs::{age, restore};
+use crate::steps::ledger::payload;
 
 /// A new config normally meets its owner within this time. Saying that it waits would cost a write.
 const OWNER_GRACE: Duration = Duration::from_secs(5);
@@ -25,7 +27,7 @@ const OWNER_GRACE: Duration = Duration::from_secs(5);
 pub enum Gathered<'a> {
     Nothing,
     Paused,
-    /// For its Machine or MachinePool, for its Cluster, or for its Secret to be restored.
+    /// It waits for its Machine or MachinePool, for its Cluster, or for its Secret to be restored.
     Waiting(Problem),
     Ready(Box<Situation<'a>>),
 }
@@ -45,8 +47,19 @@ pub struct Situation<'a> {
     pub is_modified: bool,
     pub consumer: Consumer,
     pub settling: Settling,
-    /// Until the inputs have stood for long enough to replace nodes.
+    /// How much longer the inputs must stand before they replace nodes.
     pub time_left: Duration,
+    pub new_machine: NewMachine,
+}
+
+/// What matters only to a Machine that has no Secret yet.
+#[derive(Default)]
+pub struct NewMachine {
+    /// A template whose spec should replace the Machine's copy.
+    pub better_template: Option<Stored<Bootstrap>>,
+    /// Why the Machine must wait for the rest of a commit.
+    pub open_commit: Option<Problem>,
+    pub sibling: Option<Sibling>,
 }
 
 enum CachedOwner {
@@ -82,23 +95,10 @@ pub async fn gather<'a>(run: &Run<'_>, config: &'a Bootstrap) -> Result<Gathered
     {
         return Ok(Gathered::Waiting(problem));
     }
-    if let (None, Owner::Machine(machine)) = (&secret, owner.view()) {
-        match copy::await_commit(run, config, machine).await {
-            Ok(()) => {}
-            Err(Halt::Pending) => return Ok(Gathered::Nothing),
-            Err(Halt::Blocked(problem)) => return Ok(Gathered::Waiting(problem)),
-            Err(Halt::Failed(error)) => return Err(error),
-        }
-    }
     let Some(desired) = desired::desired(run, config, &cluster, owner.view()).await? else {
         return Ok(Gathered::Nothing);
     };
-    if let (None, Owner::Machine(machine), Err(problem)) = (&secret, owner.view(), desired.wanted())
-        && heal::heal(run, config, machine, &cluster, problem).await?
-    {
-        return Ok(Gathered::Nothing);
-    }
-    let published = own_secret(config, secret.as_deref()).map(Digests::of_secret);
+    let published = own_secret(config, secret.as_deref()).map(|secret| desired.digests_of(secret));
     let is_modified = match (&secret, &published) {
         (Some(secret), Some(_)) => published::is_modified(run, config, secret).await?,
         _ => false,
@@ -116,7 +116,7 @@ pub async fn gather<'a>(run: &Run<'_>, config: &'a Bootstrap) -> Result<Gathered
     let earlier = run.cache.settling_configs(config.group).peek(&run.task.key);
     let settling = Settling::of(inputs.unwrap_or_default(), earlier.as_deref());
     let time_left = settling.time_left(run.context.options.rollout_delay);
-    let situation = Situation {
+    let mut situation = Situation {
         config,
         owner,
         cluster,
@@ -129,8 +129,30 @@ pub async fn gather<'a>(run: &Run<'_>, config: &'a Bootstrap) -> Result<Gathered
         consumer,
         settling,
         time_left,
+        new_machine: NewMachine::default(),
     };
+    if let (None, Owner::Machine(machine)) = (&situation.secret, situation.owner()) {
+        // Boxed, so that the tasks of published configs do not carry room for it.
+        situation.new_machine = Box::pin(new_machine(run, &situation, machine)).await?;
+    }
     Ok(Gathered::Ready(Box::new(situation)))
+}
+
+async fn new_machine(run: &Run<'_>, situation: &Situation<'_>, machine: &Machine) -> Result<NewMachine, Error> {
+    let Situation { config, cluster, desired, .. } = situation;
+    if let Some(commit) = commit::open(run, config, machine) {
+        return Ok(NewMachine { better_template: commit.newer, open_commit: Some(commit.problem), sibling: None });
+    }
+    let refusal = match desired.wanted() {
+        Ok(wanted) => in_aws::payload_request(situation, wanted.userdata).and_then(|it| payload::refusal(run, it)),
+        Err(problem) => Some(problem.clone()),
+    };
+    let Some(refusal) = refusal else { return Ok(NewMachine::default()) };
+    Ok(NewMachine {
+        better_template: heal::better_template(run, config, machine, cluster, &refusal).await?,
+        open_commit: None,
+        sibling: sibling::find(run, machine, desired).await?,
+    })
 }
 
 /// The config has had a Secret, though its status shows no attempt to publish one.
@@ -222,18 +244,23 @@ impl Situation<'_> {
         self.desired.userdata().is_some_and(|userdata| stored == Some(&userdata.digest))
     }
 
-    pub fn facts(&self) -> Facts<'_> {
-        Facts {
+    pub fn state(&self) -> SecretState<'_> {
+        SecretState {
             consumer: self.consumer,
             has_settled: self.time_left.is_zero(),
             policy: self.desired.spec.as_ref().and_then(|spec| spec.update_policy).unwrap_or_default(),
             existing: match (&self.secret, &self.published) {
-                (None, _) => Existing::None,
+                (None, _) => Existing::None {
+                    has_better_template: self.new_machine.better_template.is_some(),
+                    open_commit: self.new_machine.open_commit.as_ref(),
+                    has_sibling: self.new_machine.sibling.is_some(),
+                },
                 (Some(_), None) => Existing::Foreign(&self.secret_name),
                 (Some(_), Some(digests)) => Existing::Published { digests, is_modified: self.is_modified },
             },
             has_published_bytes: self.has_published_bytes(),
-            wanted: self.desired.wanted().map(|wanted| wanted.digests),
+            inputs: self.desired.digests(),
+            refusal: self.desired.wanted().err(),
         }
     }
 }

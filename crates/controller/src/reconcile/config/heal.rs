@@ -1,4 +1,4 @@
-//! Gives a Machine whose copy of the template was refused the template's spec, once that renders.
+//! Finds the template whose spec should replace a Machine's refused copy.
 //!
 //! Cluster API never updates a copy. The spec is written to the config, and the next run publishes from there, so a node
 //! never gets a spec other than the one that its config shows.
@@ -9,15 +9,14 @@ use nodeadm_api::status::ConfigStatus;
 use nodeadm_api::views::{Cluster, Machine};
 use nodeadm_api::{TEMPLATE_KIND, keys};
 
-use super::copy::take_spec;
 use crate::client::Error;
 use crate::runtime::Stored;
 use crate::state::{Bootstrap, Problem, Run};
 use crate::steps::inputs::desired;
 use crate::steps::status::class;
 
-struct Facts {
-    /// Of what keeps the copy from rendering.
+struct RefusedCopy {
+    /// The severity of the problem that keeps the copy from being published.
     severity: Severity,
     /// The Machine was given bootstrap data once, so an instance may have it.
     has_had_data: bool,
@@ -39,34 +38,34 @@ enum Offer {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Plan {
+enum Choice {
     Leave,
     TakeOrigin,
     TakeSuccessor,
 }
 
-fn plan(facts: &Facts) -> Plan {
-    // What ends by itself needs no other spec.
-    if facts.severity == Severity::Info || facts.has_had_data || facts.is_paused {
-        return Plan::Leave;
+fn choose(copy: &RefusedCopy) -> Choice {
+    // A problem of severity Info ends without a change of spec.
+    if copy.severity == Severity::Info || copy.has_had_data || copy.is_paused {
+        return Choice::Leave;
     }
-    match (facts.origin, facts.successor) {
+    match (copy.origin, copy.successor) {
         // The Machine's siblings are made from the origin, for the same machine template.
-        (Offer::Renders, _) => Plan::TakeOrigin,
-        (_, Offer::Renders) => Plan::TakeSuccessor,
-        _ => Plan::Leave,
+        (Offer::Renders, _) => Choice::TakeOrigin,
+        (_, Offer::Renders) => Choice::TakeSuccessor,
+        _ => Choice::Leave,
     }
 }
 
-/// For a config that has no Secret because of `problem`. True if its spec was replaced, which wakes its task.
-pub async fn heal(
+/// `problem` is why the config has no Secret.
+pub async fn better_template(
     run: &Run<'_>,
     config: &Bootstrap,
     machine: &Machine,
     cluster: &Cluster,
     problem: &Problem,
-) -> Result<bool, Error> {
-    let Some(origin_name) = config.metadata.annotations.get(keys::CLONED_FROM_NAME) else { return Ok(false) };
+) -> Result<Option<Stored<Bootstrap>>, Error> {
+    let Some(origin_name) = config.metadata.annotations.get(keys::CLONED_FROM_NAME) else { return Ok(None) };
     let deployment = machine.deployment().and_then(|name| run.get(&run.cache.deployments, name));
     let origin = run.get(run.cache.templates(config.group), origin_name);
     // `spec.paused` holds a rollout back, and with it the move to another template.
@@ -75,22 +74,18 @@ pub async fn heal(
         .and_then(|deployment| deployment.machine().bootstraps_from(TEMPLATE_KIND))
         .filter(|named| *named != (config.group, origin_name))
         .and_then(|(group, name)| run.get(run.cache.templates(group), name));
-    let facts = Facts {
+    let copy = RefusedCopy {
         severity: problem.severity,
         has_had_data: has_had_data(config, machine),
         is_paused: machine.metadata.is_paused() || deployment.is_some_and(|it| it.metadata.is_paused()),
         origin: offer(run, config, machine, cluster, origin.as_ref()).await?,
         successor: offer(run, config, machine, cluster, successor.as_ref()).await?,
     };
-    let template = match plan(&facts) {
-        Plan::Leave => None,
-        Plan::TakeOrigin => origin,
-        Plan::TakeSuccessor => successor,
-    };
-    let Some(template) = template else { return Ok(false) };
-    take_spec(run, config, &template).await?;
-    tracing::info!("the refused copy took the spec of NodeadmConfigTemplate {}", template.metadata.name);
-    Ok(true)
+    Ok(match choose(&copy) {
+        Choice::Leave => None,
+        Choice::TakeOrigin => origin,
+        Choice::TakeSuccessor => successor,
+    })
 }
 
 fn has_had_data(config: &Bootstrap, machine: &Machine) -> bool {
@@ -116,7 +111,7 @@ async fn offer(
     Ok(if desired.is_some_and(|desired| desired.userdata().is_some()) { Offer::Renders } else { Offer::DoesNotRender })
 }
 
-/// Where to mend a refused config that its user did not write.
+/// Says where to fix a refused config that is a copy, or that a ClusterClass generated.
 pub fn advice(run: &Run<'_>, config: &Bootstrap, owner: Owner, cluster: &Cluster) -> Option<String> {
     let generated = class::advice(owner.metadata(), cluster);
     let (Owner::Machine(machine), Some(origin)) = (owner, config.metadata.annotations.get(keys::CLONED_FROM_NAME))
@@ -143,12 +138,12 @@ pub fn advice(run: &Run<'_>, config: &Bootstrap, owner: Owner, cluster: &Cluster
 
 #[cfg(test)]
 mod tests {
+    use super::Choice::*;
     use super::Offer::*;
-    use super::Plan::*;
     use super::*;
 
-    fn refused(origin: Offer, successor: Offer) -> Facts {
-        Facts { severity: Severity::Error, has_had_data: false, is_paused: false, origin, successor }
+    fn refused(origin: Offer, successor: Offer) -> RefusedCopy {
+        RefusedCopy { severity: Severity::Error, has_had_data: false, is_paused: false, origin, successor }
     }
 
     #[test]
@@ -164,7 +159,7 @@ mod tests {
             ("mended, and pointed at a wrong one", Renders, DoesNotRender, TakeOrigin),
         ];
         for (story, origin, successor, wanted) in rows {
-            assert_eq!(plan(&refused(origin, successor)), wanted, "{story}");
+            assert_eq!(choose(&refused(origin, successor)), wanted, "{story}");
         }
     }
 
@@ -172,13 +167,13 @@ mod tests {
     fn only_a_copy_that_needs_a_person_and_never_gave_data_is_changed() {
         let mended = || refused(Renders, Renders);
         let rows = [
-            (Facts { severity: Severity::Warning, ..mended() }, TakeOrigin),
-            (Facts { severity: Severity::Info, ..mended() }, Leave),
-            (Facts { has_had_data: true, ..mended() }, Leave),
-            (Facts { is_paused: true, ..mended() }, Leave),
+            (RefusedCopy { severity: Severity::Warning, ..mended() }, TakeOrigin),
+            (RefusedCopy { severity: Severity::Info, ..mended() }, Leave),
+            (RefusedCopy { has_had_data: true, ..mended() }, Leave),
+            (RefusedCopy { is_paused: true, ..mended() }, Leave),
         ];
-        for (row, (facts, wanted)) in rows.iter().enumerate() {
-            assert_eq!(plan(facts), *wanted, "row {row}");
+        for (row, (copy, wanted)) in rows.iter().enumerate() {
+            assert_eq!(choose(copy), *wanted, "row {row}");
         }
     }
 }

@@ -1,82 +1,167 @@
 //! Which of a pool's instances run earlier userdata.
 //!
 //! Neither Cluster API nor CAPA tells what an instance launched with, or when. So whenever a pool's userdata is
-//! written, the instances that the MachinePool lists are recorded with it.
+//! written, the instances that the MachinePool lists are recorded with it. That list lags, so an instance that shows up
+//! before CAPA has taken the new userdata is recorded too, as unknown.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
+use k8s_openapi::jiff::Timestamp;
 use nodeadm_api::keys;
-use nodeadm_api::views::Meta;
+use nodeadm_api::views::{MachineGroup, Meta};
 use nodeadm_lifecycle::digests::Digests;
 use nodeadm_lifecycle::named_inputs::NamedInputs;
 use nodeadm_node::encoding::digest_fields;
 use serde::{Deserialize, Serialize};
 
+use crate::state::Run;
+
 /// Enough for some 4,000 instances, and well within what a Secret's annotations may hold.
 const LONGEST_RECORD: usize = 64 << 10;
 const NOT_RECORDED: &str = "too many";
+/// CAPA lists the instances in the reconcile that makes the launch template's version, and Cluster API copies the list.
+const LISTING_SECONDS: i64 = 10;
 
-/// Instances that launched with the same earlier userdata.
-#[derive(Default, Serialize, Deserialize)]
+/// What Cluster API and CAPA say of a pool just now.
+pub struct Listing {
+    /// Short digests of the instances' provider IDs.
+    running: BTreeSet<String>,
+    /// How many instances the pool wants beyond those that it lists.
+    unlisted: usize,
+    launch_template_version: Option<String>,
+    /// In seconds since 1970.
+    now: i64,
+}
+
+impl Listing {
+    pub fn of(run: &Run<'_>, pool: &MachineGroup) -> Listing {
+        let infrastructure = run.infrastructure(&pool.machine().infrastructure_ref);
+        let version = infrastructure.as_ref().and_then(|it| it.launch_template_version()).map(str::to_owned);
+        let has_launched_none = infrastructure.is_some() && version.is_none() && pool.instances().is_empty();
+        let wanted = pool.spec.replicas.filter(|_| !has_launched_none).unwrap_or_default();
+        Listing {
+            running: shortened(pool.instances()),
+            unlisted: wanted.saturating_sub(pool.instances().len()),
+            launch_template_version: version,
+            now: Timestamp::now().as_second(),
+        }
+    }
+}
+
+/// Instances that launched with the same userdata.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Cohort {
     /// The digest of the node that they got, if it is known.
     pub content: Option<String>,
     pub named: NamedInputs,
     /// Short digests of their provider IDs.
     pub instances: BTreeSet<String>,
+    /// While this is set, instances that are in no cohort join this one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub open: Option<Open>,
 }
 
-/// Those of the `running` instances that did not launch with the Secret's userdata, or may not have.
-pub fn earlier(secret: &Meta, running: &[String]) -> Vec<Cohort> {
-    let recorded = match secret.annotations.get(keys::EARLIER_INSTANCES) {
-        Some(record) => serde_json::from_str(record).ok(),
-        // A Secret that took the place of other userdata has a version.
-        None => (!secret.annotations.has(keys::USERDATA_VERSION)).then(Vec::new),
-    };
-    still_running(recorded, running)
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Open {
+    /// CAPA has not yet replaced this version of the launch template.
+    DuringVersion(String),
+    /// CAPA has just replaced it. The time is in seconds since 1970.
+    Until(i64),
+    /// CAPA names no version, and this many instances were not listed at the write.
+    ForUnlisted(usize),
+}
+
+/// The running instances that did not launch with the Secret's userdata, or may not have.
+pub fn earlier(secret: &Meta, listing: &Listing, salt: Option<&str>) -> Vec<Cohort> {
+    let current = Some(content(&Digests::of_secret(secret)));
+    let cohorts = still_running(secret, listing).into_iter();
+    let earlier = cohorts.filter(|cohort| !cohort.instances.is_empty() && cohort.content != current);
+    earlier.map(|cohort| Cohort { named: cohort.named.clone().salted(salt), ..cohort }).collect()
 }
 
 /// The annotation to store with `wanted`. `outgoing` is the Secret until now, and its digests unless it was edited by hand.
-pub fn record(outgoing: Option<(&Meta, Option<&Digests>)>, running: &[String], wanted: &Digests) -> String {
+pub fn record(outgoing: Option<(&Meta, Option<&Digests>)>, listing: &Listing, wanted: &Digests) -> String {
     let (secret, digests) = outgoing.unzip();
-    let cohorts = secret.map(|secret| earlier(secret, running)).unwrap_or_default();
-    let record = serde_json::json!(carried_over(cohorts, digests.flatten(), running, wanted)).to_string();
+    let digests = digests.flatten();
+    let mut cohorts = secret.map(|secret| still_running(secret, listing)).unwrap_or_default();
+    if digests.is_none_or(|outgoing| wanted.changes_node(outgoing)) {
+        let instances = in_no_cohort(&cohorts, listing).collect();
+        cohorts.iter_mut().for_each(|cohort| cohort.open = None);
+        // A Secret that CAPA's provider wrote has no digest.
+        let content = digests.filter(|outgoing| !outgoing.fingerprint.spec.is_empty()).map(content);
+        let named = digests.map(|outgoing| outgoing.named.clone()).unwrap_or_default();
+        cohorts.push(Cohort { content, named, instances, open: None });
+        let open = match listing.launch_template_version.clone() {
+            Some(version) => Open::DuringVersion(version),
+            None => Open::ForUnlisted(listing.unlisted),
+        };
+        let open = Some(open).filter(|open| secret.is_some() && *open != Open::ForUnlisted(0));
+        cohorts.push(Cohort { open, ..Default::default() });
+    }
+    annotation(cohorts)
+}
+
+/// The annotation to store if an open cohort has moved on, and when to look at it again.
+pub fn follow(secret: &Meta, listing: &Listing) -> (Option<String>, Option<Duration>) {
+    let stored = stored(secret).unwrap_or_default();
+    let Some(before) = stored.iter().find_map(|cohort| cohort.open.clone()) else { return (None, None) };
+    let cohorts = still_running(secret, listing);
+    let after = cohorts.iter().find_map(|cohort| cohort.open.clone());
+    let look_again = match after {
+        Some(Open::Until(time)) => Some(Duration::from_secs(time.abs_diff(listing.now))),
+        _ => None,
+    };
+    ((after != Some(before)).then(|| annotation(cohorts)), look_again)
+}
+
+/// `None` if the instances are unknown.
+fn stored(secret: &Meta) -> Option<Vec<Cohort>> {
+    match secret.annotations.get(keys::EARLIER_INSTANCES) {
+        Some(record) => serde_json::from_str(record).ok(),
+        // A Secret that took the place of other userdata has a version.
+        None => (!secret.annotations.has(keys::USERDATA_VERSION)).then(Vec::new),
+    }
+}
+
+fn still_running(secret: &Meta, listing: &Listing) -> Vec<Cohort> {
+    let all_unknown = || vec![Cohort { instances: listing.running.clone(), ..Default::default() }];
+    let mut cohorts = stored(secret).unwrap_or_else(all_unknown);
+    let mut newcomers: Vec<String> = in_no_cohort(&cohorts, listing).collect();
+    for cohort in &mut cohorts {
+        cohort.instances.retain(|instance| listing.running.contains(instance));
+        let Some(open) = cohort.open.take() else { continue };
+        cohort.open = match open {
+            Open::DuringVersion(version)
+                if listing.launch_template_version.as_ref().is_some_and(|now| *now != version) =>
+            {
+                Some(Open::Until(listing.now + LISTING_SECONDS))
+            }
+            Open::Until(time) if time <= listing.now => None,
+            Open::ForUnlisted(count) => {
+                newcomers.truncate(count);
+                (count > newcomers.len()).then(|| Open::ForUnlisted(count - newcomers.len()))
+            }
+            open => Some(open),
+        };
+        cohort.instances.extend(newcomers.drain(..));
+    }
+    cohorts
+}
+
+fn in_no_cohort(cohorts: &[Cohort], listing: &Listing) -> impl Iterator<Item = String> {
+    listing.running.iter().filter(|it| cohorts.iter().all(|cohort| !cohort.instances.contains(*it))).cloned()
+}
+
+fn annotation(mut cohorts: Vec<Cohort>) -> String {
+    cohorts.retain(|cohort| !cohort.instances.is_empty() || cohort.open.is_some());
+    let record = serde_json::json!(cohorts).to_string();
     if record.len() <= LONGEST_RECORD { record } else { NOT_RECORDED.to_owned() }
 }
 
-fn still_running(recorded: Option<Vec<Cohort>>, running: &[String]) -> Vec<Cohort> {
-    let running = shortened(running);
-    let mut cohorts = recorded.unwrap_or_else(|| vec![Cohort { instances: running.clone(), ..Default::default() }]);
-    for cohort in &mut cohorts {
-        cohort.instances.retain(|instance| running.contains(instance));
-    }
-    cohorts.retain(|cohort| !cohort.instances.is_empty());
-    cohorts
-}
-
-fn carried_over(
-    mut cohorts: Vec<Cohort>,
-    outgoing: Option<&Digests>,
-    running: &[String],
-    wanted: &Digests,
-) -> Vec<Cohort> {
-    let mut instances = shortened(running);
-    for instance in cohorts.iter().flat_map(|cohort| &cohort.instances) {
-        instances.remove(instance);
-    }
-    if outgoing.is_none_or(|outgoing| wanted.changes_node(outgoing)) {
-        // A Secret that CAPA's provider wrote has no digest.
-        let content = outgoing.filter(|outgoing| !outgoing.fingerprint.spec.is_empty()).map(content);
-        let named = outgoing.map(|outgoing| outgoing.named.clone()).unwrap_or_default();
-        cohorts.push(Cohort { content, named, instances });
-    }
-    let is_current = |cohort: &Cohort| cohort.content == Some(content(wanted));
-    cohorts.retain(|cohort| !cohort.instances.is_empty() && !is_current(cohort));
-    cohorts
-}
-
 fn content(digests: &Digests) -> String {
-    digests.fingerprint.node.as_ref().map(|node| node.whole.clone()).unwrap_or_default()
+    digests.fingerprint.node.as_ref().map(|node| node.whole.clone()).unwrap_or_else(|| "not recorded".to_owned())
 }
 
 fn shortened(provider_ids: &[String]) -> BTreeSet<String> {
@@ -99,8 +184,12 @@ mod tests {
         .into()
     }
 
-    fn ids(numbers: &str) -> Vec<String> {
-        numbers.chars().map(String::from).collect()
+    fn listing(instances: impl Iterator<Item = String>) -> Listing {
+        Listing { running: shortened(&Vec::from_iter(instances)), unlisted: 0, launch_template_version: None, now: 0 }
+    }
+
+    fn ids(numbers: &str) -> Listing {
+        listing(numbers.chars().map(String::from))
     }
 
     fn secret(annotations: serde_json::Value) -> Meta {
@@ -108,8 +197,8 @@ mod tests {
     }
 
     /// Each cohort as its userdata and its size.
-    fn told(secret: &Meta, running: &[String]) -> String {
-        let cohorts = earlier(secret, running).into_iter();
+    fn told(secret: &Meta, running: &Listing) -> String {
+        let cohorts = earlier(secret, running, None).into_iter();
         cohorts.map(|it| format!("{}{}", it.content.unwrap_or("?".into()), it.instances.len())).collect()
     }
 
@@ -133,9 +222,42 @@ mod tests {
                 let wanted = digests(write.chars().next().unwrap());
                 let outgoing = last.as_ref().map(|(secret, digests)| (secret, Some(digests)));
                 let record = record(outgoing, &ids(&write[1..]), &wanted);
-                last = Some((secret(json!({keys::EARLIER_INSTANCES: record})), wanted));
+                let node = wanted.fingerprint.node.as_ref().unwrap().to_string();
+                last = Some((secret(json!({keys::EARLIER_INSTANCES: record, keys::NODE_DIGEST: node})), wanted));
             }
             assert_eq!(told(&last.unwrap().0, &ids(running)), expected, "{writes}, then {running}");
+        }
+    }
+
+    #[test]
+    fn an_instance_that_is_listed_late_is_not_taken_for_current() {
+        let at = |numbers, version: &str, now| Listing {
+            launch_template_version: Some(version.into()),
+            now,
+            ..ids(numbers)
+        };
+        let stories = [
+            (
+                at("1", "7", 0),
+                vec![
+                    (at("12", "7", 99), "a1?1"),
+                    (at("12", "8", 100), "a1?1"),
+                    (at("123", "8", 110), "a1?2"),
+                    (at("1234", "8", 111), "a1?2"),
+                    (at("45", "8", 112), ""),
+                ],
+            ),
+            (
+                Listing { unlisted: 2, ..ids("1") },
+                vec![(ids("12"), "a1?1"), (ids("123"), "a1?2"), (ids("1234"), "a1?2"), (ids("4"), "")],
+            ),
+        ];
+        for (at_the_write, later) in stories {
+            let mut stored = record(Some((&secret(json!({})), Some(&digests('a')))), &at_the_write, &digests('b'));
+            for (listing, wanted) in later {
+                stored = follow(&secret(json!({keys::EARLIER_INSTANCES: stored})), &listing).0.unwrap_or(stored);
+                assert_eq!(told(&secret(json!({keys::EARLIER_INSTANCES: stored})), &listing), wanted);
+            }
         }
     }
 
@@ -143,7 +265,7 @@ mod tests {
     fn without_a_record_only_a_secret_that_never_changed_is_known() {
         assert_eq!(told(&secret(json!({})), &ids("12")), "");
         assert_eq!(told(&secret(json!({keys::USERDATA_VERSION: "1"})), &ids("12")), "?2");
-        let many: Vec<String> = (0..5000).map(|number| number.to_string()).collect();
+        let many = listing((0..5000).map(|number| number.to_string()));
         let record = record(Some((&secret(json!({})), Some(&digests('a')))), &many, &digests('b'));
         assert_eq!(told(&secret(json!({keys::EARLIER_INSTANCES: record})), &many), "?5000");
     }

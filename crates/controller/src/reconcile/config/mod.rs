@@ -1,7 +1,7 @@
 //! Reconciles a NodeadmConfig: gather (reads), plan (pure), apply (writes), status (pure).
 
 mod apply;
-mod copy;
+mod commit;
 mod gather;
 mod heal;
 mod in_aws;
@@ -11,6 +11,7 @@ mod next_node;
 mod plan;
 mod published;
 mod secret;
+mod sibling;
 mod staleness;
 mod status;
 
@@ -26,9 +27,9 @@ use crate::state::{Bootstrap, Run};
 use crate::steps::status::events;
 use apply::{Applied, Published};
 use gather::{Gathered, Situation};
+use instances::Listing;
 use next_node::NextNode;
-use nodeadm_lifecycle::digests::Digests;
-use staleness::{Against, Next, Verdict};
+use staleness::{Against, Freshness, Next};
 
 pub(super) async fn reconcile(run: &Run<'_>, group: Group) -> Result<(), Error> {
     let Some(config) = run.subject(run.cache.configs(group)) else {
@@ -49,13 +50,13 @@ pub(super) async fn reconcile(run: &Run<'_>, group: Group) -> Result<(), Error> 
             let is_pools = matches!(situation.owner(), Owner::Pool(_)) && situation.is_in_use();
             let draft = draft.with_joining(if is_pools { &verdict.joining } else { &Joining::NotSeen });
             let warnings = verdict.warnings.to_vec();
-            match apply::apply(run, &situation, plan::plan(&situation.facts())).await? {
+            match apply::apply(run, &situation, plan::plan(&situation.state())).await? {
                 Applied::Pending => return Ok(()),
                 Applied::Settling => draft.settling(),
                 Applied::Unpublished(problem) => draft.unpublished(&problem, warnings),
                 Applied::Published(published) => {
-                    let verdict = judge(run, &situation, &published, &before).await;
-                    draft.published(&published, verdict, warnings)
+                    let freshness = freshness(run, &situation, &published, &before).await;
+                    draft.published(&published, freshness, warnings)
                 }
             }
         }
@@ -67,13 +68,19 @@ pub(super) async fn reconcile(run: &Run<'_>, group: Group) -> Result<(), Error> 
 }
 
 /// Gathers what the Secret is compared with, as it stands after this run's writes.
-async fn judge(run: &Run<'_>, situation: &Situation<'_>, published: &Published, before: &ConfigStatus) -> Verdict {
-    let Some(secret) = published.secret.ours.as_deref() else { return Verdict::AsBefore };
+async fn freshness(
+    run: &Run<'_>,
+    situation: &Situation<'_>,
+    published: &Published,
+    before: &ConfigStatus,
+) -> Freshness {
+    let Some(secret) = published.secret.ours.as_deref() else { return Freshness::AsBefore };
+    let digests = situation.desired.digests_of(secret);
     let (next_node, earlier);
     let against = match situation.owner() {
         Owner::Machine(machine) if machine.deployment().is_some() => {
             let (_, deployment) = situation.owner().node_group();
-            next_node = next_node::of(run, situation, deployment).await;
+            next_node = next_node::of(run, situation, deployment, &digests).await;
             let next = match &next_node {
                 NextNode::Known(digests) => Next::Known(digests),
                 NextNode::Loading => Next::Loading,
@@ -82,14 +89,13 @@ async fn judge(run: &Run<'_>, situation: &Situation<'_>, published: &Published, 
             Against::NextNode(deployment, next)
         }
         Owner::Pool(pool) if situation.is_in_use() => {
-            earlier = instances::earlier(secret, pool.instances());
+            earlier = instances::earlier(secret, &Listing::of(run, pool), situation.desired.salt());
             Against::Instances { earlier: &earlier, running: pool.instances().len() }
         }
         _ => Against::Nothing,
     };
-    let own = situation.desired.wanted().ok().map(|wanted| wanted.digests);
-    let digests = Digests::of_secret(secret);
-    staleness::decide(staleness::Facts { published: digests, own, held: published.held.as_ref(), against, before })
+    let own = situation.desired.digests();
+    staleness::decide(staleness::Comparison { published: digests, own, held: published.held.as_ref(), against, before })
 }
 
 async fn report(run: &Run<'_>, config: &Bootstrap, before: &ConfigStatus, after: &ConfigStatus) -> Result<(), Error> {

@@ -18,7 +18,7 @@ pub enum NextNode {
     Unknown,
 }
 
-pub async fn of(run: &Run<'_>, situation: &Situation<'_>, deployment: &str) -> NextNode {
+pub async fn of(run: &Run<'_>, situation: &Situation<'_>, deployment: &str, published: &Digests) -> NextNode {
     // The report changes with the template's spec. Subscribing to the template would wake every Machine at each new count.
     run.get(&run.cache.reports, deployment);
     let Some(deployment) = run.get(&run.cache.deployments, deployment) else { return NextNode::Unknown };
@@ -35,8 +35,12 @@ pub async fn of(run: &Run<'_>, situation: &Situation<'_>, deployment: &str) -> N
     let is_faithful_copy = group == situation.config.group
         && deployment.machine().version == situation.owner().machine().version
         && template.spec().ok() == situation.desired.spec;
-    let known =
-        |desired: &Desired| desired.wanted().map_or(NextNode::Unknown, |it| NextNode::Known(it.digests.clone()));
+    // A refused spec gives a new Machine userdata only where a running one has the same inputs.
+    let known = |desired: &Desired| {
+        let is_published = |next: &Digests| next.fingerprint.same_inputs(&published.fingerprint);
+        let next = desired.digests().filter(|next| desired.userdata().is_some() || is_published(next));
+        next.cloned().map_or(NextNode::Unknown, NextNode::Known)
+    };
     if is_faithful_copy {
         return known(&situation.desired);
     }

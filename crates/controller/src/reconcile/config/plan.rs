@@ -8,8 +8,15 @@ use nodeadm_lifecycle::digests::Digests;
 use crate::state::Problem;
 
 pub enum Existing<'a> {
-    None,
-    /// Someone else's, with this name.
+    None {
+        /// A template's spec should replace the Machine's copy.
+        has_better_template: bool,
+        /// Why the Machine must wait for the rest of a commit.
+        open_commit: Option<&'a Problem>,
+        /// Another Machine of the group got a Node from the same inputs.
+        has_sibling: bool,
+    },
+    /// The Secret of this name is someone else's.
     Foreign(&'a str),
     Published {
         digests: &'a Digests,
@@ -18,11 +25,14 @@ pub enum Existing<'a> {
     },
 }
 
-pub struct Facts<'a> {
+pub struct SecretState<'a> {
     pub consumer: Consumer,
     pub policy: UpdatePolicy,
     pub existing: Existing<'a>,
-    pub wanted: Result<&'a Digests, &'a Problem>,
+    /// The digests of the present inputs, if they could all be read.
+    pub inputs: Option<&'a Digests>,
+    /// Why the present inputs give no userdata.
+    pub refusal: Option<&'a Problem>,
     /// The present inputs render to the very bytes that were published.
     pub has_published_bytes: bool,
     /// The inputs have stood for `--rollout-delay`. A spec and its Secret are often applied together.
@@ -30,14 +40,18 @@ pub struct Facts<'a> {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Plan {
+pub enum SecretPlan {
     /// There is no Secret, and there cannot be one yet.
     Wait(Problem),
     Create,
+    /// Write a template's spec to the config. The next run publishes from there.
+    TakeTemplate,
+    /// Create the Secret with the userdata of a Machine that has a Node.
+    CopySibling,
     Keep,
     /// Keep it, although the inputs have changed.
     Hold(Problem),
-    /// Record the new inputs, which give a node the same.
+    /// Keep the userdata, and store today's digests of the inputs with it.
     Restamp,
     Rewrite,
     /// Undo an edit by hand, with the very bytes that were published.
@@ -48,52 +62,71 @@ pub enum Plan {
     Settle,
 }
 
-impl Plan {
+impl SecretPlan {
     pub fn replaces_nodes(&self, consumer: Consumer) -> bool {
-        *self == Plan::CreateRevision || (*self == Plan::Rewrite && consumer == Consumer::ManagedNodeGroup)
+        *self == SecretPlan::CreateRevision || (*self == SecretPlan::Rewrite && consumer == Consumer::ManagedNodeGroup)
     }
 }
 
-pub fn plan(facts: &Facts) -> Plan {
-    match (&facts.existing, facts.wanted) {
-        (Existing::Foreign(name), _) => Plan::Wait(Problem::foreign_secret(name, "this config's userdata")),
-        (Existing::None, Err(problem)) => Plan::Wait(problem.clone()),
-        (Existing::None, Ok(_)) => Plan::Create,
-        (Existing::Published { .. }, Err(problem)) => Plan::Hold(problem.clone()),
-        (&Existing::Published { digests, is_modified }, Ok(wanted)) => match for_change(facts, digests, wanted) {
-            plan @ (Plan::Keep | Plan::Restamp) if is_modified => for_repair(facts).unwrap_or(plan),
-            plan if plan.replaces_nodes(facts.consumer) && !facts.has_settled => Plan::Settle,
-            plan => plan,
-        },
+pub fn plan(state: &SecretState) -> SecretPlan {
+    let (published, is_modified) = match (&state.existing, state.refusal) {
+        (Existing::Foreign(name), _) => {
+            return SecretPlan::Wait(Problem::foreign_secret(name, "this config's userdata"));
+        }
+        (Existing::None { has_better_template: true, .. }, _) => return SecretPlan::TakeTemplate,
+        (Existing::None { open_commit: Some(problem), .. }, _) => return SecretPlan::Wait(Problem::clone(problem)),
+        (Existing::None { has_sibling: true, .. }, Some(_)) => return SecretPlan::CopySibling,
+        (Existing::None { .. }, Some(problem)) => return SecretPlan::Wait(problem.clone()),
+        (Existing::None { .. }, None) => return SecretPlan::Create,
+        (&Existing::Published { digests, is_modified }, _) => (digests, is_modified),
+    };
+    let plan = match (state.inputs, state.refusal) {
+        (Some(inputs), _) if lacks_digests(published, inputs) => SecretPlan::Restamp,
+        (_, Some(problem)) => SecretPlan::Hold(problem.clone()),
+        (Some(inputs), None) => for_change(state, published, inputs),
+        (None, None) => SecretPlan::Keep,
+    };
+    match plan {
+        SecretPlan::Keep | SecretPlan::Restamp if is_modified && state.refusal.is_none() => {
+            for_repair(state).unwrap_or(plan)
+        }
+        _ if plan.replaces_nodes(state.consumer) && !state.has_settled => SecretPlan::Settle,
+        _ => plan,
     }
 }
 
-fn for_change(facts: &Facts, published: &Digests, wanted: &Digests) -> Plan {
-    match change::effect(facts.consumer, facts.policy, &published.fingerprint, &wanted.fingerprint) {
-        Effect::None => Plan::Keep,
-        Effect::SameNode => Plan::Restamp,
-        Effect::Rewritten => Plan::Rewrite,
-        Effect::Renamed => Plan::CreateRevision,
+/// Whether the inputs are those that were published, and the Secret has no usable digest of their node or their names.
+fn lacks_digests(published: &Digests, inputs: &Digests) -> bool {
+    inputs.fingerprint.same_inputs(&published.fingerprint)
+        && (published.fingerprint.node.is_none() || (!inputs.named.is_empty() && inputs.named != published.named))
+}
+
+fn for_change(state: &SecretState, published: &Digests, wanted: &Digests) -> SecretPlan {
+    match change::effect(state.consumer, state.policy, &published.fingerprint, &wanted.fingerprint) {
+        Effect::None => SecretPlan::Keep,
+        Effect::SameNode => SecretPlan::Restamp,
+        Effect::Rewritten => SecretPlan::Rewrite,
+        Effect::Renamed => SecretPlan::CreateRevision,
         Effect::Held(_, why) => {
-            let (severity, reason) = match (facts.consumer, facts.policy) {
+            let (severity, reason) = match (state.consumer, state.policy) {
                 (Consumer::LaunchedMachine, _) => (Severity::Info, Reason::MachineLaunched),
                 (_, UpdatePolicy::Freeze) => (Severity::Info, Reason::Frozen),
                 // Nobody asked for this hold, so it gets an event.
                 _ => (Severity::Warning, Reason::ChangeHeld),
             };
-            Plan::Hold(Problem::new(severity, reason, why))
+            SecretPlan::Hold(Problem::new(severity, reason, why))
         }
     }
 }
 
 /// `None` if the edit by hand can only be reported.
-fn for_repair(facts: &Facts) -> Option<Plan> {
-    match (facts.consumer, facts.policy) {
+fn for_repair(state: &SecretState) -> Option<SecretPlan> {
+    match (state.consumer, state.policy) {
         // CAPA may have rolled the group to the edited bytes, and would roll it again.
         (Consumer::ManagedNodeGroup, _) => None,
-        _ if facts.has_published_bytes => Some(Plan::PutBack),
+        _ if state.has_published_bytes => Some(SecretPlan::PutBack),
         (Consumer::LaunchedMachine, _) | (_, UpdatePolicy::Freeze) => None,
-        (Consumer::WaitingMachine | Consumer::Pool, _) => Some(Plan::Rewrite),
+        (Consumer::WaitingMachine | Consumer::Pool, _) => Some(SecretPlan::Rewrite),
     }
 }
 
@@ -105,7 +138,7 @@ mod tests {
 
     use super::*;
 
-    /// One letter each for the spec, the references and the bytes.
+    /// One letter each for the spec, the references and the node.
     fn digests(letters: &str) -> Digests {
         let node = Some(NodeDigest { whole: letters[2..].into(), settings: letters[..1].into() });
         Fingerprint { spec: letters[..1].into(), references: letters[1..2].into(), node }.into()
@@ -116,15 +149,16 @@ mod tests {
         let (has_published_bytes, published, wanted) = (wanted.ends_with('a'), digests("aaa"), digests(wanted));
         let plans = [WaitingMachine, LaunchedMachine, Pool, ManagedNodeGroup].map(|consumer| {
             let existing = Existing::Published { digests: &published, is_modified };
-            match plan(&Facts {
+            match plan(&SecretState {
                 consumer,
                 policy,
                 existing,
-                wanted: Ok(&wanted),
+                inputs: Some(&wanted),
+                refusal: None,
                 has_published_bytes,
                 has_settled: true,
             }) {
-                Plan::Hold(problem) => problem.reason.to_string(),
+                SecretPlan::Hold(problem) => problem.reason.to_string(),
                 plan => format!("{plan:?}"),
             }
         });
@@ -167,34 +201,85 @@ mod tests {
         let plans = |policy| {
             [WaitingMachine, Pool, ManagedNodeGroup].map(|consumer| {
                 let existing = Existing::Published { digests: &published, is_modified: false };
-                plan(&Facts {
+                plan(&SecretState {
                     consumer,
                     policy,
                     existing,
-                    wanted: Ok(&wanted),
+                    inputs: Some(&wanted),
+                    refusal: None,
                     has_published_bytes: false,
                     has_settled: false,
                 })
             })
         };
-        assert_eq!(plans(NewNodes), [Plan::Rewrite, Plan::Rewrite, Plan::Settle]);
-        assert_eq!(plans(Replace), [Plan::Rewrite, Plan::Settle, Plan::Settle]);
+        assert_eq!(plans(NewNodes), [SecretPlan::Rewrite, SecretPlan::Rewrite, SecretPlan::Settle]);
+        assert_eq!(plans(Replace), [SecretPlan::Rewrite, SecretPlan::Settle, SecretPlan::Settle]);
+    }
+
+    fn planned(existing: Existing, inputs: &Digests, refusal: Option<&Problem>) -> SecretPlan {
+        let (inputs, has_published_bytes, has_settled) = (Some(inputs), false, true);
+        plan(&SecretState {
+            consumer: ManagedNodeGroup,
+            policy: Replace,
+            existing,
+            inputs,
+            refusal,
+            has_published_bytes,
+            has_settled,
+        })
+    }
+
+    #[test]
+    fn a_missing_digest_of_the_node_is_written_for_the_same_inputs_even_if_they_are_refused() {
+        let (mut published, problem) = (digests("aaa"), Problem::no_cluster("one"));
+        published.fingerprint.node = None;
+        let with = |inputs, refusal| {
+            planned(Existing::Published { digests: &published, is_modified: false }, &digests(inputs), refusal)
+        };
+        assert_eq!([with("aab", None), with("aab", Some(&problem))], [SecretPlan::Restamp, SecretPlan::Restamp]);
+        assert_eq!(
+            [with("baa", None), with("baa", Some(&problem))],
+            [SecretPlan::Rewrite, SecretPlan::Hold(problem.clone())]
+        );
+    }
+
+    #[test]
+    fn a_new_machine_takes_a_better_template_before_a_siblings_userdata() {
+        let problem = Problem::no_cluster("one");
+        let rows = [
+            (false, None, false, None, SecretPlan::Create),
+            (true, None, true, Some(&problem), SecretPlan::TakeTemplate),
+            (true, Some(&problem), false, None, SecretPlan::TakeTemplate),
+            (false, Some(&problem), false, None, SecretPlan::Wait(problem.clone())),
+            (false, None, true, Some(&problem), SecretPlan::CopySibling),
+        ];
+        for (has_better_template, open_commit, has_sibling, refusal, wanted) in rows {
+            let existing = Existing::None { has_better_template, open_commit, has_sibling };
+            assert_eq!(planned(existing, &digests("aaa"), refusal), wanted);
+        }
     }
 
     #[test]
     fn a_problem_never_takes_a_published_secret_away() {
         let (problem, published) = (Problem::no_cluster("one"), digests("aaa"));
         let with = |existing| {
-            plan(&Facts {
+            plan(&SecretState {
                 consumer: Pool,
                 policy: Replace,
                 existing,
-                wanted: Err(&problem),
+                inputs: None,
+                refusal: Some(&problem),
                 has_published_bytes: false,
                 has_settled: true,
             })
         };
-        assert_eq!(with(Existing::None), Plan::Wait(problem.clone()));
-        assert_eq!(with(Existing::Published { digests: &published, is_modified: true }), Plan::Hold(problem.clone()));
+        assert_eq!(
+            with(Existing::None { has_better_template: false, open_commit: None, has_sibling: false }),
+            SecretPlan::Wait(problem.clone())
+        );
+        assert_eq!(
+            with(Existing::Published { digests: &published, is_modified: true }),
+            SecretPlan::Hold(problem.clone())
+        );
     }
 }

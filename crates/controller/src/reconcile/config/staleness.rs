@@ -10,18 +10,18 @@ use super::instances::Cohort;
 use crate::state::Problem;
 
 #[derive(Debug, PartialEq)]
-pub enum Verdict {
+pub enum Freshness {
     Current,
-    /// With the names of the inputs that differ.
+    /// It holds the names of the inputs that differ.
     Stale(Problem, Vec<String>),
     Unknown(Problem),
-    /// Nothing new can be said, so the last verdict stands.
+    /// Nothing new can be said, so the last freshness stands.
     AsBefore,
 }
 
 /// What the Secret is compared with, besides the config's own inputs.
 pub enum Against<'a> {
-    /// For a Machine of no MachineDeployment, and for a config that its pool no longer uses.
+    /// The Machine is of no MachineDeployment, or the pool no longer uses the config.
     Nothing,
     /// The next node of this MachineDeployment.
     NextNode(&'a str, Next<'a>),
@@ -38,10 +38,10 @@ pub enum Next<'a> {
     Unknown,
 }
 
-pub struct Facts<'a> {
-    /// Of the Secret as it is now.
+pub struct Comparison<'a> {
+    /// The digests of the Secret as it is now.
     pub published: Digests,
-    /// What the config's own inputs give, if they render.
+    /// The digests of the config's own inputs, if they could all be read.
     pub own: Option<&'a Digests>,
     /// Why the Secret is behind the config's own inputs.
     pub held: Option<&'a Problem>,
@@ -49,27 +49,27 @@ pub struct Facts<'a> {
     pub before: &'a ConfigStatus,
 }
 
-pub fn decide(facts: Facts) -> Verdict {
-    let facts = &facts;
-    match (&facts.against, facts.held) {
-        (&Against::NextNode(deployment, next), _) => of_member(facts, deployment, next),
-        (_, Some(held)) => of_hold(facts, held),
-        (&Against::Instances { earlier, running }, None) => of_instances(facts, earlier, running),
-        (Against::Nothing, None) => Verdict::Current,
+pub fn decide(comparison: Comparison) -> Freshness {
+    let comparison = &comparison;
+    match (&comparison.against, comparison.held) {
+        (&Against::NextNode(deployment, next), _) => of_member(comparison, deployment, next),
+        (_, Some(held)) => of_hold(comparison, held),
+        (&Against::Instances { earlier, running }, None) => of_instances(comparison, earlier, running),
+        (Against::Nothing, None) => Freshness::Current,
     }
 }
 
-fn of_hold(facts: &Facts, held: &Problem) -> Verdict {
-    match facts.own {
-        Some(own) => stale(held.clone(), own.changed_inputs(&facts.published, Some(own))),
-        None => Verdict::Stale(held.clone(), Vec::new()),
+fn of_hold(comparison: &Comparison, held: &Problem) -> Freshness {
+    match comparison.own.filter(|_| held.severity != Severity::Error) {
+        Some(own) => stale(held.clone(), own.changed_inputs(&comparison.published, Some(own))),
+        None => Freshness::Stale(held.clone(), Vec::new()),
     }
 }
 
 /// No message names a value or a generation, so a second edit of the same setting costs no write.
-fn of_member(facts: &Facts, deployment: &str, next: Next) -> Verdict {
-    let Facts { ref published, own, held, before, .. } = *facts;
-    let held_change = held.filter(|_| own.is_some());
+fn of_member(comparison: &Comparison, deployment: &str, next: Next) -> Freshness {
+    let Comparison { ref published, own, held, before, .. } = *comparison;
+    let held_change = held.filter(|held| own.is_some() && held.severity != Severity::Error);
     let last = before.condition(ConditionType::UpToDate);
     match next {
         Next::Known(next) if next.changes_node(published) => {
@@ -90,33 +90,33 @@ fn of_member(facts: &Facts, deployment: &str, next: Next) -> Verdict {
                 Some(own) => own.fingerprint.spec != published.fingerprint.spec,
                 None => held.reason == Reason::InvalidSpec,
             };
-            held.filter(is_edited).map_or(Verdict::Current, |held| of_hold(facts, held))
+            held.filter(is_edited).map_or(Freshness::Current, |held| of_hold(comparison, held))
         }
-        Next::Loading if last.is_some() => Verdict::AsBefore,
+        Next::Loading if last.is_some() => Freshness::AsBefore,
         Next::Loading | Next::Unknown => {
             let was = |reason: Reason| last.is_some_and(|last| last.has_reason(reason));
             let was_held = was(Reason::MachineLaunched) || was(Reason::Frozen);
             if was(Reason::TemplateChanged) || (was_held && held.is_some()) {
-                return Verdict::AsBefore;
+                return Freshness::AsBefore;
             }
             let message = format!(
                 "what the next node of MachineDeployment {deployment} would get is not known; see that it and its \
                  NodeadmConfigTemplate exist, and what the template's status says"
             );
-            let unknown = Verdict::Unknown(Problem::new(Severity::Info, Reason::NextNodeUnknown, message));
-            held_change.map_or(unknown, |held| of_hold(facts, held))
+            let unknown = Freshness::Unknown(Problem::new(Severity::Info, Reason::NextNodeUnknown, message));
+            held_change.map_or(unknown, |held| of_hold(comparison, held))
         }
     }
 }
 
-fn of_instances(facts: &Facts, earlier: &[Cohort], running: usize) -> Verdict {
+fn of_instances(comparison: &Comparison, earlier: &[Cohort], running: usize) -> Freshness {
     let (known, unknown): (Vec<&Cohort>, Vec<&Cohort>) = earlier.iter().partition(|cohort| cohort.content.is_some());
     let share = |cohorts: &[&Cohort]| {
         let count: usize = cohorts.iter().map(|cohort| cohort.instances.len()).sum();
         format!("{count} of the pool's {running} instances")
     };
     if !known.is_empty() {
-        let now = &facts.published.named;
+        let now = &comparison.published.named;
         let names: BTreeSet<String> = known.iter().flat_map(|cohort| now.changed_names(&cohort.named)).collect();
         let message = format!(
             "{} launched with earlier userdata; unless they are being replaced, replace them to apply the change",
@@ -126,14 +126,14 @@ fn of_instances(facts: &Facts, earlier: &[Cohort], running: usize) -> Verdict {
     }
     if !unknown.is_empty() {
         let message = format!("the Secret is current, but what {} launched with was not recorded", share(&unknown));
-        return Verdict::Unknown(Problem::new(Severity::Info, Reason::InstancesUnknown, message));
+        return Freshness::Unknown(Problem::new(Severity::Info, Reason::InstancesUnknown, message));
     }
-    Verdict::Current
+    Freshness::Current
 }
 
-fn stale(problem: Problem, names: Vec<String>) -> Verdict {
+fn stale(problem: Problem, names: Vec<String>) -> Freshness {
     let message = format!("{}. These differ: {}", problem.message, names.join(", "));
-    Verdict::Stale(Problem::new(problem.severity, problem.reason, message), names)
+    Freshness::Stale(Problem::new(problem.severity, problem.reason, message), names)
 }
 
 #[cfg(test)]
@@ -156,11 +156,11 @@ mod tests {
         digests
     }
 
-    fn told(verdict: Verdict) -> String {
-        match verdict {
-            Verdict::Stale(problem, names) => format!("False {} {}", problem.reason, names.join(", ")),
-            Verdict::Unknown(problem) => format!("Unknown {}", problem.reason),
-            verdict => format!("{verdict:?}"),
+    fn told(freshness: Freshness) -> String {
+        match freshness {
+            Freshness::Stale(problem, names) => format!("False {} {}", problem.reason, names.join(", ")),
+            Freshness::Unknown(problem) => format!("Unknown {}", problem.reason),
+            freshness => format!("{freshness:?}"),
         }
     }
 
@@ -179,7 +179,7 @@ mod tests {
         let conditions = Vec::from_iter((!last_reason.is_empty()).then_some(last));
         let before = &ConfigStatus { conditions, ..Default::default() };
         let against = Against::NextNode("workers", next);
-        told(decide(Facts { published, own: own.as_ref(), held: held.as_ref(), against, before }))
+        told(decide(Comparison { published, own: own.as_ref(), held: held.as_ref(), against, before }))
     }
 
     #[test]
@@ -208,8 +208,8 @@ mod tests {
             ("aaa0", "abb", "abb", "", unnamed),
             ("aaa0", "abb", "bbc", "", &format!("{unnamed}, spec.files")),
         ];
-        for (published, own, next, last, verdict) in rows {
-            assert_eq!(member(published, own, next, last), verdict, "{published} {own} {next} after {last:?}");
+        for (published, own, next, last, freshness) in rows {
+            assert_eq!(member(published, own, next, last), freshness, "{published} {own} {next} after {last:?}");
         }
     }
 
@@ -219,6 +219,7 @@ mod tests {
             content: letters.map(str::to_owned),
             named: letters.map(|letters| digests(letters).named).unwrap_or_default(),
             instances: ["i".to_owned()].into(),
+            open: None,
         };
         let frozen = Problem::new(Severity::Info, Reason::Frozen, "");
         let rows = [
@@ -228,11 +229,11 @@ mod tests {
             ("aaa", None, vec![Some("bab"), Some("bbc")], "False InstancesOutOfDate Secret s, spec.files"),
             ("abb", Some(&frozen), vec![Some("bab")], "False Frozen Secret s"),
         ];
-        for (own, held, earlier, verdict) in rows {
+        for (own, held, earlier, freshness) in rows {
             let earlier: Vec<Cohort> = earlier.into_iter().map(cohort).collect();
             let (published, own, before) = (digests("aaa"), &digests(own), &ConfigStatus::default());
             let against = Against::Instances { earlier: &earlier, running: 3 };
-            assert_eq!(told(decide(Facts { published, own: Some(own), held, against, before })), verdict);
+            assert_eq!(told(decide(Comparison { published, own: Some(own), held, against, before })), freshness);
         }
     }
 }

@@ -6,7 +6,7 @@ use nodeadm_api::conditions::{Claim, Condition, ConditionType, Reason, Severity,
 use nodeadm_api::status::{ConfigStatus, MirrorState, MirrorStatus};
 
 use super::apply::Published;
-use super::staleness::Verdict;
+use super::staleness::Freshness;
 use crate::state::Problem;
 
 /// The next status, which starts as a copy of the last.
@@ -35,7 +35,10 @@ impl Draft {
     /// The generation stays unobserved, so that nobody takes the change for published.
     pub fn settling(mut self) -> ConfigStatus {
         let message = "the change will replace nodes once its inputs have stood for the controller's --rollout-delay";
-        self.set_up_to_date(Verdict::Stale(Problem::new(Severity::Info, Reason::ChangeSettling, message), Vec::new()));
+        self.set_up_to_date(Freshness::Stale(
+            Problem::new(Severity::Info, Reason::ChangeSettling, message),
+            Vec::new(),
+        ));
         self.status
     }
 
@@ -54,7 +57,7 @@ impl Draft {
         self.finish()
     }
 
-    pub fn published(mut self, published: &Published, verdict: Verdict, warnings: Vec<String>) -> ConfigStatus {
+    pub fn published(mut self, published: &Published, freshness: Freshness, warnings: Vec<String>) -> ConfigStatus {
         let Published { name, bytes, payload_name, damage, mirror, .. } = published;
         self.status.warnings = warnings;
         // Even a damaged Secret counts as created, as Cluster API's contract lets that happen only once.
@@ -64,7 +67,7 @@ impl Draft {
         let modified = damage.as_ref().filter(|damage| damage.reason == Reason::SecretModified);
         self.set(ConditionType::Ready, Some(true_unless(damage.as_ref(), Reason::Ready)));
         self.set(ConditionType::DataSecretAvailable, Some(Claim::new(Status::True, Reason::Available, "")));
-        self.set_up_to_date(modified.map_or(verdict, |modified| Verdict::Stale(modified.clone(), Vec::new())));
+        self.set_up_to_date(modified.map_or(freshness, |modified| Freshness::Stale(modified.clone(), Vec::new())));
         let mirror_name = mirror.as_ref().map(|mirror| &mirror.name);
         self.status.secrets_manager_name = mirror_name.or(payload_name.as_ref()).cloned().unwrap_or_default();
         let problem = mirror.as_ref().map(|mirror| modified.cloned().or_else(|| mirror_problem(mirror)));
@@ -82,12 +85,12 @@ impl Draft {
         self.status.changed_inputs.clear();
     }
 
-    fn set_up_to_date(&mut self, verdict: Verdict) {
-        let (claim, changed_inputs) = match verdict {
-            Verdict::AsBefore => return,
-            Verdict::Current => (Claim::new(Status::True, Reason::UpToDate, ""), Vec::new()),
-            Verdict::Stale(problem, names) => (problem.claim(Status::False), names),
-            Verdict::Unknown(problem) => (problem.claim(Status::Unknown), Vec::new()),
+    fn set_up_to_date(&mut self, freshness: Freshness) {
+        let (claim, changed_inputs) = match freshness {
+            Freshness::AsBefore => return,
+            Freshness::Current => (Claim::new(Status::True, Reason::UpToDate, ""), Vec::new()),
+            Freshness::Stale(problem, names) => (problem.claim(Status::False), names),
+            Freshness::Unknown(problem) => (problem.claim(Status::Unknown), Vec::new()),
         };
         self.set(ConditionType::UpToDate, Some(claim));
         self.status.changed_inputs = changed_inputs;

@@ -13,7 +13,7 @@ use crate::runtime::Stored;
 use crate::state::{Bootstrap, Halt, Report, Run};
 use crate::steps::autoscaler;
 use crate::steps::inputs::desired::{self, Desired};
-use crate::steps::ledger::mirror;
+use crate::steps::ledger::{mirror, payload};
 
 enum Gathered {
     /// A fact is being loaded, and will wake the task.
@@ -35,6 +35,7 @@ pub(super) async fn reconcile(run: &Run<'_>) -> Result<(), Error> {
     let Some((deployment, template)) = subjects(run) else {
         publish(None);
         run.cache.settling.put_derived(&run.task.key, None);
+        run.cache.last_rolled.put_derived(&run.task.key, None);
         return Ok(());
     };
     match gather(run, &deployment, &template).await? {
@@ -42,14 +43,20 @@ pub(super) async fn reconcile(run: &Run<'_>) -> Result<(), Error> {
         Gathered::Paused => publish(Some(report::paused(&template))),
         Gathered::NoCluster => publish(Some(report::no_cluster(run, &deployment, &template).await?)),
         Gathered::Ready(situation) => {
+            let payload = match provide_payload(run, &situation).await {
+                Ok(()) => Ok(()),
+                Err(Halt::Blocked(problem)) => Err(problem),
+                // The ledger wakes this task when AWS has answered.
+                Err(Halt::Pending) => return Ok(()),
+                Err(Halt::Failed(error)) => return Err(error),
+            };
+            let refusal = situation.desired.wanted().err().or(payload.as_ref().err());
             let mirror = keep_mirror(run, &situation).await;
             let (name, desired) = (&deployment.metadata.name, &situation.desired);
-            if let Err(error) =
-                autoscaler::keep(run, Kind::DEPLOYMENT, name, desired, desired.userdata().is_some()).await
-            {
+            if let Err(error) = autoscaler::keep(run, Kind::DEPLOYMENT, name, desired, refusal.is_none()).await {
                 run.fail_at_end(error);
             }
-            let blocked = match rollout::advance(run, &situation).await {
+            let blocked = match rollout::advance(run, &situation, refusal.is_none()).await {
                 Ok(()) | Err(Halt::Pending) => None,
                 Err(Halt::Blocked(problem)) => Some(problem),
                 Err(Halt::Failed(error)) => {
@@ -57,7 +64,8 @@ pub(super) async fn reconcile(run: &Run<'_>) -> Result<(), Error> {
                     None
                 }
             };
-            publish(Some(report::ready(&situation, mirror, blocked.as_ref())));
+            let payload_ledger = situation.payload().and_then(|request| Some(request.names(run).ok()?.ledger));
+            publish(Some(Report { payload_ledger, ..report::ready(&situation, refusal, mirror, blocked.as_ref()) }));
         }
     }
     Ok(())
@@ -87,6 +95,28 @@ async fn gather(
     };
     let (deployment, template) = (deployment.clone(), template.clone());
     Ok(Gathered::Ready(Box::new(Situation { deployment, template, cluster, desired })))
+}
+
+impl Situation {
+    /// `None` unless the next node would fetch a payload.
+    fn payload(&self) -> Option<payload::Request<'_>> {
+        let (payload, spec) = (self.desired.userdata()?.payload.as_ref()?, self.desired.spec.as_ref()?);
+        Some(payload::Request {
+            payload,
+            cluster: &self.cluster,
+            source: self.template.group,
+            spec,
+            is_for_pool: false,
+        })
+    }
+}
+
+/// Stores the next node's payload before any Machine needs it, so that a refusal by AWS starts no rollout.
+async fn provide_payload(run: &Run<'_>, situation: &Situation) -> Result<(), Halt> {
+    match situation.payload() {
+        Some(request) => payload::provide(run, request).await.map(drop),
+        None => Ok(()),
+    }
 }
 
 /// `None` unless the group is mirrored.

@@ -1,6 +1,6 @@
 //! How a MachineDeployment stands, for its template's status.
 
-use nodeadm_api::conditions::Severity;
+use nodeadm_api::conditions::{Reason, Severity};
 use nodeadm_api::status::{MirrorStatus, NodeGroupStatus};
 use nodeadm_api::views::MachineGroup;
 
@@ -14,7 +14,14 @@ use nodeadm_api::owner::Owner;
 
 pub(super) fn paused(template: &Bootstrap) -> Report {
     let template = (template.metadata.uid.clone(), template.generation);
-    Report { template, status: None, next_node: None, warnings: Vec::new(), joining: Joining::NotSeen }
+    Report {
+        template,
+        status: None,
+        next_node: None,
+        warnings: Vec::new(),
+        joining: Joining::NotSeen,
+        payload_ledger: None,
+    }
 }
 
 /// A refusal that can already be told comes before the missing Cluster.
@@ -28,10 +35,15 @@ pub(super) async fn no_cluster(
     Ok(Report { status: Some(status(deployment, Some(&problem))), joining: verdict.joining, ..paused(template) })
 }
 
-/// `blocked` is why a rollout that is due cannot be started.
-pub(super) fn ready(situation: &Situation, mirror: Option<MirrorStatus>, blocked: Option<&Problem>) -> Report {
+/// `refusal` is why the next node would get no userdata, and `blocked` why a rollout that is due cannot be started.
+pub(super) fn ready(
+    situation: &Situation,
+    refusal: Option<&Problem>,
+    mirror: Option<MirrorStatus>,
+    blocked: Option<&Problem>,
+) -> Report {
     let Situation { deployment, template, desired, .. } = situation;
-    let mut status = status(deployment, desired.wanted().err());
+    let mut status = status(deployment, refusal);
     status.userdata_bytes = desired.userdata().and_then(|userdata| userdata.text.len().try_into().ok());
     status.mirror = mirror;
     if !status.valid
@@ -56,7 +68,8 @@ fn status(deployment: &MachineGroup, problem: Option<&Problem>) -> NodeGroupStat
     NodeGroupStatus {
         name: deployment.metadata.name.clone(),
         cluster_name: deployment.spec.cluster_name.clone(),
-        valid: problem.is_none_or(|problem| problem.severity != Severity::Error),
+        valid: problem
+            .is_none_or(|problem| problem.severity != Severity::Error && problem.reason != Reason::PayloadNotStored),
         reason: problem.map(|problem| problem.reason),
         message: problem.map(|problem| problem.message.clone()).unwrap_or_default(),
         ..Default::default()

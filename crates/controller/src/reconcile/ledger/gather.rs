@@ -16,7 +16,7 @@ use crate::runtime::Stored;
 use crate::state::{Run, Served};
 use crate::steps::inputs::restore;
 use crate::steps::ledger::address::Address;
-use crate::steps::ledger::mirror;
+use crate::steps::ledger::{mirror, payload};
 
 pub(super) enum Gathered {
     Nothing,
@@ -109,7 +109,7 @@ fn ownership(ledger: &Ledger, owner: Option<&Meta>) -> Ownership {
 }
 
 fn payload_holder(run: &Run<'_>, ledger: &Ledger, cluster: Option<&Cluster>) -> Holder {
-    let is_named = run.has_any(&run.cache.secrets, &ledger.metadata.name);
+    let is_named = payload::is_in_use(run, &ledger.metadata.name, &ledger.address.tenant.cluster);
     Holder {
         kind: Kind::CLUSTER,
         name: ledger.address.tenant.cluster.clone(),

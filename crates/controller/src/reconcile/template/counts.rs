@@ -24,7 +24,7 @@ pub(super) fn with_machine_counts(run: &Run<'_>, mut status: NodeGroupStatus) ->
         stuck.truncate(5);
         status.reason = Some(Reason::MachinesStuck);
         status.message = format!(
-            "some Machines hold a refused copy that the template cannot mend; their configs say why: {}{more}",
+            "some Machines hold a copy that cannot be published, and that the template cannot mend; their configs say why: {}{more}",
             stuck.join(" ")
         );
     }

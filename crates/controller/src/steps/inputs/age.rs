@@ -7,6 +7,5 @@ use nodeadm_api::views::Meta;
 
 /// If the API server's clock is ahead of ours, the difference counts as age, so that no wait lasts that much longer.
 pub fn of(object: &Meta) -> Duration {
-    let created = object.creation_timestamp.as_ref().map_or(Timestamp::UNIX_EPOCH, |time| time.0);
-    Timestamp::now().duration_since(created).unsigned_abs()
+    Timestamp::now().duration_since(object.created()).unsigned_abs()
 }

@@ -7,7 +7,7 @@ use nodeadm_node::encoding::to_base64;
 use serde_json::{Value, json};
 
 use crate::client::{Error, Kind};
-use crate::state::{Data, Halt, Problem, Run};
+use crate::state::{Data, Halt, Job, Problem, Run};
 use crate::steps::inputs::restore::{self, is_owned_by};
 
 /// The data key of the endpoint that the service range was asked of. No two EKS clusters have the same.
@@ -50,17 +50,33 @@ pub async fn keep_service_range(run: &Run<'_>, cluster: &Cluster, range: &str) -
     write(run, cluster, secret.as_ref(), &data).await
 }
 
-/// Makes a digest that leaves a Secret useless for guessing what it was made of. Created on first use.
+/// The random value that goes into digests, so that nobody can guess a secret input from its digest.
+pub async fn existing_salt(run: &Run<'_>, cluster: &Cluster) -> Result<Option<String>, Error> {
+    Ok(read(run, cluster).await?.and_then(|secret| secret.value(SALT)))
+}
+
+/// Has the salt made if there is none. The task is woken when that has succeeded or failed.
 pub async fn salt(run: &Run<'_>, cluster: &Cluster) -> Result<String, Halt> {
-    let secret = read(run, cluster).await?;
-    if let Some(salt) = secret.as_ref().and_then(|secret| secret.value(SALT)) {
+    if let Some(salt) = existing_salt(run, cluster).await? {
         return Ok(salt);
+    }
+    match run.get(&run.cache.salt_problems, &cluster.metadata.name) {
+        Some(problem) => Err(Problem::clone(&problem).into()),
+        None => {
+            run.start(Job::Salt, &cluster.metadata.name);
+            Err(Halt::Pending)
+        }
+    }
+}
+
+pub async fn create_salt(run: &Run<'_>, cluster: &Cluster) -> Result<(), Halt> {
+    let secret = read(run, cluster).await?;
+    if secret.as_ref().is_some_and(|secret| secret.value(SALT).is_some()) {
+        return Ok(());
     }
     let mut random = [0; 32];
     getrandom::fill(&mut random).map_err(Error::Random)?;
-    let salt = hex::encode(random);
-    write(run, cluster, secret.as_ref(), &[(SALT, &salt)]).await?;
-    Ok(salt)
+    write(run, cluster, secret.as_ref(), &[(SALT, &hex::encode(random))]).await
 }
 
 /// Makes the Cluster its owner, unless it is.

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use nodeadm_api::conditions::{Reason, Severity};
 use nodeadm_api::owner::Owner;
 use nodeadm_api::spec::Spec;
-use nodeadm_api::views::{Cluster, Infrastructure};
+use nodeadm_api::views::{Cluster, Infrastructure, Meta};
 use nodeadm_checks::Finding;
 use nodeadm_lifecycle::digests::Digests;
 use nodeadm_node::facts::{self, ClusterFacts, Missing, NodeGroupFacts, Sources};
@@ -22,9 +22,24 @@ pub struct Desired {
     /// `None` if it cannot be read.
     pub spec: Option<Spec>,
     pub verdict: Verdict,
+    /// The cluster's salt, if it has one.
+    salt: Option<String>,
 }
 
 impl Desired {
+    pub fn digests(&self) -> Option<&Digests> {
+        self.verdict.digests.as_ref()
+    }
+
+    /// Reads a bootstrap Secret's digests in the form in which they can be compared with these.
+    pub fn digests_of(&self, secret: &Meta) -> Digests {
+        Digests::of_secret(secret).salted(self.salt())
+    }
+
+    pub fn salt(&self) -> Option<&str> {
+        self.salt.as_deref()
+    }
+
     pub fn userdata(&self) -> Option<&Userdata> {
         self.verdict.userdata.as_deref().ok()
     }
@@ -52,7 +67,7 @@ pub async fn desired(
 ) -> Result<Option<Desired>, Error> {
     let spec = match source.spec() {
         Ok(spec) => spec,
-        Err(why) => return Ok(Some(Desired { spec: None, verdict: unreadable(why) })),
+        Err(why) => return Ok(Some(Desired { spec: None, verdict: unreadable(why), salt: None })),
     };
     let Some((facts, mut waiting)) = cluster_facts(run, &spec, cluster).await? else { return Ok(None) };
     let mut payload_store = PayloadStore::default();
@@ -71,7 +86,23 @@ pub async fn desired(
         verdict.userdata = verdict.userdata.and(Err(problem));
         verdict.digests = None;
     }
-    Ok(Some(Desired { spec: Some(spec), verdict }))
+    let reads_secret = references_of(&spec).iter().any(|reference| reference.kind == SourceKind::Secret);
+    let salt = if reads_secret && verdict.userdata.is_ok() {
+        match cluster_secret::salt(run, cluster).await {
+            Ok(salt) => Some(salt),
+            Err(Halt::Pending) => return Ok(None),
+            // It is needed only to name what has changed, which must hold no Machine back.
+            Err(Halt::Blocked(_)) => None,
+            Err(Halt::Failed(error)) => return Err(error),
+        }
+    } else {
+        cluster_secret::existing_salt(run, cluster).await?
+    };
+    verdict.digests = verdict.digests.map(|digests| match &salt {
+        None if reads_secret => digests.fingerprint.into(),
+        salt => digests.salted(salt.as_deref()),
+    });
+    Ok(Some(Desired { spec: Some(spec), verdict, salt }))
 }
 
 /// What a template comes to with placeholders for every fact that its spec does not give.

@@ -1,11 +1,13 @@
 //! Sees to it that a Fetch-mode payload is in AWS before any userdata names it.
 
+use crate::runtime::Stored;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
+use nodeadm_api::TEMPLATE_KIND;
 use nodeadm_api::conditions::{Reason, Severity};
 use nodeadm_api::spec::Spec;
 use nodeadm_api::status::MirrorState;
 use nodeadm_api::stored::{Role, is_synced};
-use nodeadm_api::views::Cluster;
+use nodeadm_api::views::{Cluster, MachineGroup};
 use nodeadm_api::{Group, keys};
 use nodeadm_node::{Payload, PayloadStore};
 use serde_json::json;
@@ -24,6 +26,7 @@ pub async fn store(run: &Run<'_>, cluster: &Cluster, group: Group) -> Result<Pay
     Ok(PayloadStore::new(address.folder(), &cluster_secret::salt(run, cluster).await?, group))
 }
 
+#[derive(Clone, Copy)]
 pub struct Request<'a> {
     pub payload: &'a Payload,
     pub cluster: &'a Cluster,
@@ -42,6 +45,31 @@ impl Request<'_> {
         let (address, _) = Address::in_cluster(run, self.cluster, self.payload.path())?;
         Ok(Names { ledger: address.ledger_name(Role::Payload), aws: address.aws_name() })
     }
+}
+
+/// Why AWS does not have the payload, if it has been asked to store it and has not.
+pub fn refusal(run: &Run<'_>, request: Request<'_>) -> Option<Problem> {
+    let names = request.names(run).ok()?;
+    let secret = run.get(&run.cache.secrets, &names.ledger)?;
+    let status = ledger::status(run, request.cluster, &names.ledger, names.aws);
+    (status.state == MirrorState::Failed && !is_synced(secret.as_role(Role::Payload)?)).then(|| {
+        let message =
+            format!("the payload cannot be stored as {}, and will be tried again: {}", status.name, status.message);
+        Problem::new(Severity::Warning, Reason::PayloadNotStored, message)
+    })
+}
+
+/// Whether a bootstrap Secret names the payload of this ledger, or the next node of a MachineDeployment may.
+pub fn is_in_use(run: &Run<'_>, ledger: &str, cluster: &str) -> bool {
+    let is_unreported = |deployment: &Stored<MachineGroup>| {
+        let template = deployment.machine().bootstraps_from(TEMPLATE_KIND);
+        let template = template.and_then(|(group, name)| run.get(run.cache.templates(group), name));
+        template.is_some_and(|template| run.is_selected(&template.metadata) && !deployment.metadata.is_deleting())
+            && run.get(&run.cache.reports, &deployment.metadata.name).is_none()
+    };
+    run.has_any(&run.cache.secrets, ledger)
+        || run.has_any(&run.cache.reports, ledger)
+        || run.list(&run.cache.deployments, cluster).iter().any(is_unreported)
 }
 
 /// Succeeds once the payload is in AWS.
@@ -63,13 +91,7 @@ pub async fn provide(run: &Run<'_>, request: Request<'_>) -> Result<Names, Halt>
     let secret = run.get(&run.cache.secrets, &names.ledger).ok_or(Error::Stale)?;
     let ledger = secret.as_role(Role::Payload).ok_or(Error::Stale)?;
     if !is_synced(ledger) {
-        let status = ledger::status(run, request.cluster, &names.ledger, names.aws);
-        if status.state != MirrorState::Failed {
-            return Err(Halt::Pending);
-        }
-        let message =
-            format!("the payload cannot be stored as {}, and will be tried again: {}", status.name, status.message);
-        return Err(Problem::new(Severity::Warning, Reason::PayloadNotStored, message).into());
+        return Err(refusal(run, request).map_or(Halt::Pending, Halt::Blocked));
     }
     let now = Timestamp::now();
     if ledger.annotations.text(keys::UNUSED_SINCE).parse().is_ok_and(|since| now.duration_since(since) > RECENT) {

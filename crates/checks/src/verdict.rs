@@ -5,7 +5,8 @@ use nodeadm_api::Group;
 use nodeadm_api::views::Infrastructure;
 
 use crate::rules::Level;
-use crate::rules::{self, autoscaler, infrastructure, shared_group, size};
+use crate::rules::infrastructure::{self, autoscaler, shared_group};
+use crate::rules::{self, size};
 use crate::summarise_errors;
 use crate::{Finding, Findings};
 use nodeadm_api::owner::Owner;

@@ -5,6 +5,7 @@ use std::io::Write;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{Error, Verdict, capacity, check, diff, doctor, iam_policy, migrate, render, show, status};
+use crate::explain;
 use nodeadm_manifests::flags::Connection;
 
 #[derive(Parser)]
@@ -20,6 +21,8 @@ pub struct Arguments {
 pub enum Command {
     /// Find what would break a node. Exits with 1 on errors, and with 0 on warnings alone
     Check(check::Options),
+    /// Say why a rule exists, with an example and its fix, or list the rules
+    Explain(explain::Options),
     /// Print the userdata that the controller would publish
     Render(render::Options),
     /// Decode userdata, from a file or a live config, into its parts
@@ -45,6 +48,10 @@ impl Command {
     pub fn run(self) -> Result<Verdict, Error> {
         match self {
             Command::Check(options) => check::run(&options),
+            Command::Explain(options) => {
+ explain::run(&options)?;
+ Ok(Verdict::Clean)
+}
             Command::Render(options) => render::run(&options),
             Command::Show(options) => show::run(&options),
             Command::Diff(options) => diff::run(&options),

@@ -13,10 +13,10 @@ use crate::output;
 use nodeadm_manifests::flags::Connection;
 use nodeadm_manifests::live::Live;
 
-/// The first argument of such a request.
+/// The first argument of a request for completions.
 pub const REQUEST: &str = "__complete";
 
-/// kubectl's codes for what the shell should do besides.
+/// kubectl's codes for whether the shell should also offer file names.
 const OFFER_FILES: u8 = 0;
 const OFFER_NO_FILES: u8 = 4;
 
@@ -49,7 +49,7 @@ pub fn answer(typed: &[OsString]) -> io::Result<()> {
     writeln!(out, ":{directive}")
 }
 
-/// With the values that only the kubeconfig or the cluster knows. They are looked up only for the word being typed.
+/// Adds the names of contexts, namespaces and Clusters as candidates. They are looked up only for the word being typed.
 fn with_names(command: Command, connection: &Connection) -> Command {
     let takes_cluster = ["status", "doctor"].contains(&command.get_name());
     let add_names = |argument: Arg| {

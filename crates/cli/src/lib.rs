@@ -6,6 +6,7 @@
 mod arguments;
 mod commands;
 mod completion;
+mod explain;
 mod output;
 mod report;
 
@@ -23,7 +24,7 @@ pub fn main() -> ExitCode {
     }
     let arguments = match arguments::Arguments::try_parse() {
         Ok(arguments) => arguments,
-        // It quotes an argument, which may be a file's name.
+        // clap's message quotes an argument, so it must be escaped like any other output.
         Err(misuse) if misuse.use_stderr() => {
             let _ = output::stderr().lines(&misuse.to_string());
             return ExitCode::from(2);

@@ -1,76 +1,90 @@
-//! Judges a spec by what it would do on the node.
+//! The rules, with a folder for each topic. Each rule is declared beside the code that reports it. A rule that another
+//! crate reports is declared in the topic that it belongs to.
 //!
-//! Only what is known to break the node, or to be silently ignored, is an error. The doubtful is a
-//! warning, because a wrong refusal stops a production scale-up.
+//! Only what is known to break the node, to leak a secret or to be silently ignored is an error. What is doubtful is a
+//! warning, because a wrong refusal stops a rollout.
 
-pub(crate) mod autoscaler;
-mod catalog;
+#[macro_use]
+mod rule;
+
 mod cluster;
 mod commands;
 mod containerd;
-mod disks;
 mod drop_ins;
-mod exposure;
 mod faults;
-mod files;
+mod general;
+mod host;
 pub mod infrastructure;
 mod instance;
 mod kubelet;
+mod manifests;
 mod max_pods;
-mod proxy_by_hand;
-pub(crate) mod shared_group;
+mod network;
+mod secrets;
 pub(crate) mod size;
-mod users;
-mod written;
-mod x509;
 
-pub use drop_ins::merge_node_config;
-pub use infrastructure::stops_joining;
+use std::sync::LazyLock;
+
+use nodeadm_node::Inputs;
+use nodeadm_node::resolve::Node;
 
 use crate::Findings;
-pub use catalog::*;
-use nodeadm_node::resolve::Node;
-use nodeadm_node::{FieldPath, Inputs, suggest};
+pub use drop_ins::merge_node_config;
+use host::written;
+pub use infrastructure::stops_joining;
+pub use rule::{Level, Rule, Topic};
+
+topics! {
+    "Any field": general;
+    "Manifests and ClusterClasses": manifests;
+    "Size": size;
+    "Secrets": secrets;
+    "The cluster": cluster;
+    "Kubelet": kubelet::arguments, kubelet::config, kubelet::values, kubelet::conflicts, kubelet::resources,
+        kubelet::node, kubelet;
+    "containerd": containerd, containerd::schema, containerd::keys, containerd::daemon, containerd::runtimes,
+        containerd::runtime_spec, containerd::mirrors;
+    "nodeadm's own settings": instance;
+    "Proxies and certificates": network::proxy, network::certificates, network;
+    "Files, users and disks": host::files, host::users, host::disks;
+    "Commands": commands, commands::amazon_linux, commands::boot_order, commands::pause_image, commands::swap,
+        commands::sysctl;
+    "Drop-in files": drop_ins;
+    "The node group's other objects": infrastructure, infrastructure::operating_system, infrastructure::instance_types,
+        infrastructure::autoscaler, infrastructure::shared_group;
+}
+
+pub static ALL: LazyLock<Vec<&Rule>> = LazyLock::new(|| TOPICS.iter().flat_map(Topic::rules).collect());
+
+pub fn ids() -> impl Iterator<Item = &'static str> {
+    ALL.iter().map(|rule| rule.id)
+}
+
+pub fn by_id(id: &str) -> Option<&'static Rule> {
+    ALL.iter().copied().find(|rule| rule.id == id)
+}
 
 pub(crate) fn check_spec(inputs: Inputs, node: &Node, findings: &mut Findings) {
     let written = written::files(inputs.spec, node);
-    drop_ins::check(inputs, node, &written, |inputs, findings| every_rule(inputs, &written, findings), findings);
+    drop_ins::check(inputs, node, &written, |inputs, findings| check_settings(inputs, &written, findings), findings);
     for (path, pem) in &node.certificates {
-        x509::check(pem, "so it would not be trusted", path, findings);
+        network::certificates::check(pem, "so it would not be trusted", path, findings);
     }
+    general::check_ignored_ids(inputs.spec, findings);
 }
 
-fn every_rule(inputs: Inputs, written: &written::WrittenFiles, findings: &mut Findings) {
+/// The checks whose outcome a drop-in file can change. They run again on the spec with those files merged in.
+fn check_settings(inputs: Inputs, written: &written::WrittenFiles, findings: &mut Findings) {
     let (spec, version) = (inputs.spec, &inputs.node_group.kubernetes_version);
     cluster::check(inputs, findings);
     kubelet::check(&spec.kubelet, version, findings);
     max_pods::check(&spec.kubelet.max_pods_expression, findings);
     containerd::check(spec, version, findings);
     instance::check(inputs, findings);
-    files::check(spec, findings);
-    proxy_by_hand::check(spec, written, findings);
-    users::check(spec, findings);
-    disks::check(spec, findings);
+    host::files::check(spec, findings);
+    network::proxy::check(spec, written, findings);
+    host::users::check(spec, findings);
+    host::disks::check(spec, findings);
     commands::check(spec, findings);
-    exposure::check(spec, findings);
-    for (index, id) in spec.ignore_checks.iter().enumerate() {
-        let path = FieldPath::of("ignoreChecks").index(index);
-        match ALL.iter().find(|rule| rule.id == id) {
-            None => findings.add(
-                &IGNORE_UNKNOWN,
-                &path,
-                "there is no such rule",
-                suggest::fix(id, ALL.iter().map(|rule| rule.id), "remove it"),
-            ),
-            Some(rule) if rule.level == Level::Fatal => {
-                findings.add(
-                    &IGNORE_UNKNOWN,
-                    &path,
-                    "this rule cannot be ignored, as there would be nothing to render",
-                    "remove it",
-                );
-            }
-            Some(_) => {}
-        }
-    }
+    secrets::check(spec, findings);
 }

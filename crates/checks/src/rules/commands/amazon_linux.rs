@@ -6,6 +6,23 @@ use super::{Fault, List};
 use crate::rules::{COMMAND_AL2, COMMAND_DOUBTFUL};
 use crate::shell::{Command, UNKNOWN};
 
+declare_rules! {
+    COMMAND_AL2 "command-al2" Error {
+        summary: "A command needs something that only Amazon Linux 2 has.",
+        reason: "The command fails on Amazon Linux 2023. It is an error where the command is sure to run and its \
+            failure ends the script.",
+        example: ["preNodeadmCommands: [/etc/eks/bootstrap.sh my-cluster]"],
+        fix: "Remove `bootstrap.sh`, and move its arguments to `kubelet`. Use `dnf` for `amazon-linux-extras`.",
+    }
+    COMMAND_DOUBTFUL "command-doubtful" Warning {
+        summary: "A command may fail on Amazon Linux 2023, or upsets the boot order.",
+        reason: "The command relies on a program, package or file that the stock AMI lacks, or it starts kubelet early \
+            or reboots. Your own image may differ.",
+        example: ["preNodeadmCommands: [docker pull busybox]"],
+        fix: "Change the command as the message says.",
+    }
+}
+
 /// Files that only the Amazon Linux 2 AMI has or reads, and the field that takes the place of each.
 const OLD_FILES: [(&str, &str); 7] = [
     ("/etc/kubernetes/kubelet/kubelet-config.json", "kubelet.config"),

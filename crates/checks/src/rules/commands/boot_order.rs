@@ -9,6 +9,16 @@ use super::{Fault, text_of};
 use crate::rules::{COMMAND_DEADLOCK, COMMAND_DOUBTFUL};
 use crate::shell::Command;
 
+declare_rules! {
+    COMMAND_DEADLOCK "command-deadlock" Error {
+        summary: "A command waits for something that waits for it.",
+        reason: "Pre-commands run inside cloud-init and before kubelet. One that waits for either of them hangs, and \
+            the node never joins.",
+        example: ["preNodeadmCommands: [cloud-init status --wait]"],
+        fix: "Remove the wait, move the command to `postNodeadmCommands`, or start the unit with `--no-block`.",
+    }
+}
+
 const DEFAULT_MOUNT_PATH: &str = "/mnt/k8s-disks";
 
 /// What is known of the boot so far.

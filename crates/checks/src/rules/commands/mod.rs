@@ -2,20 +2,41 @@
 //!
 //! A fault is an error only where the command is sure to run.
 
-mod amazon_linux;
-mod boot_order;
-mod pause_image;
-mod swap;
-mod sysctl;
+pub(super) mod amazon_linux;
+pub(super) mod boot_order;
+pub(super) mod pause_image;
+pub(super) mod swap;
+pub(super) mod sysctl;
 
 use nodeadm_api::spec::{File, Spec};
 
-use super::files::{normalised, rewritten};
+use crate::rules::host::files::{normalised, rewritten};
 use crate::rules::{self, Rule};
 use crate::shell::{self, Command, Reading};
 use crate::{Certainty, Findings};
 use nodeadm_node::kubelet::flags;
 use nodeadm_node::{FieldPath, encoding};
+
+declare_rules! {
+    COMMANDS_TWICE "commands-twice" Fatal {
+        summary: "Both preNodeadmCommands and preBootstrapCommands are given.",
+        reason: "They are two names for one list, so one of them would be lost.",
+        example: ["preNodeadmCommands: [echo one]", "preBootstrapCommands: [echo two]"],
+        fix: "Move all the commands to `preNodeadmCommands`.",
+    }
+    COMMAND_NUL "command-nul" Fatal {
+        summary: "A command holds a NUL byte, which bash drops.",
+        reason: "The node would run another command than the one that was written.",
+        example: [r#"preNodeadmCommands: ["printf 'a\0' > /tmp/names"]"#],
+        fix: "Have `printf` make the byte: write a backslash and a zero, outside YAML's double quotes.",
+    }
+    COMMAND_SYNTAX "command-syntax" Error {
+        summary: "bash cannot run the commands as written, or a command is another kind of document.",
+        reason: "Each list runs as one bash script. A failure among the pre-commands keeps kubelet from starting.",
+        example: [r#"preNodeadmCommands: ["echo the node's disks are ready"]"#],
+        fix: "Close the quote, block or here-document. Put a script in another language in `files`, and call it.",
+    }
+}
 
 /// The most that is decompressed of a file that these checks look into.
 const FILE_BYTES: usize = 16 << 10;

@@ -6,11 +6,28 @@ use nodeadm_api::spec::Spec;
 use serde_json::Value;
 
 use super::{List, text_of};
-use crate::rules::files::normalised;
+use crate::rules::host::files::normalised;
 use crate::shell::{Command, UNKNOWN};
 use crate::{Certainty, Findings, rules};
 use nodeadm_node::FieldPath;
 use nodeadm_node::containerd::{CRI_PLUGIN, IMAGES_PLUGIN, is_schema_3};
+
+declare_rules! {
+    PAUSE_IMAGE "pause-image" Warning {
+        summary: "A command hides or deletes the pause image, without which no pod starts.",
+        reason: "The AMI keeps the pause image only in `/var/lib/containerd`, under a name that no registry serves.",
+        example: ["preNodeadmCommands: [mount /dev/nvme1n1 /var/lib/containerd]"],
+        fix: "Copy the folder's content over first. Or afterwards start containerd, and run `ctr --namespace k8s.io \
+            images import /etc/eks/pause.tar`.",
+    }
+    CONTAINERD_ROOT "containerd-root" Error {
+        summary: "Moving containerd's root loses the pause image.",
+        reason: "The AMI keeps the pause image only in `/var/lib/containerd`. With another root no pod starts, and the \
+            node stays NotReady.",
+        example: [r#"containerd: {config: 'root = "/data/containerd"'}"#],
+        fix: "Copy that folder to the new root in `preNodeadmCommands`, or use `instance.localStorage`.",
+    }
+}
 
 const ROOT: &str = "/var/lib/containerd";
 const IMPORT: &str = "run ctr --namespace k8s.io images import /etc/eks/pause.tar";

@@ -7,6 +7,16 @@ use crate::shell::Command;
 use crate::{Certainty, Findings, rules};
 use nodeadm_node::FieldPath;
 
+declare_rules! {
+    SWAP "swap" Error {
+        summary: "Swap is turned on, and failSwapOn is not false, so kubelet would not start.",
+        reason: "By default kubelet exits on a host that has swap. Swap that is turned on after kubelet has started \
+            stops it at its next start.",
+        example: ["preNodeadmCommands: [swapon /dev/nvme1n1]"],
+        fix: "Set `kubelet.config.failSwapOn` to `false`.",
+    }
+}
+
 pub fn check(spec: &Spec, lists: &[List], findings: &mut Findings) {
     // Each place that turns swap on, and whether it is sure to do so before kubelet starts.
     let mut places: Vec<(FieldPath, bool)> = Vec::new();

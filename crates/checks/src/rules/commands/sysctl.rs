@@ -5,10 +5,20 @@ use std::collections::BTreeMap;
 use nodeadm_api::spec::Spec;
 
 use super::{List, is_turned_off, text_of};
-use crate::rules::files::normalised;
+use crate::rules::host::files::normalised;
 use crate::shell::Command;
 use crate::{Findings, rules};
 use nodeadm_node::FieldPath;
+
+declare_rules! {
+    SYSCTL "sysctl" Warning {
+        summary: "A kernel setting is given another value than kubelet requires.",
+        reason: "nodeadm sets `protectKernelDefaults`, with which kubelet exits unless six kernel settings have the \
+            values that it wants.",
+        example: ["preNodeadmCommands: [sysctl -w vm.overcommit_memory=2]"],
+        fix: "Leave that setting out, or set `kubelet.config.protectKernelDefaults` to `false`.",
+    }
+}
 
 const REQUIRED: [(&str, i64); 6] = [
     ("vm.overcommit_memory", 1),

@@ -14,6 +14,15 @@ use nodeadm_node::containerd::tables::{Reader, plugin_ids};
 use nodeadm_node::quoted;
 use nodeadm_node::suggest;
 
+declare_rules! {
+    CONTAINERD_VALUE "containerd-value" Error {
+        summary: "A containerd setting has a type or value with which no Node appears.",
+        reason: "containerd does not start, or does not serve kubelet where kubelet looks for it.",
+        example: [r#"containerd: {config: 'oom_score = "-999"'}"#],
+        fix: "Give the type or value that the message names.",
+    }
+}
+
 const SOCKET: &str = "/run/containerd/containerd.sock";
 const SNAPSHOTTER_PREFIX: &str = "io.containerd.snapshotter.v1.";
 

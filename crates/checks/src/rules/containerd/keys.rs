@@ -10,6 +10,21 @@ use nodeadm_node::containerd::tables::{ANY_ITEM, Key, Reader, TABLES};
 use nodeadm_node::containerd::{CRI_PLUGIN, IMAGES_PLUGIN};
 use nodeadm_node::{FieldPath, Segment, suggest};
 
+declare_rules! {
+    CONTAINERD_KEY "containerd-key" Warning {
+        summary: "containerd does not know a key in that table, and ignores it.",
+        reason: "containerd starts, but without the setting. Keys moved between the schemas, so one is often in the \
+            wrong table.",
+        example: [
+            "containerd:",
+            "  config: |",
+            r#"    [plugins."io.containerd.grpc.v1.cri"]"#,
+            "    discard_unpacked_layers = false",
+        ],
+        fix: "Move the key to the table that the message names, or correct it.",
+    }
+}
+
 /// A top-level key keeps the rule that release 0.1 gave it, which `ignoreChecks` may name.
 pub fn rule_for_unknown_key(within_document: &FieldPath) -> &'static Rule {
     if within_document.0.len() == 1 { &rules::CONTAINERD_UNUSUAL } else { &rules::CONTAINERD_KEY }

@@ -9,6 +9,36 @@ use nodeadm_node::FieldPath;
 use nodeadm_node::containerd::tables::Reader;
 use nodeadm_node::containerd::{DEFAULT_HOSTS_DIRECTORIES, HOSTS_DIRECTORY};
 
+declare_rules! {
+    CONTAINERD_REGISTRY "containerd-registry" Error {
+        summary: "Inline registry mirrors or TLS settings stop the CRI plugin from loading, or are ignored.",
+        reason: "nodeadm sets `config_path`, and containerd does not take the older inline settings beside that.",
+        example: [
+            "containerd:",
+            "  config: |",
+            r#"    [plugins."io.containerd.grpc.v1.cri".registry.mirrors."docker.io"]"#,
+            r#"    endpoint = ["https://cache.example.com"]"#,
+        ],
+        fix: "Give the mirrors in `containerd.registries`.",
+    }
+    REGISTRY "registry" Fatal {
+        summary: "A registry's host or a mirror's URL is malformed or repeated.",
+        reason: "containerd would match no image with the host, or ignore the whole `hosts.toml`.",
+        example: [r#"containerd: {registries: [{host: "https://docker.io"}]}"#],
+        fix: "Give each host once, as it stands in an image's name. Give each mirror as an http or https URL without a \
+            login.",
+    }
+    MIRROR_SKIPPED "mirror-skipped" Warning {
+        summary: "Image pulls would go past the registry mirrors.",
+        reason: "Pulls would go to the registry itself, and meet its rate limits or fail where it cannot be reached.",
+        example: [
+            "containerd:",
+            r#"  registries: [{host: registry-1.docker.io, mirrors: [{url: "https://cache.example.com"}]}]"#,
+        ],
+        fix: "Change the setting as the message says. Docker Hub's host is `docker.io`.",
+    }
+}
+
 const HUB: &str = "docker.io";
 const HUB_SERVERS: [&str; 4] = ["registry-1.docker.io", "index.docker.io", "registry.hub.docker.com", "hub.docker.com"];
 

@@ -12,6 +12,28 @@ use crate::rules::{CONTAINERD_UNUSUAL, NO_EFFECT, RUNTIME_SPEC_NUMBER, RUNTIME_S
 use nodeadm_node::containerd::tables::{Kind, TABLES};
 use nodeadm_node::{FieldPath, Segment, suggest};
 
+declare_rules! {
+    RUNTIME_SPEC_NUMBER "runtime-spec-number" Error {
+        summary: "A number in baseRuntimeSpec does not survive nodeadm's merge.",
+        reason: "nodeadm's merge turns each number into a float. The usual value for no limit is then rounded past 64 \
+            bits.",
+        example: [
+            "containerd:",
+            "  baseRuntimeSpec: {process: {rlimits: [{type: RLIMIT_NOFILE, hard: 18446744073709551615}]}}",
+        ],
+        fix: "Give 9007199254740992 or less.",
+    }
+    RUNTIME_SPEC_VALUE "runtime-spec-value" Error {
+        summary: "A value in baseRuntimeSpec is one that containerd cannot read, or with which no container starts.",
+        reason: "containerd decodes the base runtime spec as it starts, and runc applies it to every container.",
+        example: [
+            "containerd:",
+            "  baseRuntimeSpec: {process: {rlimits: [{type: RLIMIT_NOFILE, soft: 65536, hard: 1024}]}}",
+        ],
+        fix: "Give the type or value that the message names.",
+    }
+}
+
 const FILE: &str = "/etc/containerd/base-runtime-spec.json";
 /// The largest number that comes out of nodeadm's merge unchanged, along with all below it.
 const LARGEST_EXACT: u64 = 1 << 53;

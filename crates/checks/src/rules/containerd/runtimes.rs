@@ -14,6 +14,21 @@ use nodeadm_node::containerd::{CRI_PLUGIN, IMAGES_PLUGIN};
 use nodeadm_node::quoted;
 use nodeadm_node::suggest;
 
+declare_rules! {
+    CONTAINERD_UNUSUAL "containerd-unusual" Warning {
+        summary: "A containerd or runtime-spec setting is unusual.",
+        reason: "containerd starts, but the setting is ignored or is likely to keep pods from running as they \
+            should.",
+        example: [
+            "containerd:",
+            "  config: |",
+            r#"    [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc.options]"#,
+            "    SystemdCgroup = false",
+        ],
+        fix: "Change the setting as the message says.",
+    }
+}
+
 const RUNC_TYPE: &str = "io.containerd.runc.v2";
 /// The one type for which containerd 1.7 takes its oldest settings.
 const LEGACY_TYPE: &str = "io.containerd.runtime.v1.linux";

@@ -7,6 +7,16 @@ use nodeadm_node::containerd::tables::{Reader, TABLES};
 use nodeadm_node::containerd::{CRI_PLUGIN, is_version_1};
 use nodeadm_node::quoted;
 
+declare_rules! {
+    CONTAINERD_SCHEMA "containerd-schema" Error {
+        summary: "containerd.config mixes schemas, or uses one that the node's containerd lacks.",
+        reason: "nodeadm picks schema 2 or 3 by the plugin names in your text, and not by `version`. containerd \
+            ignores settings of the other schema, or does not start.",
+        example: [r#"containerd: {config: "version = 3"}"#],
+        fix: "Leave `version` out, and use the full plugin names of one schema.",
+    }
+}
+
 const NEWEST_SCHEMA: i64 = 3;
 
 /// False if the tables do not tell how the rest would be read.

@@ -4,7 +4,7 @@ use nodeadm_api::spec::JsonObject;
 use serde_json::Value;
 
 use super::document::{self, Document, Unread};
-use crate::rules::written::Written;
+use crate::rules::host::written::Written;
 use crate::{Certainty, Findings, rules};
 use nodeadm_node::quoted;
 use nodeadm_node::{FieldPath, Segment, limits};

@@ -9,9 +9,9 @@ use super::document::Document;
 use super::file::{DropIn, Parser, merge};
 use super::{Layer, Merged};
 use crate::Findings;
-use crate::rules::files::normalised;
+use crate::rules::host::files::normalised;
 use crate::rules::kubelet::LAST_WITH_OLD_DROP_INS;
-use crate::rules::written::WrittenFiles;
+use crate::rules::host::written::WrittenFiles;
 use nodeadm_node::kubelet::defaults;
 
 const FOLDER: &str = "/etc/kubernetes/kubelet/config.json.d";

@@ -15,7 +15,7 @@ use std::borrow::Cow;
 use nodeadm_api::spec::Spec;
 use serde_json::Value;
 
-use super::written::WrittenFiles;
+use crate::rules::host::written::WrittenFiles;
 use crate::rules::{self, Level, Rule};
 use crate::{Certainty, Finding, Findings};
 use file::{DropIn, Parser};
@@ -24,6 +24,32 @@ use nodeadm_node::kubelet::{flags, tables};
 use nodeadm_node::resolve::{Node, is_within_limits};
 use nodeadm_node::{FieldPath, Inputs, Segment};
 pub use userdata_part::merge_node_config;
+
+declare_rules! {
+    DROP_IN "drop-in" Error {
+        summary: "nodeadm or kubelet cannot read one of its drop-in files, and stops.",
+        reason: "Each of them reads every file in its drop-in folder, and one that it cannot decode keeps the node \
+            from joining.",
+        example: [
+            "files:",
+            "- path: /etc/eks/nodeadm.d/20-pids.yaml",
+            r#"  content: "kubelet: {config: {podPidsLimit: 2048}}""#,
+        ],
+        fix: "Give the file the `apiVersion`, `kind` and types that the message names, or move its settings into the \
+            spec.",
+    }
+    DROP_IN_IGNORED "drop-in-ignored" Warning {
+        summary: "A drop-in file for nodeadm or kubelet, or a field in one, is never read.",
+        reason: "nodeadm reads only `.yaml`, `.yml` and `.json` files, and only its own fields in them. Kubelet reads \
+            only `.conf` files, and none while `kubelet.config` is empty.",
+        example: [
+            "files:",
+            "- path: /etc/kubernetes/kubelet/config.json.d/50-pids.json",
+            r#"  content: '{"podPidsLimit": 2048}'"#,
+        ],
+        fix: "Rename the file, or move its settings into the spec.",
+    }
+}
 
 /// nodeadm stops at these in its first phase, before any file is written, so that no file can mend them.
 const BEFORE_FILES: [&Rule; 3] = [&rules::CONTAINERD_TOML, &rules::CONTAINERD_SCHEMA, &rules::CLUSTER_OUTPOST];

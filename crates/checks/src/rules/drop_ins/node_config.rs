@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::file::{DropIn, Parser, merge};
 use super::{Layer, Merged};
-use crate::rules::written::WrittenFiles;
+use crate::rules::host::written::WrittenFiles;
 use crate::{Findings, rules};
 use nodeadm_node::encoding::from_base64;
 use nodeadm_node::{FieldPath, Inputs, stack, suggest};

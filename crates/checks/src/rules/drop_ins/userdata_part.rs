@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::document::{self, Unread};
 use super::file::DropIn;
 use super::{Merged, node_config};
-use crate::rules::written::Written;
+use crate::rules::host::written::Written;
 use crate::{Findings, rules};
 use nodeadm_node::{FieldPath, Inputs, limits};
 

@@ -10,6 +10,31 @@ use nodeadm_node::capacity::settings::{
 };
 use nodeadm_node::capacity::{Capacity, InstanceType, Sizing, mib_reserved_for, overrides};
 
+declare_rules! {
+    INSTANCE_TOO_SMALL "instance-too-small" Error {
+        summary: "An instance type lacks the memory, CPUs, disks or addresses that the spec needs.",
+        reason: "Kubelet does not start when more is reserved than the instance has, and nodeadm fails on RAID10 with \
+            one to three disks. A lack of addresses only warns, since the node joins.",
+        example: [
+            "kubelet: {config: {systemReserved: {memory: 8Gi}}}",
+            "# AWSMachineTemplate",
+            "spec: {template: {spec: {instanceType: m5.large}}}",
+        ],
+        fix: "Reserve less, allow fewer pods, or use a larger type.",
+    }
+    POD_RESERVATION "pod-reservation" Warning {
+        summary: "The pod limit and the memory that nodeadm reserves for pods are far apart.",
+        reason: "nodeadm reserves memory for the pod count that it works out itself, and not for `maxPods`. Too little \
+            lets a full node starve kubelet, and an expression without a cap wastes memory.",
+        example: [
+            "kubelet: {config: {maxPods: 250}}",
+            "# AWSMachineTemplate",
+            "spec: {template: {spec: {instanceType: m5.large}}}",
+        ],
+        fix: "Set the limit with `kubelet.podCapacity`, or set `kubeReserved.memory` yourself.",
+    }
+}
+
 /// The AMI's script fails on fewer, unless there is none at all.
 const RAID10_DISKS: u32 = 4;
 /// The share of the nominal memory, in thousandths, that the kernel and the firmware may keep. It is Karpenter's estimate.

@@ -1,13 +1,56 @@
 //! Settings in CAPA's and Cluster API's objects that keep good userdata from working.
 
-mod instance_types;
-mod operating_system;
+pub(crate) mod autoscaler;
+pub(super) mod instance_types;
+pub(super) mod operating_system;
+pub(crate) mod shared_group;
 
 use nodeadm_api::spec::{Spec, UpdatePolicy};
 use nodeadm_api::views::{Infrastructure, MachineGroup};
 
 use crate::{Finding, Findings, rules};
 use nodeadm_node::{FieldPath, quoted};
+
+declare_rules! {
+    CAPA_SECRETS_MANAGER "capa-secrets-manager" Warning {
+        summary: "The AWSMachineTemplate lacks cloudInit.insecureSkipSecretsManager.",
+        reason: "CAPA then replaces the userdata with a script that downloads it. nodeadm finds no NodeConfig, and no \
+            node joins.",
+        example: ["# AWSMachineTemplate", "spec: {template: {spec: {cloudInit: {insecureSkipSecretsManager: false}}}}"],
+        fix: "Set it to `true`. To keep secrets out of userdata, set `secretsManager.mode` to `Fetch` in the config.",
+    }
+    AMI_LOOKUP "ami-lookup" Warning {
+        summary: "The machine template or pool looks up an Amazon Linux 2 image, or passes no userdata.",
+        reason: "Amazon Linux 2, which CAPA looks up by default, has no nodeadm. A managed node group without a launch \
+            template gets no userdata.",
+        example: ["# AWSMachineTemplate", "spec: {template: {spec: {ami: {eksLookupType: AmazonLinux}}}}"],
+        fix: "Set `ami.eksLookupType` to `AmazonLinux2023`. Give a managed node group an `awsLaunchTemplate`.",
+    }
+    AMI_TYPE "ami-type" Warning {
+        summary: "A managed node group looks its image up, and its amiType is not CUSTOM, so EKS refuses it.",
+        reason: "CAPA puts the image that it looked up in the launch template, and EKS takes such a template only with \
+            the type `CUSTOM`.",
+        example: ["# AWSManagedMachinePool", "spec: {amiType: AL2023_x86_64_STANDARD}"],
+        fix: "Make a new pool with `amiType: CUSTOM`, since CAPA does not let the field change.",
+    }
+    METADATA_DISABLED "metadata-disabled" Warning {
+        summary: "The instance metadata service, from which nodeadm reads its configuration, is off.",
+        reason: "nodeadm could not read the userdata, so no node would join.",
+        example: [
+            "# AWSMachineTemplate",
+            "spec: {template: {spec: {instanceMetadataOptions: {httpEndpoint: disabled}}}}",
+        ],
+        fix: "Set `httpEndpoint` to `enabled`. `httpPutResponseHopLimit: 1` keeps most pods from the service.",
+    }
+    REPLACE_DISABLED "replace-disabled" Warning {
+        summary: "updatePolicy is Replace, but the node group is set not to replace nodes.",
+        reason: "The provider replaces nodes through the group's own rollout. With that turned off, old nodes keep the \
+            old spec.",
+        example: ["updatePolicy: Replace", "# MachineDeployment", "spec: {rollout: {strategy: {type: OnDelete}}}"],
+        fix: "Use the strategy `RollingUpdate`, or remove a pool's `refreshPreferences.disable`. Or set `updatePolicy` \
+            to `NewNodes`.",
+    }
+}
 
 /// Checks the machine template or pool, whose kind is `kind`.
 pub fn check(kind: &str, object: &Infrastructure, spec: &Spec, findings: &mut Findings) {

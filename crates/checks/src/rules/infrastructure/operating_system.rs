@@ -5,6 +5,15 @@ use nodeadm_api::views::{Infrastructure, InstanceSpec};
 use crate::{Findings, rules};
 use nodeadm_node::{FieldPath, quoted};
 
+declare_rules! {
+    OPERATING_SYSTEM "operating-system" Warning {
+        summary: "An amiType or an image lookup names an operating system that does not run nodeadm.",
+        reason: "Nothing in such an image reads this userdata, so no node would join.",
+        example: ["# AWSManagedMachinePool", "spec: {amiType: BOTTLEROCKET_x86_64}"],
+        fix: "Use an image of Amazon Linux 2023.",
+    }
+}
+
 /// As they stand in the name of an image or in an `amiType`, whatever the case.
 const OTHER_SYSTEMS: [&str; 4] = ["Bottlerocket", "Windows", "Ubuntu", "Flatcar"];
 /// Its CRD gives this to every managed node group that names no other.

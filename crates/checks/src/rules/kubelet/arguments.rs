@@ -11,6 +11,34 @@ use nodeadm_node::kubelet::tables::Table;
 use nodeadm_node::quoted;
 use nodeadm_node::{FieldPath, credentials};
 
+declare_rules! {
+    KUBELET_FLAG_SYNTAX "kubelet-flag-syntax" Error {
+        summary: "The flags have an open quote, a line break, a stray word or a missing value.",
+        reason: "nodeadm joins the flags into one line, which systemd splits again. Kubelet then does not start, or \
+            later flags are lost.",
+        example: ["kubelet: {flags: [--register-node false]}"],
+        fix: "Write each flag as `--flag=value`, in an item of its own, and quote a value that has spaces.",
+    }
+    KUBELET_FLAG_BACKSLASH "kubelet-flag-backslash" Warning {
+        summary: "A flag holds a backslash, which systemd removes.",
+        reason: "Kubelet gets the flag without the backslash, so it escapes nothing.",
+        example: [r"kubelet: {flags: ['--node-labels=team\=data']}"],
+        fix: "Use quotes instead.",
+    }
+    KUBELET_FLAG_UNKNOWN "kubelet-flag-unknown" Error {
+        summary: "This version's kubelet has no such flag.",
+        reason: "Kubelet exits on a flag that it does not know, and Kubernetes removes flags over time.",
+        example: ["kubelet: {flags: [--container-runtime=remote]}"],
+        fix: "Remove the flag, or correct its name.",
+    }
+    KUBELET_FLAG_VALUE "kubelet-flag-value" Error {
+        summary: "A flag's value cannot be parsed.",
+        reason: "Kubelet exits on a value that is not of the flag's type.",
+        example: ["kubelet: {flags: [--eviction-hard=memory.available=1Gi]}"],
+        fix: "Give the form that the message names, here `memory.available<1Gi`.",
+    }
+}
+
 /// One that kubelet knows, with a value that it can parse.
 pub struct Flag {
     pub name: String,

@@ -9,6 +9,21 @@ use nodeadm_node::FieldPath;
 use nodeadm_node::kubelet::tables::Table;
 use nodeadm_node::kubelet::{defaults, go};
 
+declare_rules! {
+    KUBELET_CONFIG_UNKNOWN "kubelet-config-unknown" Error {
+        summary: "This version's kubelet has no such config key, and ignores it.",
+        reason: "The node would join and look healthy, but without the setting.",
+        example: ["kubelet: {config: {podPidLimit: 1024}}"],
+        fix: "Correct the key, or remove it.",
+    }
+    KUBELET_CONFIG_TYPE "kubelet-config-type" Error {
+        summary: "A config value is of the wrong type.",
+        reason: "Kubelet cannot decode its config, and does not start.",
+        example: ["kubelet: {config: {shutdownGracePeriod: 1d}}"],
+        fix: "Give the type that the message names. A duration has no unit above hours, so write `24h` here.",
+    }
+}
+
 /// Returns the part of the config that is sound, so that no later rule trips over the rest.
 pub fn check(config: &JsonObject, minor: u32, findings: &mut Findings) -> JsonObject {
     let path = FieldPath::of("kubelet.config");

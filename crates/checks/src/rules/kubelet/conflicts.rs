@@ -6,6 +6,21 @@ use super::STOPS;
 use super::settings::Settings;
 use crate::{Findings, rules};
 
+declare_rules! {
+    KUBELET_GATE_NEEDED "kubelet-gate-needed" Error {
+        summary: "A setting needs a feature gate that is off.",
+        reason: "Kubelet does not start with a setting whose feature is off. The setting may be one of nodeadm's.",
+        example: ["kubelet: {flags: [--feature-gates=RotateKubeletServerCertificate=false]}"],
+        fix: "Turn the gate on, or remove the setting.",
+    }
+    KUBELET_CONFLICT "kubelet-conflict" Error {
+        summary: "A setting conflicts with another, or with one of nodeadm's defaults.",
+        reason: "Kubelet validates your settings together with those that nodeadm adds, and exits if two disagree.",
+        example: ["kubelet: {config: {shutdownGracePeriod: 10s}}"],
+        fix: "Set both of the settings that the message names.",
+    }
+}
+
 pub fn check(settings: &Settings, findings: &mut Findings) {
     needed_gates(settings, findings);
     let number = |field: &str| settings.number(field).unwrap_or_default();

@@ -1,14 +1,14 @@
 //! Kubelet's flags and config, judged for a Kubernetes version and after merging with nodeadm's defaults.
 
-mod arguments;
-mod config;
-mod conflicts;
+pub(super) mod arguments;
+pub(super) mod config;
+pub(super) mod conflicts;
 mod flag_values;
 mod managers;
-mod node;
-mod resources;
+pub(super) mod node;
+pub(super) mod resources;
 mod settings;
-mod values;
+pub(super) mod values;
 
 use nodeadm_api::spec::Kubelet;
 
@@ -18,6 +18,23 @@ use nodeadm_node::kubelet::tables::{self, Table};
 use nodeadm_node::quoted;
 use nodeadm_node::{FieldPath, suggest};
 use settings::Settings;
+
+declare_rules! {
+    MAX_PODS_EXPRESSION "max-pods-expression" Error {
+        summary: "maxPodsExpression fails, so nodeadm silently uses its standard value.",
+        reason: "The node would join with another pod limit than the one you meant. nodeadm's CEL has no extensions, \
+            such as `min`.",
+        example: [r#"kubelet: {maxPodsExpression: "min(max_pods, 110)"}"#],
+        fix: "Use `kubelet.podCapacity`, or write plain CEL, such as `max_pods < 110 ? max_pods : 110`.",
+    }
+    POD_CAPACITY "pod-capacity" Fatal {
+        summary: "kubelet.podCapacity is out of range, or is given beside another pod limit.",
+        reason: "`podCapacity` becomes the `maxPodsExpression`, so it cannot stand beside another expression or \
+            `maxPods`.",
+        example: ["kubelet: {podCapacity: {limit: 0}}"],
+        fix: "Give a limit of 1 or more, and only one source of the pod limit.",
+    }
+}
 
 /// Later kubelets match a drop-in's keys by case, and fill in their defaults after merging it.
 pub(super) const LAST_WITH_OLD_DROP_INS: u32 = 31;

@@ -13,6 +13,52 @@ use nodeadm_node::kubelet::names::{KEY_SYNTAX, VALUE_SYNTAX, is_key, is_value};
 use nodeadm_node::kubelet::taints::{self, Taint};
 use nodeadm_node::quoted;
 
+declare_rules! {
+    KUBELET_LABEL "kubelet-label" Error {
+        summary: "A label is malformed, or in a namespace that a kubelet may not set.",
+        reason: "Kubelet does not start with such a label. Most labels under `kubernetes.io` and `k8s.io` are kept for \
+            the control plane.",
+        example: [r#"kubelet: {labels: {node-role.kubernetes.io/worker: ""}}"#],
+        fix: "Use a domain of your own. Put `node-role` and `node-restriction` labels on the Machine, from which \
+            Cluster API copies them.",
+    }
+    KUBELET_TAINT "kubelet-taint" Error {
+        summary: "A taint is malformed or repeated.",
+        reason: "Kubelet or the API server refuses the taint, so the Node does not register.",
+        example: ["kubelet: {flags: [--register-with-taints=dedicated=gpu:NoShedule]}"],
+        fix: "Write `key=value:effect`, and give each pair of key and effect once.",
+    }
+    KUBELET_DOUBTFUL "kubelet-doubtful" Warning {
+        summary: "A setting replaces something that nodeadm computes or that the node relies on.",
+        reason: "The node may still work, but it loses a value that nodeadm chose for it. A flag replaces a whole map, \
+            where the config is merged by key.",
+        example: ["kubelet: {flags: [--eviction-hard=memory.available<1Gi]}"],
+        fix: "Remove the setting, or move it to `kubelet.config`.",
+    }
+    LABEL_FIELD "label-field" Fatal {
+        summary: "An entry of kubelet.labels is not a label.",
+        reason: "The labels are joined into one flag, in which a malformed one would change the others or stop \
+            kubelet.",
+        example: [r#"kubelet: {labels: {team: "data,web"}}"#],
+        fix: "Keep to Kubernetes' syntax: up to 63 letters, digits, `-`, `_` or `.`, and an optional domain before the \
+            key.",
+    }
+    LABEL_METADATA "label-metadata" Fatal {
+        summary: "An entry of kubelet.labelsFromMetadata names a path that is not offered.",
+        reason: "Anyone who can list Nodes reads their labels, so only paths that cannot hold a credential are \
+            offered.",
+        example: ["kubelet: {labelsFromMetadata: {example.com/address: local-ipv4}}"],
+        fix: "Use one of the paths that the message lists.",
+    }
+    TAINT_FOLDED "taint-folded" Fatal {
+        summary: "A taint that has to be folded with others is malformed.",
+        reason: "Kubelet takes only its last source of taints, so the provider joins them all into one flag. A \
+            malformed taint cannot be written there.",
+        example: [r#"kubelet: {taints: [{key: "gpu only", effect: NoSchedule}]}"#],
+        fix: "Give the taint's key and value in the syntax of a label.",
+    }
+}
+
 /// Beside the `node.` and `kubelet.` namespaces, a kubelet may set only these of Kubernetes' labels.
 const SETTABLE: [&str; 10] = [
     "beta.kubernetes.io/arch",

@@ -8,6 +8,16 @@ use nodeadm_node::kubelet::go;
 use nodeadm_node::quoted;
 use nodeadm_node::suggest;
 
+declare_rules! {
+    KUBELET_LATE_FAILURE "kubelet-late-failure" Error {
+        summary: "Kubelet accepts a setting at first and fails on it later, or the Node never registers.",
+        reason: "Kubelet parses some settings only after it has validated its config. It then exits, or runs without \
+            registering.",
+        example: ["kubelet: {config: {evictionSoft: {memory.available: 500Mi}}}"],
+        fix: "Correct the setting as the message says. Here, add `evictionSoftGracePeriod`.",
+    }
+}
+
 const SIGNALS: [&str; 9] = [
     "memory.available",
     "nodefs.available",

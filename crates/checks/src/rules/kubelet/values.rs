@@ -11,6 +11,34 @@ use nodeadm_node::kubelet::tables::Table;
 use nodeadm_node::quoted;
 use nodeadm_node::suggest;
 
+declare_rules! {
+    KUBELET_GATE_UNKNOWN "kubelet-gate-unknown" Error {
+        summary: "This version's kubelet has no such feature gate.",
+        reason: "Kubelet does not start with a gate that it does not know. Kubernetes removes a gate some versions \
+            after its feature is stable.",
+        example: ["kubelet: {config: {featureGates: {DynamicKubeletConfig: true}}}"],
+        fix: "Remove the gate, or correct its name.",
+    }
+    KUBELET_GATE_LOCKED "kubelet-gate-locked" Error {
+        summary: "A feature gate is locked to the other value.",
+        reason: "Once a feature is stable its gate cannot be changed, and kubelet does not start if you try.",
+        example: ["kubelet: {config: {featureGates: {SidecarContainers: false}}}"],
+        fix: "Remove the gate.",
+    }
+    KUBELET_VALUE "kubelet-value" Error {
+        summary: "A setting is outside the values that kubelet takes.",
+        reason: "Kubelet validates its config as it starts, and exits on such a value.",
+        example: ["kubelet: {config: {memorySwap: {swapBehavior: UnlimitedSwap}}}"],
+        fix: "Give one of the values that the message names.",
+    }
+    KUBELET_IGNORED "kubelet-ignored" Error {
+        summary: "Kubelet accepts a setting and silently does not apply it.",
+        reason: "The node would join and look healthy, but without the setting.",
+        example: ["kubelet: {config: {clusterDNS: [dns.example.com]}}"],
+        fix: "Give the setting in the form that the message names, here an IP address.",
+    }
+}
+
 const MOST: f64 = f64::INFINITY;
 
 /// Field, least, most. Durations are in seconds.

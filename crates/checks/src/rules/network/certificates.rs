@@ -9,6 +9,28 @@ use nodeadm_node::encoding::from_base64;
 use nodeadm_node::facts::PLACEHOLDER_CERTIFICATE;
 use nodeadm_node::resolve::{BEGIN, END};
 
+declare_rules! {
+    CERTIFICATE "certificate" Fatal {
+        summary: "A trusted CA or a mirror's CA holds no PEM certificate.",
+        reason: "The node would not trust the CA, and connections that rely on it would fail.",
+        example: ["trustedCAs: [{content: MIIBszCCAVmgAwIBAgIU}]"],
+        fix: "Give the text from `-----BEGIN CERTIFICATE-----` to the end line.",
+    }
+    CERTIFICATE_X509 "certificate-x509" Error {
+        summary: "A PEM block does not hold an X.509 certificate.",
+        reason: "The block has the right first and last lines, but what is between them is cut short or is something \
+            else.",
+        example: [
+            "trustedCAs:",
+            "- content: |",
+            "    -----BEGIN CERTIFICATE-----",
+            "    MIIBszCCAVmgAwIBAgIU",
+            "    -----END CERTIFICATE-----",
+        ],
+        fix: "Copy the certificate again, whole. `openssl x509 -noout` must take it.",
+    }
+}
+
 /// Reports the first block that is damaged. No finding quotes one.
 pub fn check(pem: &str, consequence: &str, path: &FieldPath, findings: &mut Findings) {
     if pem.trim() == PLACEHOLDER_CERTIFICATE.trim() {

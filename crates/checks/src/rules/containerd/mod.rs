@@ -1,12 +1,12 @@
 //! containerd's config and base runtime spec, as nodeadm merges them with its own and the node's containerd reads them.
 
 mod config;
-mod daemon;
-mod keys;
-mod mirrors;
-mod runtime_spec;
-mod runtimes;
-mod schema;
+pub(super) mod daemon;
+pub(super) mod keys;
+pub(super) mod mirrors;
+pub(super) mod runtime_spec;
+pub(super) mod runtimes;
+pub(super) mod schema;
 mod types;
 
 use nodeadm_api::spec::Spec;
@@ -16,6 +16,16 @@ use crate::{Findings, rules};
 use config::Config;
 use nodeadm_node::containerd::tables::Reader;
 use nodeadm_node::containerd::{is_schema_3, is_version_1};
+
+declare_rules! {
+    CONTAINERD_TOML "containerd-toml" Error {
+        summary: "containerd.config is not TOML.",
+        reason: "nodeadm parses the text to merge it with its own. It fails before any file is written or any command \
+            runs.",
+        example: [r#"containerd: {config: "root = /data/containerd"}"#],
+        fix: "Correct the line that the message names. A string needs quotes.",
+    }
+}
 
 /// containerd 2.2 and later import every file here.
 const DROP_INS: &str = "/etc/containerd/conf.d";

@@ -6,10 +6,27 @@ use std::net::{IpAddr, Ipv4Addr};
 use ipnet::IpNet;
 use nodeadm_api::spec::Spec;
 
-use super::written::WrittenFiles;
+use crate::rules::host::written::WrittenFiles;
 use crate::{Findings, rules};
 use nodeadm_node::FieldPath;
 use nodeadm_node::kubelet::flags;
+
+declare_rules! {
+    PROXY "proxy" Fatal {
+        summary: "A proxy's URL or a noProxy entry is malformed.",
+        reason: "Every service on the node gets these values, so every request would fail.",
+        example: [r#"proxy: {https: "proxy.example.com:3128"}"#],
+        fix: "Start the URL with `http://` or `https://`. Give hosts, domains or ranges in `noProxy`.",
+    }
+    PROXY_BY_HAND "proxy-by-hand" Warning {
+        summary: "A proxy is set without spec.proxy, and addresses that must bypass it are missing from NO_PROXY.",
+        reason: "The node would send the proxy its requests for instance metadata and for its own network, which the \
+            proxy cannot answer for it.",
+        example: [r#"instance: {environment: {default: {HTTP_PROXY: "http://proxy.example.com:3128"}}}"#],
+        fix: "Use `proxy`, which works the list out. Or list `169.254.169.254`, the API server and the VPC's ranges in \
+            `NO_PROXY`.",
+    }
+}
 
 const METADATA: IpAddr = IpAddr::V4(Ipv4Addr::new(169, 254, 169, 254));
 
@@ -88,7 +105,7 @@ impl Environment {
     }
 }
 
-pub(super) fn check(spec: &Spec, files: &WrittenFiles, findings: &mut Findings) {
+pub fn check(spec: &Spec, files: &WrittenFiles, findings: &mut Findings) {
     // A command may work the list out at boot.
     if spec.pre_commands().1.iter().any(|command| command.contains("NO_PROXY") || command.contains("no_proxy")) {
         return;

@@ -11,9 +11,9 @@ use nodeadm_node::{FieldPath, Segment};
 const PLACEHOLDER: &[u8] = b"PLACEHOLDER-";
 
 /// By normalised path.
-pub(super) type WrittenFiles = BTreeMap<String, Written>;
+pub type WrittenFiles = BTreeMap<String, Written>;
 
-pub(super) struct Written {
+pub struct Written {
     /// The last entry of `files` that writes it.
     pub origin: FieldPath,
     /// `None` if it comes from S3, or from a value that is not at hand.
@@ -23,7 +23,7 @@ pub(super) struct Written {
 }
 
 /// The files below /etc, with each `append` applied.
-pub(super) fn files(spec: &Spec, node: &Node) -> WrittenFiles {
+pub fn files(spec: &Spec, node: &Node) -> WrittenFiles {
     let mut written = WrittenFiles::new();
     let (late, early): (Vec<_>, Vec<_>) = node.files.iter().partition(|file| file.deferred);
     for file in early.into_iter().chain(late) {

@@ -7,6 +7,17 @@ use serde_json::{Value, json};
 use crate::{Findings, rules};
 use nodeadm_node::FieldPath;
 
+declare_rules! {
+    CAPA_PRUNES "capa-prunes" Warning {
+        summary: "An object in the shared API group uses a field that CAPA 2.11's schema lacks.",
+        reason: "CAPA 2.11 installs its own CRDs under the same names. The API server would then silently drop the \
+            fields that they lack.",
+        example: ["updatePolicy: Replace", "# NodeadmConfigTemplate", "apiVersion: bootstrap.cluster.x-k8s.io/v1beta2"],
+        fix: "Move the object to this provider's own API group, with `kubectl nodeadm migrate`, before you upgrade \
+            CAPA.",
+    }
+}
+
 const SPEC: &[&str] =
     &["kubelet", "containerd", "featureGates", "preNodeadmCommands", "files", "users", "ntp", "diskSetup", "mounts"];
 const FILE: &[&str] = &["path", "owner", "permissions", "encoding", "append", "content", "contentFrom"];

@@ -14,6 +14,23 @@ use nodeadm_node::autoscaler::{KEYS, NextNode};
 use nodeadm_node::kubelet::taints::Taint;
 use nodeadm_node::{FieldPath, quoted};
 
+declare_rules! {
+    SCALE_FROM_ZERO "scale-from-zero" Warning {
+        summary: "A group can scale from zero, and the autoscaler's annotations on it are missing or stale.",
+        reason: "While a group has no node, cluster-autoscaler knows its labels, taints and pod limit only from \
+            annotations. Without them, pods stay Pending or useless nodes start.",
+        example: [
+            "kubelet: {labels: {team: data}}",
+            "# MachineDeployment",
+            "metadata:",
+            "  annotations:",
+            r#"    cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size: "0""#,
+            r#"    cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size: "5""#,
+        ],
+        fix: "Set `annotateForAutoscaler` to `true`, or add the annotations that the message gives.",
+    }
+}
+
 /// What the autoscaler takes for a pod limit that is absent or 0.
 const ASSUMED_PODS: i64 = 110;
 

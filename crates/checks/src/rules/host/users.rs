@@ -6,7 +6,34 @@ use crate::Findings;
 use crate::rules::{self, HOST_DOUBTFUL, USER};
 use nodeadm_node::FieldPath;
 
-pub(super) fn check(spec: &Spec, findings: &mut Findings) {
+declare_rules! {
+    USER "user" Error {
+        summary: "A user would not be created, or one of its settings would be ignored.",
+        reason: "cloud-init only logs such a failure, and the node joins without the user or the setting.",
+        example: ["users: [{name: deploy, inactive: true}]"],
+        fix: "Correct the field as the message says. To keep a user from logging in, set `shell` to `/sbin/nologin`.",
+    }
+    USER_PASSWORD "user-password" Fatal {
+        summary: "A user's password hash is not one line of text.",
+        reason: "`useradd` would refuse the value, and neither this user nor a later one would be created.",
+        example: [
+            "secretsManager: {mode: Fetch}",
+            "users: [{name: deploy, lockPassword: false, passwdFrom: {secret: {name: deploy, key: hash}}}]",
+            "# Secret",
+            r#"{apiVersion: v1, metadata: {name: deploy}, stringData: {hash: "first\nsecond"}}"#,
+        ],
+        fix: "Store only the output of `openssl passwd -6` under the key.",
+    }
+    HOST_DOUBTFUL "host-doubtful" Warning {
+        summary: "A user, disk or time setting may not do what it seems to.",
+        reason: "cloud-init takes the setting, but its effect often surprises: a disk is formatted again, no password \
+            matches, or the time source changes.",
+        example: ["ntp: {enabled: true}"],
+        fix: "Change the setting as the message says. Here, give `servers` or leave `ntp` out.",
+    }
+}
+
+pub fn check(spec: &Spec, findings: &mut Findings) {
     for (index, user) in spec.users.iter().enumerate() {
         let path = FieldPath::of("users").index(index);
         if spec.users[..index].iter().any(|earlier| earlier.name == user.name) {

@@ -9,6 +9,32 @@ use crate::Findings;
 use crate::rules::{self, DISK, HOST_DOUBTFUL, MOUNT};
 use nodeadm_node::FieldPath;
 
+declare_rules! {
+    DISK "disk" Error {
+        summary: "A partition or filesystem is malformed, which cloud-init only logs.",
+        reason: "The node would join without the filesystem, or cloud-init would format another disk.",
+        example: [
+            "diskSetup:",
+            r#"  filesystems: [{device: /dev/nvme1n1, filesystem: xfs, label: data, partition: "1"}]"#,
+        ],
+        fix: "Correct the field as the message says. Name an NVMe partition as the device, such as `/dev/nvme1n1p1`.",
+    }
+    MOUNT "mount" Error {
+        summary: "A mount is not an fstab line.",
+        reason: "cloud-init copies the fields into `/etc/fstab`, and only logs a mount that fails.",
+        example: ["mounts: [[/dev/nvme1n1, data]]"],
+        fix: "Give up to six fields without spaces: device, absolute mount point, type, options, dump and pass.",
+    }
+    MOUNT_HIDES "mount-hides" Error {
+        summary: "A mount hides the pause image or what nodeadm has written.",
+        reason: "cloud-init mounts disks after nodeadm has written its files, and an empty disk covers what was in the \
+            folder.",
+        example: ["mounts: [[/dev/nvme1n1, /var/lib/kubelet]]"],
+        fix: "Use `instance.localStorage`. Or copy the folder's content over in `preNodeadmCommands`, and mount \
+            there.",
+    }
+}
+
 /// What is there before cloud-init mounts anything, and is needed afterwards. The pause image is judged with the
 /// commands, which may bring it back.
 const NEEDED: [(&str, &str); 4] = [
@@ -18,7 +44,7 @@ const NEEDED: [(&str, &str); 4] = [
     ("/etc/eks/kubelet", "kubelet's flags"),
 ];
 
-pub(super) fn check(spec: &Spec, findings: &mut Findings) {
+pub fn check(spec: &Spec, findings: &mut Findings) {
     let partitions = &spec.disk_setup.partitions;
     for (index, partition) in partitions.iter().enumerate() {
         let path = FieldPath::of("diskSetup.partitions").index(index);

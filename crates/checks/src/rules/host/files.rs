@@ -9,6 +9,60 @@ use crate::{Findings, rules};
 use nodeadm_node::quoted;
 use nodeadm_node::{FieldPath, limits};
 
+declare_rules! {
+    FILE_PATH "file-path" Error {
+        summary: "A file's path is not an absolute path to a file.",
+        reason: "The file would be misplaced, or cloud-init would fail on it and write none of the later files.",
+        example: ["files: [{path: etc/motd, content: Welcome}]"],
+        fix: "Give an absolute path that names a file, and that does not lie below another file.",
+    }
+    FILE_PERMISSIONS "file-permissions" Error {
+        summary: "A file's permissions are not an octal mode.",
+        reason: "The file would silently get the mode 0644, with which every user can read it.",
+        example: ["files: [{path: /etc/motd, content: Welcome, permissions: rw-------}]"],
+        fix: "Give an octal mode in quotes, such as `\"0600\"`.",
+    }
+    FILE_OWNER "file-owner" Error {
+        summary: "A file's owner is numeric or malformed, which stops all later files.",
+        reason: "cloud-init looks an owner up by name, and fails on a number.",
+        example: [r#"files: [{path: /etc/motd, content: Welcome, owner: "1000:1000"}]"#],
+        fix: "Give `user:group` by name, or run `chown` in `preNodeadmCommands`.",
+    }
+    FILE_OWNER_UNKNOWN "file-owner-unknown" Warning {
+        summary: "A file's owner is not among the users, and may not be in the image.",
+        reason: "If the image lacks the user or group, cloud-init fails on this file and writes none of the later \
+            ones.",
+        example: ["files: [{path: /etc/motd, content: Welcome, owner: nginx}]"],
+        fix: "Add the owner to `users`.",
+    }
+    FILE_ENCODING "file-encoding" Fatal {
+        summary: "A file's content is not in the encoding that it names.",
+        reason: "The provider decodes the content before it renders the userdata, and cannot decode this.",
+        example: [r#"files: [{path: /etc/motd, content: "Welcome!", encoding: base64}]"#],
+        fix: "Encode the content so, or leave `encoding` out.",
+    }
+    FILE_SOURCE "file-source" Fatal {
+        summary: "contentFrom names no source, more than one, or a malformed S3 object.",
+        reason: "The provider cannot tell what the file is to hold, or the node would wait for an object that does not \
+            exist.",
+        example: ["files: [{path: /etc/motd, contentFrom: {}}]"],
+        fix: "Name exactly one of `secret`, `configMap` and `s3`. For S3, give `s3://bucket/key` and the object's \
+            SHA-256.",
+    }
+    FILE_TEMPLATE "file-template" Fatal {
+        summary: "A file's template is malformed, or names something unknown.",
+        reason: "An unknown name is refused so that a typo does not become an empty value on the node.",
+        example: [r#"files: [{path: /etc/motd, template: true, content: "Welcome to {{cluster.nmae}}"}]"#],
+        fix: "Correct the tag, or write `\\{{` for literal braces.",
+    }
+    PATH_REWRITTEN "path-rewritten" Error {
+        summary: "A file or command writes a path that nodeadm rewrites on every boot.",
+        reason: "The node would work until its first reboot, and then lose the change.",
+        example: [r#"files: [{path: /etc/containerd/config.toml, content: "oom_score = -999"}]"#],
+        fix: "Use the field that the message names, here `containerd.config`.",
+    }
+}
+
 /// What nodeadm writes on every boot, and the field that shapes each.
 const REWRITTEN: [(&str, &str); 7] = [
     ("/etc/containerd/config.toml", "containerd.config"),
@@ -34,12 +88,12 @@ const REWRITTEN_FOR_SOCI: [&str; 2] =
 const STOCK_ACCOUNTS: &str = "root ec2-user bin daemon adm sys tty disk wheel users nobody chrony sshd dbus systemd-journal systemd-network systemd-resolve";
 
 /// The field to use instead, if nodeadm rewrites this path.
-pub(super) fn rewritten(path: &str) -> Option<&'static str> {
+pub fn rewritten(path: &str) -> Option<&'static str> {
     let path = normalised(path);
     REWRITTEN.iter().chain([&CREDENTIAL_PROVIDERS]).find(|(owned, _)| *owned == path).map(|(_, field)| *field)
 }
 
-pub(super) fn normalised(path: &str) -> String {
+pub fn normalised(path: &str) -> String {
     let mut parts = Vec::new();
     for part in path.split('/').filter(|part| !matches!(*part, "" | ".")) {
         if part == ".." {
@@ -51,7 +105,7 @@ pub(super) fn normalised(path: &str) -> String {
     format!("{}{}", if path.starts_with('/') { "/" } else { "" }, parts.join("/"))
 }
 
-pub(super) fn check(spec: &Spec, findings: &mut Findings) {
+pub fn check(spec: &Spec, findings: &mut Findings) {
     let hosts = spec
         .containerd
         .registries

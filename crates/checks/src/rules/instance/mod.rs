@@ -9,6 +9,50 @@ use nodeadm_node::containerd::is_schema_3;
 use nodeadm_node::kubelet::tables::{self, Table};
 use nodeadm_node::{FieldPath, Inputs, suggest};
 
+declare_rules! {
+    NODEADM_GATE "nodeadm-gate" Error {
+        summary: "nodeadm has no such feature gate, and ignores it.",
+        reason: "`featureGates` holds nodeadm's own gates, `InstanceIdNodeName` and `FastImagePull`, and not \
+            kubelet's.",
+        example: ["featureGates: {NodeSwap: true}"],
+        fix: "Correct the name, or move the gate to `kubelet.config.featureGates`.",
+    }
+    NODE_NAME_MAPPING "node-name-mapping" Warning {
+        summary: "InstanceIdNodeName is on, but the node role may be mapped to the private DNS name.",
+        reason: "CAPA maps a node role to the user `system:node:<private DNS name>`. The API server refuses that user \
+            a Node of another name.",
+        example: ["featureGates: {InstanceIdNodeName: true}"],
+        fix: "Give the role an access entry of type EC2, or map it to `system:node:{{SessionName}}`.",
+    }
+    ENVIRONMENT "environment" Error {
+        summary: "A service or variable in instance.environment would be ignored or garbled.",
+        reason: "nodeadm writes the variables into systemd drop-ins, and a mistake there causes no error on the \
+            node.",
+        example: [r#"instance: {environment: {containerd.service: {GOGC: "50"}}}"#],
+        fix: "Name the service without `.service`. Use letters, digits and `_` in a variable's name, and end no value \
+            with `\"`.",
+    }
+    NETWORK "network" Error {
+        summary: "A name server or search domain is malformed.",
+        reason: "systemd-resolved would ignore the entry.",
+        example: ["instance: {network: {nameservers: [dns.example.com]}}"],
+        fix: "Give one IP address, or one domain, in each item.",
+    }
+    LOCAL_STORAGE "local-storage" Error {
+        summary: "instance.localStorage lacks a strategy, or its path is not absolute.",
+        reason: "Without a strategy nodeadm sets up no disk, and systemd cannot mount on a relative path.",
+        example: ["instance: {localStorage: {mountPath: /mnt/disks}}"],
+        fix: "Give `RAID0`, `RAID10` or `Mount` as the strategy, and a path that starts with `/`.",
+    }
+    RECENT_AMI "recent-ami" Warning {
+        summary: "A field needs a recent AMI; older ones ignore it or fail.",
+        reason: "nodeadm is part of the AMI, and gained the field in some release. The checks cannot see which AMI \
+            your nodes get.",
+        example: ["instance: {network: {nameservers: [10.0.0.2]}}"],
+        fix: "Use the release that the message names, or a later one. Then list this rule in `ignoreChecks`.",
+    }
+}
+
 const GATES: [&str; 2] = ["InstanceIdNodeName", "FastImagePull"];
 
 /// The first AMI release of each minor version of Kubernetes, newest first. Earlier ones predate every feature.

@@ -7,6 +7,26 @@ use nodeadm_node::FieldPath;
 use nodeadm_node::credentials::is_credential;
 use url::Url;
 
+declare_rules! {
+    SECRET_IN_USERDATA "secret-in-userdata" Error {
+        summary: "A Secret's content travels in plain userdata.",
+        reason: "Any process on the node that reaches the instance metadata can read the userdata. So can anyone who \
+            may describe the instance or its launch template.",
+        example: ["files:", "- path: /etc/agent/token", "  contentFrom: {secret: {name: agent, key: token}}"],
+        fix: "Set `secretsManager.mode` to `Fetch`. To accept the exposure instead, list this rule in `ignoreChecks`, \
+            which replaces no node.",
+    }
+    CREDENTIALS_IN_NODECONFIG "credentials-in-nodeconfig" Error {
+        summary: "The NodeConfig, which is printed to the console, seems to hold a credential.",
+        reason: "The NodeConfig stays in plain userdata even in Fetch mode, and nodeadm prints it to the console. A \
+            password in a URL, or a login in containerd's registry settings, is an error. A guess from a name is a \
+            warning.",
+        example: [r#"proxy: {https: "http://nodes:hunter2@proxy.example.com:3128"}"#],
+        fix: "Put the credential in a Secret, and use it through `containerd.registries` or a file, in Fetch mode. Let \
+            a proxy admit nodes by their address.",
+    }
+}
+
 pub(super) fn check(spec: &Spec, findings: &mut Findings) {
     if let Some(path) = first_secret(spec).filter(|_| !spec.is_fetched()) {
         let problem = "the Secret's content goes into the userdata, which any process on the node and anyone who can describe the instance can read";

@@ -5,12 +5,64 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 use url::Url;
 
-use super::x509;
+use super::network::certificates;
 use crate::{Findings, rules};
 use nodeadm_node::encoding::from_base64;
 use nodeadm_node::quoted;
 use nodeadm_node::resolve::BEGIN;
 use nodeadm_node::{FieldPath, Inputs};
+
+declare_rules! {
+    CLUSTER_ENDPOINT "cluster-endpoint" Error {
+        summary: "The API server's endpoint is not an https URL that a kubeconfig can hold.",
+        reason: "nodeadm copies the endpoint into kubelet's kubeconfig unchecked, and kubelet then cannot log in.",
+        example: [r#"cluster: {apiServerEndpoint: "http://api.example.com"}"#],
+        fix: "Give `https://host` or `https://host:port`, or leave the field out so that the controller finds it.",
+    }
+    CLUSTER_CA "cluster-ca" Error {
+        summary: "cluster.certificateAuthority holds no PEM certificate.",
+        reason: "Kubelet would not trust the API server, so the Node would never register.",
+        example: ["cluster: {certificateAuthority: bm90IFBFTQ==}"],
+        fix: "Give the PEM itself, or the PEM encoded in base64 once.",
+    }
+    CLUSTER_CIDR "cluster-cidr" Error {
+        summary: "The service range is malformed, or nodeadm would derive the wrong DNS address from it.",
+        reason: "nodeadm makes the DNS address by changing the end of the range's first address. That is right only if \
+            the address ends in `.0` or `::`, and otherwise pods have no DNS.",
+        example: ["cluster: {cidr: 172.20.0.128/25}"],
+        fix: "Give one valid range. If it does not start at `.0`, give the DNS Service's address in \
+            `kubelet.config.clusterDNS`.",
+    }
+    CLUSTER_CIDR_FAMILY "cluster-cidr-family" Error {
+        summary: "The service range is not of the cluster's IP family.",
+        reason: "nodeadm takes the node's IP family from the service range, so the Node would register the wrong \
+            address.",
+        example: [
+            r#"cluster: {cidr: "fd00::/108"}"#,
+            "# AWSManagedControlPlane",
+            "spec: {network: {vpc: {cidrBlock: 10.0.0.0/16}}}",
+        ],
+        fix: "Give the range that `aws eks describe-cluster` shows.",
+    }
+    CLUSTER_CIDR_OVERLAP "cluster-cidr-overlap" Error {
+        summary: "The service range overlaps the VPC.",
+        reason: "EKS allows no such service range, so this one is not the cluster's. Pods would get a DNS address at \
+            which nothing answers.",
+        example: [
+            "cluster: {cidr: 10.0.8.0/24}",
+            "# AWSManagedControlPlane",
+            "spec: {network: {vpc: {cidrBlock: 10.0.0.0/16}}}",
+        ],
+        fix: "Give the range that `aws eks describe-cluster` shows.",
+    }
+    CLUSTER_OUTPOST "cluster-outpost" Error {
+        summary: "enableOutpost lacks an id, or its endpoint has a port.",
+        reason: "On an Outpost, nodeadm needs the cluster's ID and looks the endpoint's host up. It fails without the \
+            ID, or with a port.",
+        example: ["cluster: {enableOutpost: true}"],
+        fix: "Give `cluster.id`, and an endpoint without a port.",
+    }
+}
 
 pub(super) fn check(inputs: Inputs, findings: &mut Findings) {
     check_endpoint(inputs, findings);
@@ -55,7 +107,7 @@ fn check_certificate_authority(inputs: Inputs, findings: &mut Findings) {
     let decoded = from_base64(inputs.cluster.certificate_authority.as_bytes()).unwrap_or_default();
     let (pem, path) = (String::from_utf8_lossy(&decoded), FieldPath::of("cluster.certificateAuthority"));
     if pem.contains(BEGIN) {
-        x509::check(&pem, "so kubelet would not start", &path, findings);
+        certificates::check(&pem, "so kubelet would not start", &path, findings);
     } else {
         findings.add(
             &rules::CLUSTER_CA,

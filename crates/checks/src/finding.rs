@@ -66,7 +66,7 @@ impl fmt::Display for Finding {
     }
 }
 
-/// Collects findings.
+/// Collects findings, applies `spec.ignoreChecks` to them, and drops repeats.
 #[derive(Default)]
 pub struct Findings {
     found: Vec<Finding>,

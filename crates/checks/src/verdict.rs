@@ -32,7 +32,7 @@ impl<'a> From<Inputs<'a>> for NodeGroup<'a> {
 }
 
 impl NodeGroup<'_> {
-    /// Equal for node groups with equal verdicts, so that one can be reused. It is not stable, and is never stored.
+    /// Node groups with the same key get the same verdict, so it can be cached. The key may change between releases.
     pub fn cache_key(&self, spec_json: &str) -> String {
         // No rule reads a Machine, so the Machines of one group share a verdict.
         let group = self.owner.and_then(Owner::machine_group);
@@ -66,16 +66,16 @@ pub fn judge(group: NodeGroup) -> Result<Rendered, Refusal> {
     let (node, faults) = resolve::resolve(inputs);
     let faults: Vec<Finding> = faults.into_iter().map(Finding::from).collect();
     let Some(node) = node else { return Err(Refusal { findings: faults, fingerprint: None }) };
-    let is_whole = faults.iter().all(|fault| fault.rule.level != Level::Fatal);
-    let fingerprint = is_whole.then(|| Fingerprint::new(inputs, &node));
+    let is_fully_resolved = faults.iter().all(|fault| fault.rule.level != Level::Fatal);
+    let fingerprint = is_fully_resolved.then(|| Fingerprint::new(inputs, &node));
 
-    let mut of_spec = findings.empty_like();
-    rules::check_spec(inputs, &node, &mut of_spec);
-    of_spec.extend(faults);
-    let userdata = if of_spec.has_errors() { None } else { render_or_report(&node, &mut of_spec) };
+    let mut spec_findings = findings.empty_like();
+    rules::check_spec(inputs, &node, &mut spec_findings);
+    spec_findings.extend(faults);
+    let userdata = if spec_findings.has_errors() { None } else { render_or_report(&node, &mut spec_findings) };
     // A status has room for only the first few warnings, and those about other objects are the easiest to miss.
     check_surroundings(group, userdata.is_some(), &mut findings);
-    findings.extend(of_spec.into_vec());
+    findings.extend(spec_findings.into_vec());
     match (userdata, fingerprint) {
         (Some(Userdata { text, payload, .. }), Some(fingerprint)) if !findings.has_errors() => {
             Ok(Rendered { userdata: text, payload, fingerprint, warnings: findings.into_vec() })

@@ -19,7 +19,7 @@ pub fn is_version_1(kubernetes_version: &str) -> bool {
     minor_of(kubernetes_version).is_some_and(|minor| minor <= 29)
 }
 
-/// As nodeadm decides: by substring, comments included, and whatever `version` says.
+/// Whether nodeadm picks schema 3. It searches the text for plugin names, even in comments, and ignores `version`.
 pub fn is_schema_3(config: &str) -> bool {
     config.contains(IMAGES_PLUGIN) || config.contains(RUNTIME_PLUGIN)
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 /// What stands in a credential's place.
 pub const HIDDEN: &str = "(hidden)";
-/// The same for the two sides of a change.
+/// What stands in a credential's place on the old and the new side of a change.
 pub const HIDDEN_OLD: &str = "(hidden-old)";
 pub const HIDDEN_NEW: &str = "(hidden-new)";
 const LABELS: [&str; 3] = [HIDDEN, HIDDEN_OLD, HIDDEN_NEW];
@@ -17,7 +17,7 @@ pub fn is_secret_name(name: &str) -> bool {
     let lower = name.to_ascii_lowercase();
     let mut words = lower.rsplit(['_', '-', '.']);
     let last = words.next().unwrap_or_default();
-    // Such as SECRET_KEY_BASE, but not TOKEN_FILE.
+    // In an environment variable any word counts, as in SECRET_KEY_BASE, unless the last one says it is a location.
     let is_variable = !name.contains(|letter: char| letter.is_ascii_lowercase())
         && !["file", "path", "dir", "url", "name"].contains(&last);
     ENDINGS.split(' ').any(|ending| lower.ends_with(ending))
@@ -25,28 +25,28 @@ pub fn is_secret_name(name: &str) -> bool {
         || (is_variable && words.any(|word| WORDS.contains(&word)))
 }
 
-/// Whether the whole value must be hidden. Of a malformed URL, nobody can tell where the password starts.
+/// Whether the whole value must be hidden. That includes a URL with an `@`, since it may be too malformed to mask.
 pub fn is_secret(name: &str, value: &str) -> bool {
     let is_url = || ["proxy", "http", "https", "url", "endpoint"].iter().any(|end| name.to_lowercase().ends_with(end));
     is_secret_name(name) || (value.contains('@') && is_url())
 }
 
-/// Without the logins of URLs, and without what is assigned to a secret name.
+/// Hides the logins of URLs, and each value that is assigned to a secret name.
 pub fn masked(text: &str) -> String {
     replaced(text, &find(text), HIDDEN)
 }
 
-/// For prose, of which [`masked`] would hide too much. What it hides never spans a space.
+/// Hides only logins that have no space in them. Use it for prose, where [`masked`] would hide too much.
 pub fn without_logins(text: &str) -> String {
     replaced(text, &logins(text).collect::<Vec<_>>(), HIDDEN)
 }
 
-/// What [`masked`] hides, in order.
+/// Returns the ranges that [`masked`] hides, in order.
 pub fn find(text: &str) -> Vec<Range<usize>> {
     merged(logins(text).chain(logins_with_spaces(text)).chain(assignments(text)).collect())
 }
 
-/// In order, and with no two that touch.
+/// Sorts the ranges, and joins those that touch or overlap.
 pub fn merged(mut ranges: Vec<Range<usize>>) -> Vec<Range<usize>> {
     ranges.retain(|range| !range.is_empty());
     ranges.sort_by_key(|range| range.start);
@@ -60,7 +60,7 @@ pub fn merged(mut ranges: Vec<Range<usize>>) -> Vec<Range<usize>> {
     ranges
 }
 
-/// `ranges` must be [`merged`].
+/// Replaces each range by the label. The ranges must be [`merged`].
 pub fn replaced(text: &str, ranges: &[Range<usize>], label: &str) -> String {
     let (mut result, mut copied) = (String::new(), 0);
     for range in ranges {
@@ -70,7 +70,7 @@ pub fn replaced(text: &str, ranges: &[Range<usize>], label: &str) -> String {
     result + text.get(copied..).unwrap_or_default()
 }
 
-/// Each with its offset, and with the separator that ends it.
+/// Splits the text. Each piece comes with its offset, and keeps the separator that ends it.
 fn pieces(text: &str, is_separator: fn(char) -> bool) -> impl Iterator<Item = (usize, &str)> {
     text.split_inclusive(is_separator).scan(0, |end, piece| {
         *end += piece.len();
@@ -121,7 +121,7 @@ fn assignments(text: &str) -> Vec<Range<usize>> {
             continue;
         }
         let rest = text[offset + name.len()..].trim_start_matches(['"', '\'', '\\', ' ', '\t']);
-        // As in "cannot get a token: timed out".
+        // A colon in a sentence, as in "cannot get a token: timed out", assigns nothing.
         let is_prose = || {
             text[..offset].strip_suffix(' ').is_some_and(|before| before.ends_with(char::is_alphabetic))
                 && ["token", "secret", "credentials", "auth"].contains(&name)
@@ -140,7 +140,7 @@ fn assignments(text: &str) -> Vec<Range<usize>> {
     found
 }
 
-/// To the end of the line on which its quotes or brackets close.
+/// A value runs to the end of the line on which its quotes or brackets close.
 fn value_length(value: &str) -> usize {
     let pairs = [("\"\"\"", "\"\"\""), ("'''", "'''"), ("'", "'"), ("\"", "\""), ("[", "]")];
     let closed = pairs.into_iter().find_map(|(open, close)| {
@@ -160,7 +160,7 @@ pub fn quoted(text: &str) -> String {
     }
 }
 
-/// A guess, from a setting's name and its value.
+/// Guesses from a setting's name and value whether it holds a credential.
 pub fn is_credential(name: &str, value: &str) -> bool {
     let words = ["PASSWORD", "SECRET", "TOKEN", "SECRET_ACCESS_KEY", "API_KEY", "AUTHORIZATION"];
     let is_named_so = |name: &str| words.iter().any(|word| name.to_uppercase().ends_with(word));

@@ -1,6 +1,6 @@
 //! The nearest name, for a typo.
 
-/// `None` unless one is close.
+/// Returns the name that is closest to the typo, or `None` if no name is close.
 pub fn nearest<'a>(typo: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typo = typo.to_lowercase();
     let reach = (typo.len() / 3).clamp(1, 4);

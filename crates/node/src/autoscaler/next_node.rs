@@ -25,7 +25,7 @@ const START_UP_KEYS: [&str; 6] = [
     "cni.istio.io/not-ready",
     "karpenter.sh/unregistered",
 ];
-/// Cilium's, and those of AWS's storage drivers.
+/// The start-up taints of Cilium and of AWS's storage drivers end with this.
 const START_UP_SUFFIX: &str = "/agent-not-ready";
 
 const TAINTS: Field = Field { name: taints::CONFIG_KEY, flag: taints::FLAG };

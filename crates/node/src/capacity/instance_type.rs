@@ -7,13 +7,13 @@ pub struct InstanceType {
     pub name: &'static str,
     pub cpus: u32,
     pub memory_mib: u32,
-    /// Of the default network card.
+    /// The ENIs of the default network card.
     pub enis: u32,
     /// IPv4 addresses, of which the first is the ENI's own.
     pub addresses_per_eni: u32,
     /// NVMe instance-store disks, the only ones that `instance.localStorage` uses.
     pub local_disks: u32,
-    /// Only these take address prefixes.
+    /// Only types of the Nitro system take address prefixes.
     pub is_nitro: bool,
 }
 
@@ -45,7 +45,7 @@ impl InstanceType {
     }
 }
 
-/// A comment gives nothing.
+/// Parses a line of the table. Returns `None` for a comment.
 fn parse(line: &'static str) -> Option<InstanceType> {
     let mut columns = line.split(' ');
     let name = columns.next()?;

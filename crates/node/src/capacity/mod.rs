@@ -44,7 +44,7 @@ pub struct Capacity {
 }
 
 impl Capacity {
-    /// For Kubernetes and the system together.
+    /// What is reserved for Kubernetes and the system together.
     pub fn reserved(&self) -> Resources {
         let (kube, system) = (self.kube_reserved, self.system_reserved);
         Resources {
@@ -59,7 +59,7 @@ impl Capacity {
         i64::from(self.instance.cpus) * 1000 - self.reserved().cpu_milli as i64
     }
 
-    /// Of the nominal memory. A real node has a few percent less, which the kernel and the firmware keep.
+    /// Counts from the nominal memory. A real node has a few percent less, which the kernel and the firmware keep.
     pub fn memory_left_mib(&self) -> i64 {
         i64::from(self.instance.memory_mib) - (self.reserved().memory_mib + self.eviction_memory_mib) as i64
     }

@@ -1,4 +1,4 @@
-//! Finds the files and commands that may set a kubelet field behind the back of `spec.kubelet`.
+//! Finds the files and commands that may set a kubelet field outside `spec.kubelet`.
 
 use nodeadm_api::spec::{File, Spec};
 
@@ -27,7 +27,7 @@ fn file_may_set(file: &File, fields: &[Field]) -> bool {
 
 fn script_may_set(script: &str, fields: &[Field]) -> bool {
     let writes_drop_in = holds_any(script, &DROP_IN_FOLDERS);
-    // The script does not show what it puts there.
+    // The script uses a drop-in folder, but the file that it puts there is not in its text.
     let is_unseen = writes_drop_in && !holds_any(script, &DROP_IN_KINDS);
     is_unseen || ((writes_drop_in || script.contains("kubelet")) && names_any(script, fields))
 }

@@ -74,7 +74,7 @@ pub static TABLES: LazyLock<Tables> = LazyLock::new(|| {
     tables
 });
 
-/// The last cell holds for the later columns.
+/// Fills all three columns. A short row repeats its last cell.
 fn columns(cells: &[&'static str]) -> [&'static str; 3] {
     [0, 1, 2].map(|column| cells.get(column).or(cells.last()).copied().unwrap_or_default())
 }
@@ -100,7 +100,7 @@ fn kind(cell: &str) -> Option<Kind> {
 }
 
 impl Reader {
-    /// The release that was asked, such as `2.1`.
+    /// The release of containerd from which the column was made, such as `2.1`.
     pub fn release(self) -> &'static str {
         TABLES.releases[self as usize]
     }
@@ -109,13 +109,13 @@ impl Reader {
         TABLES.plugins.get(id).is_some_and(|cells| cells[self as usize] != "-")
     }
 
-    /// Whether kubelet gets no answer without it.
+    /// Whether containerd fails to serve kubelet without this plugin.
     pub fn needs_plugin(self, id: &str) -> bool {
         TABLES.plugins.get(id).is_some_and(|cells| cells[self as usize] == "needed")
     }
 }
 
-/// Of any release.
+/// The ids of the plugins that any release of containerd has.
 pub fn plugin_ids() -> impl Iterator<Item = &'static str> {
     TABLES.plugins.keys().copied()
 }
@@ -130,7 +130,7 @@ impl Key {
         self.kinds[reader as usize]
     }
 
-    /// One that any reader knows.
+    /// Finds a key below this one, whichever reader knows it.
     pub fn child(&self, name: &str) -> Option<&Key> {
         self.children.get(name)
     }

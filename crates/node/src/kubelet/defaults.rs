@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 pub const API_VERSION: &str = "kubelet.config.k8s.io/v1beta1";
 pub const KIND: &str = "KubeletConfiguration";
 
-/// The part of nodeadm's `config.json` that bears on whether kubelet starts. Sizes stand for any instance's.
+/// The part of nodeadm's `config.json` that bears on whether kubelet starts. Its sizes are only samples.
 pub fn nodeadm(minor: u32) -> Value {
     let mut config = json!({
         "apiVersion": API_VERSION,
@@ -36,7 +36,7 @@ pub fn nodeadm(minor: u32) -> Value {
     config
 }
 
-/// Kubelet's own, for the fields that a rule compares with another.
+/// Kubelet's own defaults, for the fields that a rule compares with another.
 pub fn kubelet() -> Value {
     json!({
         "cgroupsPerQOS": true,

@@ -22,7 +22,7 @@ pub fn integer(text: &str) -> Option<i64> {
     (i128::from(sign) * magnitude).try_into().ok()
 }
 
-/// In seconds. There is no unit for days.
+/// Parses a Go duration into seconds. There is no unit for days.
 pub fn duration(text: &str) -> Option<f64> {
     let (sign, mut rest) = unsigned(text);
     if rest == "0" {

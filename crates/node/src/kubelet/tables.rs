@@ -41,7 +41,7 @@ pub fn covered() -> RangeInclusive<u32> {
     TABLES.minors[0]..=TABLES.minors[TABLES.minors.len() - 1]
 }
 
-/// The versions whose real kubelet was asked.
+/// The versions whose columns were made by running the real kubelet.
 pub fn probed() -> RangeInclusive<u32> {
     TABLES.minors[0]..=TABLES.last_probed
 }

@@ -19,14 +19,14 @@ pub struct Taint {
 }
 
 impl Taint {
-    /// From `key[=value]:effect`. Whatever is malformed shows in [`Taint::fault`].
+    /// Parses `key[=value]:effect`. It never fails: a malformed part is reported by [`Taint::fault`].
     pub fn parse(text: &str) -> Taint {
         let (rest, effect) = text.split_once(':').unwrap_or((text, ""));
         let (key, value) = rest.split_once('=').unwrap_or((rest, ""));
         Taint { key: key.into(), value: value.into(), effect: effect.into() }
     }
 
-    /// From an object with `key`, `value` and `effect`.
+    /// Reads an object with `key`, `value` and `effect`.
     pub fn from_json(object: &Value) -> Taint {
         let field = |name: &str| object[name].as_str().unwrap_or_default().to_owned();
         Taint { key: field("key"), value: field("value"), effect: field("effect") }

@@ -56,7 +56,7 @@ impl<'a> CertificateReader<'a> {
     }
 }
 
-/// Only the certificates: a private key beside them in a Secret must not travel along.
+/// Keeps only the certificates, so that a private key beside them in a Secret does not reach the userdata.
 fn parse(stored: &[u8]) -> Option<String> {
     let text = String::from_utf8_lossy(stored).replace('\r', "");
     let block = |rest: &str| {

@@ -8,7 +8,7 @@ use nodeadm_api::spec::{File, Spec};
 /// The image's own user.
 const DEFAULT_USER: &str = "ec2-user";
 
-/// Indexed, so that judging a file takes no longer with a thousand users or mounts.
+/// An index of the spec's users and mounts, so that a lookup stays fast with a thousand of them.
 pub(super) struct Deferral<'a> {
     /// The users and groups that cloud-init creates.
     accounts: BTreeSet<&'a str>,
@@ -40,7 +40,7 @@ impl<'a> Deferral<'a> {
     }
 }
 
-/// Sorted, and none within another, so only the last one that sorts before a path can hold it.
+/// The folders are sorted and none lies within another, so only the last that sorts before a path can hold it.
 struct Folders(Vec<PathBuf>);
 
 impl Folders {
@@ -59,7 +59,7 @@ impl Folders {
     }
 }
 
-/// Without repeated slashes and `.`, which every comparison would have to skip again.
+/// Removes repeated slashes and `.`, which every comparison would have to skip again.
 fn tidy(path: &str) -> PathBuf {
     Path::new(path).components().collect()
 }

@@ -17,14 +17,14 @@ pub struct File {
     pub owner: String,
     pub mode: Option<u32>,
     pub append: bool,
-    /// Written once users and mounts exist.
+    /// Whether it is written only after users and mounts exist.
     pub deferred: bool,
     /// Whether it holds a Secret's content.
     pub is_secret: bool,
 }
 
 impl File {
-    /// One that another field gives rise to.
+    /// Makes a file that a field other than `files` needs, such as a CA certificate.
     pub fn generated(origin: &FieldPath, path: String, content: String, mode: u32) -> File {
         let (origin, content, owner) = (origin.clone(), content.into_bytes(), String::new());
         File { origin, path, content, owner, mode: Some(mode), append: false, deferred: false, is_secret: false }
@@ -84,7 +84,7 @@ pub(super) fn resolve(
             content,
             is_secret: file.is_secret(),
             owner: file.owner.clone(),
-            // Inline, any process could read the Secret from the userdata anyway.
+            // A Secret's file is private only in Fetch mode. Otherwise any process can read it in the userdata anyway.
             mode: mode.or((file.is_secret() && inputs.spec.is_fetched()).then_some(0o600)),
             append: file.append,
             deferred: file.defer

@@ -13,7 +13,7 @@ use crate::kubelet::taints::{self, Taint};
 use crate::quoted;
 use crate::{FaultKind, Faults, FieldPath};
 
-/// The section as nodeadm takes it.
+/// Returns the `kubelet` section with only the fields that nodeadm knows.
 pub fn resolve(kubelet: &Kubelet, faults: &mut Faults) -> Kubelet {
     let mut flags = with_taints(kubelet, faults);
     for (key, value) in &kubelet.labels {

@@ -8,7 +8,7 @@ use crate::kubelet::names::{KEY_SYNTAX, is_key};
 use crate::quoted;
 use crate::{FaultKind, Faults, FieldPath, suggest};
 
-/// Below `meta-data/`. Anyone who can list Nodes reads a label, so none of these may hold a credential.
+/// The allowed paths below `meta-data/`. Anyone who can list Nodes reads a label, so none may hold a credential.
 const PATHS: [&str; 11] = [
     "ami-id",
     "ami-launch-index",

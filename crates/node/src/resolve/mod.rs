@@ -32,10 +32,10 @@ use certificates::CertificateReader;
 pub struct Node<'a> {
     /// The `spec` of nodeadm's NodeConfig.
     pub nodeadm: Value,
-    /// Ours first, then the user's.
+    /// The files that other fields give rise to, and then those of `spec.files`.
     pub files: Vec<File>,
     pub downloads: Vec<Download>,
-    /// With `passwdFrom` read into `passwd`.
+    /// The users, with each `passwdFrom` read into `passwd`.
     pub users: Vec<User>,
     pub ntp: &'a Ntp,
     pub disks: &'a DiskSetup,
@@ -47,7 +47,7 @@ pub struct Node<'a> {
     pub metadata_labels: &'a BTreeMap<String, String>,
     /// The proxy's variables, for our scripts and the user's commands.
     pub environment: BTreeMap<String, String>,
-    /// PEM.
+    /// The PEM of all `trustedCAs`.
     pub trusted_certificates: String,
     /// Each field that gives CA certificates, and their PEM.
     pub certificates: Vec<(FieldPath, String)>,
@@ -59,9 +59,9 @@ pub struct Node<'a> {
 
 /// One bash script.
 pub struct Commands {
-    /// The field that they came from.
+    /// The field that holds the commands.
     pub field: &'static str,
-    /// Empty when there are none.
+    /// The text is empty if there are no commands.
     pub text: String,
 }
 
@@ -222,7 +222,7 @@ fn nodeadm_spec(inputs: Inputs, proxy: &BTreeMap<String, String>, faults: &mut F
     nodeadm
 }
 
-/// Stricter than the parser, which would quietly mend what the node's programs do not.
+/// This is stricter than `Url::parse`, which repairs mistakes that the node's programs would fail on.
 fn is_web_url(text: &str) -> bool {
     (text.starts_with("http://") || text.starts_with("https://"))
         && text.bytes().all(|byte| byte.is_ascii_graphic() && !b"\"\\".contains(&byte))

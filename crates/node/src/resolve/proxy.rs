@@ -19,7 +19,7 @@ const ALWAYS_DIRECT: [&str; 9] = [
     ".svc",
 ];
 
-/// Empty without a proxy. Facts that it took beyond the NodeConfig's are added to `facts_used`.
+/// Returns the proxy's variables, if there is a proxy. Adds to `facts_used` the facts that the NodeConfig lacks.
 pub(super) fn environment(
     inputs: Inputs,
     facts_used: &mut Vec<String>,
@@ -32,7 +32,7 @@ pub(super) fn environment(
             continue;
         }
         if !super::is_web_url(url) {
-            // Not quoted, since it may hold a password.
+            // The URL is not quoted, since it may hold a password.
             let problem = "this is not an http or https URL, so every request would fail";
             faults.add(
                 FaultKind::Proxy,

@@ -2,7 +2,7 @@
 
 use nodeadm_api::spec::Spec;
 
-use super::{Fault, List};
+use super::{CommandFault, CommandList};
 use crate::rules::{COMMAND_AL2, COMMAND_DOUBTFUL};
 use crate::shell::{Command, UNKNOWN};
 
@@ -39,29 +39,29 @@ const CONFLICTING_PACKAGES: [&str; 2] = ["curl", "gnupg2"];
 const EXTRA_ARGUMENTS: &str = "KUBELET_EXTRA_ARGS";
 
 /// What the spec has added to the AMI so far.
-pub struct Image {
+pub struct InstalledSoftware {
     has_docker: bool,
     swapped_packages: Vec<&'static str>,
     /// A unit of the user's own passes `KUBELET_EXTRA_ARGS` on.
     reads_extra_arguments: bool,
 }
 
-impl Image {
-    pub fn new(spec: &Spec, lists: &[List]) -> Image {
+impl InstalledSoftware {
+    pub fn new(spec: &Spec, lists: &[CommandList]) -> InstalledSoftware {
         let texts = spec.files.iter().map(|file| &file.content).chain(lists.iter().flat_map(|list| list.items));
         let reads = |text: &String| text.contains("ExecStart=") && text.contains(&format!("${EXTRA_ARGUMENTS}"));
-        Image {
+        InstalledSoftware {
             has_docker: spec.files.iter().any(|file| file.path.ends_with("bin/docker")),
             swapped_packages: Vec::new(),
             reads_extra_arguments: texts.into_iter().any(reads),
         }
     }
 
-    pub fn fault(&mut self, command: &Command) -> Option<Fault> {
-        let doubtful = |problem: &str, fix: &str| Some(Fault::likely(&COMMAND_DOUBTFUL, problem, fix));
+    pub fn fault(&mut self, command: &Command) -> Option<CommandFault> {
+        let doubtful = |problem: &str, fix: &str| Some(CommandFault::likely(&COMMAND_DOUBTFUL, problem, fix));
         if command.words.first().is_some_and(|program| program == "/etc/eks/bootstrap.sh") {
             let fix = "remove it, and move its arguments to spec.kubelet";
-            return Some(Fault::sure(&COMMAND_AL2, "on Amazon Linux 2023 bootstrap.sh only fails", fix));
+            return Some(CommandFault::sure(&COMMAND_AL2, "on Amazon Linux 2023 bootstrap.sh only fails", fix));
         }
         if self.sets_extra_arguments(command) {
             return doubtful("nothing on Amazon Linux 2023 reads KUBELET_EXTRA_ARGS", "use spec.kubelet.flags");
@@ -76,7 +76,7 @@ impl Image {
             command.has_any(&["start", "restart", "enable"]) && command.has_any(&["docker", "docker.service"]);
         match command.name() {
             "amazon-linux-extras" => {
-                Some(Fault::sure(&COMMAND_AL2, "Amazon Linux 2023 has no amazon-linux-extras", "use dnf install"))
+                Some(CommandFault::sure(&COMMAND_AL2, "Amazon Linux 2023 has no amazon-linux-extras", "use dnf install"))
             }
             "apt" | "apt-get" if command.place.is_certain => doubtful("Amazon Linux 2023 has no apt", "use dnf"),
             "dnf" | "yum" => self.packages(command),
@@ -99,7 +99,7 @@ impl Image {
         !self.reads_extra_arguments && (command.assigned.iter().any(|name| name == EXTRA_ARGUMENTS) || is_in_file())
     }
 
-    fn packages(&mut self, command: &Command) -> Option<Fault> {
+    fn packages(&mut self, command: &Command) -> Option<CommandFault> {
         let installs = command.has("install");
         self.has_docker |= installs && command.mentions("docker");
         let may_erase = command.has_any(&["--allowerasing", "swap", "remove"]);
@@ -115,7 +115,7 @@ impl Image {
         if let Some(package) = CONFLICTING_PACKAGES.into_iter().find(conflicts) {
             let problem =
                 format!("{package} conflicts with the AMI's {package}-minimal, so nothing would be installed");
-            return Some(Fault::likely(
+            return Some(CommandFault::likely(
                 &COMMAND_DOUBTFUL,
                 problem,
                 format!("leave {package} out, or add --allowerasing"),
@@ -123,7 +123,7 @@ impl Image {
         }
         let package = OLD_PACKAGES.into_iter().find(|package| command.has(package))?;
         let problem = format!("Amazon Linux 2023 has no package {package}, so nothing would be installed");
-        Some(Fault::likely(&COMMAND_DOUBTFUL, problem, "leave it out"))
+        Some(CommandFault::likely(&COMMAND_DOUBTFUL, problem, "leave it out"))
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use nodeadm_api::spec::Spec;
 
-use super::{Fault, text_of};
+use super::{CommandFault, text_of};
 use crate::rules::{COMMAND_DEADLOCK, COMMAND_DOUBTFUL};
 use crate::shell::Command;
 
@@ -21,9 +21,9 @@ declare_rules! {
 
 const DEFAULT_MOUNT_PATH: &str = "/mnt/k8s-disks";
 
-/// What is known of the boot so far.
-pub struct Order<'a> {
-    /// The spec's own units that wait for a step of the boot, and the step.
+/// What the files and the commands that were read so far have set up.
+pub struct BootProgress<'a> {
+    /// The spec's own units that are ordered after a step of the boot, each with that step.
     late_units: BTreeMap<String, Step>,
     /// Where nodeadm will mount the instance's disks, unless a command has done so.
     pending_mount: Option<&'a str>,
@@ -38,12 +38,12 @@ enum Step {
     Nodeadm,
 }
 
-impl<'a> Order<'a> {
-    pub fn new(spec: &'a Spec) -> Order<'a> {
+impl<'a> BootProgress<'a> {
+    pub fn new(spec: &'a Spec) -> BootProgress<'a> {
         let storage = &spec.instance.local_storage;
         let mount_path = if storage.mount_path.is_empty() { DEFAULT_MOUNT_PATH } else { &storage.mount_path };
         let pending_mount = storage.strategy.is_some().then_some(mount_path);
-        let mut order = Order { late_units: BTreeMap::new(), pending_mount, is_kubelet_started: false };
+        let mut order = BootProgress { late_units: BTreeMap::new(), pending_mount, is_kubelet_started: false };
         for file in &spec.files {
             if let Some(unit) = unit_of(&file.path) {
                 order.late_units.extend(awaited_step(&text_of(file)).map(|step| (unit.to_owned(), step)));
@@ -52,16 +52,15 @@ impl<'a> Order<'a> {
         order
     }
 
-    /// `is_early` means before nodeadm has started kubelet.
-    pub fn fault(&mut self, command: &Command, is_early: bool) -> Option<Fault> {
+    pub fn fault(&mut self, command: &Command, is_before_kubelet: bool) -> Option<CommandFault> {
         if let Some(unit) = command.written().into_iter().find_map(unit_of) {
             self.late_units.extend(awaited_step(&command.printed()).map(|step| (unit.to_owned(), step)));
         }
         if command.name() == "setup-local-disks" {
             self.pending_mount = None;
         }
-        let deadlock = if command.place.is_background { None } else { self.deadlock(command, is_early) };
-        if deadlock.is_some() || !is_early {
+        let deadlock = if command.place.is_background { None } else { self.deadlock(command, is_before_kubelet) };
+        if deadlock.is_some() || !is_before_kubelet {
             return deadlock;
         }
         let (problem, fix) =
@@ -81,27 +80,27 @@ impl<'a> Order<'a> {
             } else {
                 return None;
             };
-        Some(Fault::likely(&COMMAND_DOUBTFUL, problem, fix))
+        Some(CommandFault::likely(&COMMAND_DOUBTFUL, problem, fix))
     }
 
-    fn deadlock(&self, command: &Command, is_early: bool) -> Option<Fault> {
+    fn deadlock(&self, command: &Command, is_before_kubelet: bool) -> Option<CommandFault> {
         let awaited = if command.has("--no-block") { Vec::new() } else { started(command) };
         if awaited.contains(&"nodeadm-run") {
             let problem = "nodeadm-run waits for this command, so the node would never finish";
-            return Some(Fault::sure(&COMMAND_DEADLOCK, problem, "remove it: it starts by itself"));
+            return Some(CommandFault::sure(&COMMAND_DEADLOCK, problem, "remove it: it starts by itself"));
         }
-        let is_late = |unit: &&str| self.late_units.get(*unit).is_some_and(|step| is_early || *step == Step::Nodeadm);
+        let is_late = |unit: &&str| self.late_units.get(*unit).is_some_and(|step| is_before_kubelet || *step == Step::Nodeadm);
         if awaited.iter().any(is_late) {
             let problem =
                 "this waits for a unit that is ordered after nodeadm or cloud-init, which waits for this command";
-            return Some(Fault::likely(&COMMAND_DEADLOCK, problem, "add --no-block"));
+            return Some(CommandFault::likely(&COMMAND_DEADLOCK, problem, "add --no-block"));
         }
-        if !is_early {
+        if !is_before_kubelet {
             return None;
         }
         if command.name() == "cloud-init" && command.has("status") && command.has_any(&["--wait", "-w"]) {
             let problem = "cloud-init waits for this command, so the node would never join";
-            return Some(Fault::sure(&COMMAND_DEADLOCK, problem, "remove it"));
+            return Some(CommandFault::sure(&COMMAND_DEADLOCK, problem, "remove it"));
         }
         let what = match command.name() {
             "systemctl" if command.has("is-system-running") && command.has("--wait") => "the end of the boot",
@@ -115,7 +114,7 @@ impl<'a> Order<'a> {
             _ => return None,
         };
         let problem = format!("this waits for {what}, which comes only after these commands have ended");
-        Some(Fault::likely(&COMMAND_DEADLOCK, problem, "use postNodeadmCommands"))
+        Some(CommandFault::likely(&COMMAND_DEADLOCK, problem, "use postNodeadmCommands"))
     }
 
     fn probes_mount(&self, command: &Command) -> bool {

@@ -10,7 +10,7 @@ pub(super) mod sysctl;
 
 use nodeadm_api::spec::{File, Spec};
 
-use crate::rules::host::files::{normalised, rewritten};
+use crate::rules::host::files::{normalised, field_for_rewritten_path};
 use crate::rules::{self, Rule};
 use crate::shell::{self, Command, Reading};
 use crate::{Certainty, Findings};
@@ -41,24 +41,24 @@ declare_rules! {
 /// The most that is decompressed of a file that these checks look into.
 const FILE_BYTES: usize = 16 << 10;
 
-/// The commands before kubelet starts, or those after.
-struct List<'a> {
+/// The pre-commands or the post-commands.
+struct CommandList<'a> {
     field: &'static str,
     items: &'a [String],
-    is_early: bool,
+    is_before_kubelet: bool,
     commands: Vec<Command>,
-    /// If not, `commands` is empty, and the list may do anything.
-    is_understood: bool,
+    /// When this is false, `commands` is empty, and the list may do anything.
+    is_parsed: bool,
 }
 
-impl List<'_> {
+impl CommandList<'_> {
     fn path(&self, command: &Command) -> FieldPath {
         FieldPath::of(self.field).index(command.item)
     }
 }
 
 /// What is wrong with one command.
-struct Fault {
+struct CommandFault {
     rule: &'static Rule,
     /// Whether the node is sure to suffer if the command runs.
     is_sure: bool,
@@ -66,13 +66,13 @@ struct Fault {
     fix: String,
 }
 
-impl Fault {
-    fn sure(rule: &'static Rule, problem: impl Into<String>, fix: impl Into<String>) -> Fault {
-        Fault { rule, is_sure: true, problem: problem.into(), fix: fix.into() }
+impl CommandFault {
+    fn sure(rule: &'static Rule, problem: impl Into<String>, fix: impl Into<String>) -> CommandFault {
+        CommandFault { rule, is_sure: true, problem: problem.into(), fix: fix.into() }
     }
 
-    fn likely(rule: &'static Rule, problem: impl Into<String>, fix: impl Into<String>) -> Fault {
-        Fault { is_sure: false, ..Fault::sure(rule, problem, fix) }
+    fn likely(rule: &'static Rule, problem: impl Into<String>, fix: impl Into<String>) -> CommandFault {
+        CommandFault { is_sure: false, ..CommandFault::sure(rule, problem, fix) }
     }
 }
 
@@ -94,7 +94,7 @@ pub(super) fn check(spec: &Spec, findings: &mut Findings) {
     sysctl::check(spec, &lists, findings);
 }
 
-fn read<'a>(field: &'static str, items: &'a [String], is_early: bool, findings: &mut Findings) -> List<'a> {
+fn read<'a>(field: &'static str, items: &'a [String], is_before_kubelet: bool, findings: &mut Findings) -> CommandList<'a> {
     let path = |index: usize| FieldPath::of(field).index(index);
     for (index, _) in items.iter().enumerate().filter(|(_, text)| text.contains('\0')) {
         findings.add(&rules::COMMAND_NUL, &path(index), "bash drops a NUL byte", r"write it as printf '\0'");
@@ -108,29 +108,29 @@ fn read<'a>(field: &'static str, items: &'a [String], is_early: bool, findings: 
         }
         Reading::Unknown => None,
     };
-    List { field, items, is_early, is_understood: commands.is_some(), commands: commands.unwrap_or_default() }
+    CommandList { field, items, is_before_kubelet, is_parsed: commands.is_some(), commands: commands.unwrap_or_default() }
 }
 
-fn check_each(spec: &Spec, lists: &[List], findings: &mut Findings) {
+fn check_each(spec: &Spec, lists: &[CommandList], findings: &mut Findings) {
     if lists.iter().all(|list| list.commands.is_empty()) {
         return;
     }
-    let (mut image, mut order) = (amazon_linux::Image::new(spec, lists), boot_order::Order::new(spec));
+    let (mut image, mut order) = (amazon_linux::InstalledSoftware::new(spec, lists), boot_order::BootProgress::new(spec));
     for list in lists {
         for command in &list.commands {
-            let faults = [rewrites(command), image.fault(command), order.fault(command, list.is_early)];
-            let Some(Fault { rule, is_sure, problem, fix }) = faults.into_iter().flatten().next() else { continue };
+            let faults = [rewrites(command), image.fault(command), order.fault(command, list.is_before_kubelet)];
+            let Some(CommandFault { rule, is_sure, problem, fix }) = faults.into_iter().flatten().next() else { continue };
             let certainty = if is_sure && command.place.is_certain { Certainty::Sure } else { Certainty::Unsure };
             findings.add_as(certainty, rule, &list.path(command), problem, fix);
         }
     }
 }
 
-fn rewrites(command: &Command) -> Option<Fault> {
-    let (target, field) = command.written().into_iter().find_map(|target| Some((target, rewritten(target)?)))?;
+fn rewrites(command: &Command) -> Option<CommandFault> {
+    let (target, field) = command.written().into_iter().find_map(|target| Some((target, field_for_rewritten_path(target)?)))?;
     let target = normalised(target);
     let problem = format!("nodeadm rewrites {target} on every boot, so this would be lost at the first reboot");
-    Some(Fault::sure(&rules::PATH_REWRITTEN, problem, format!("use spec.{field}")))
+    Some(CommandFault::sure(&rules::PATH_REWRITTEN, problem, format!("use spec.{field}")))
 }
 
 /// A file's own content, decoded. It is empty if it comes from elsewhere.
@@ -145,8 +145,8 @@ fn text_of(file: &File) -> String {
     }
 }
 
-/// Whether a setting of kubelet's that is true on the AMI is false, or may be made so by a drop-in file.
-fn is_turned_off(spec: &Spec, lists: &[List], key: &str, flag: &str) -> bool {
+/// Whether the spec, or perhaps a drop-in file, sets a kubelet setting to false that is true on the AMI.
+fn may_be_turned_off(spec: &Spec, lists: &[CommandList], key: &str, flag: &str) -> bool {
     let words = flags::split(&spec.kubelet.flags).words;
     let given = words.iter().filter_map(|word| flags::name_and_value(&word.text)).rfind(|(name, _)| name == flag);
     if let Some((_, value)) = given {

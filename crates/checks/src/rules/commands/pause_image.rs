@@ -5,7 +5,7 @@ use std::path::Path;
 use nodeadm_api::spec::Spec;
 use serde_json::Value;
 
-use super::{List, text_of};
+use super::{CommandList, text_of};
 use crate::rules::host::files::normalised;
 use crate::shell::{Command, UNKNOWN};
 use crate::{Certainty, Findings, rules};
@@ -34,13 +34,13 @@ const IMPORT: &str = "run ctr --namespace k8s.io images import /etc/eks/pause.ta
 
 /// Whether the spec brings the image to where containerd will look.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Kept {
+enum ImageKept {
     No,
     Perhaps,
     Yes,
 }
 
-pub fn check(spec: &Spec, lists: &[List], findings: &mut Findings) {
+pub fn check(spec: &Spec, lists: &[CommandList], findings: &mut Findings) {
     let (text, config_path) = (&spec.containerd.config, FieldPath::of("containerd.config"));
     let config: Value = text.parse::<toml::Table>().map(|table| serde_json::json!(table)).unwrap_or_default();
     let plugins = &config["plugins"];
@@ -59,16 +59,16 @@ pub fn check(spec: &Spec, lists: &[List], findings: &mut Findings) {
 
     let commands = || lists.iter().flat_map(|list| &list.commands);
     let sets_namespace = commands().any(|command| command.assigned.iter().any(|name| name == "CONTAINERD_NAMESPACE"));
-    let imported = commands().map(|command| imports(command, sets_namespace)).max().unwrap_or(Kept::No);
-    let kept_otherwise = || imported.max(kept_out_of_sight(spec, lists));
-    let mut report = |kept: Kept, rule, path: &FieldPath, problem: &str, fix: String| match kept {
-        Kept::No => findings.add(rule, path, problem, fix),
-        Kept::Perhaps => findings.add_as(Certainty::Unsure, rule, path, problem, fix),
-        Kept::Yes => {}
+    let imported = commands().map(|command| imports(command, sets_namespace)).max().unwrap_or(ImageKept::No);
+    let kept_otherwise = || imported.max(kept_by_unparsed_script(spec, lists));
+    let mut report = |kept: ImageKept, rule, path: &FieldPath, problem: &str, fix: String| match kept {
+        ImageKept::No => findings.add(rule, path, problem, fix),
+        ImageKept::Perhaps => findings.add_as(Certainty::Unsure, rule, path, problem, fix),
+        ImageKept::Yes => {}
     };
     let is_moved = config["root"].as_str().is_some_and(|root| normalised(root) != ROOT);
     if is_moved {
-        let kept = commands().map(copies).fold(kept_otherwise(), Kept::max);
+        let kept = commands().map(copies).fold(kept_otherwise(), ImageKept::max);
         let problem =
             "the pause image is only in /var/lib/containerd, so with another root the node would stay NotReady";
         let fix = "copy that folder to the new root in preNodeadmCommands, or use instance.localStorage";
@@ -85,15 +85,15 @@ pub fn check(spec: &Spec, lists: &[List], findings: &mut Findings) {
         let problem = "this would hide the pause image in /var/lib/containerd, so the node would not become Ready";
         let fix = format!("use instance.localStorage, or start containerd in preNodeadmCommands and {IMPORT}");
         let path = FieldPath::of("mounts").index(index).index(1);
-        report(copied.fold(kept_otherwise(), Kept::max), &rules::MOUNT_HIDES, &path, problem, fix);
+        report(copied.fold(kept_otherwise(), ImageKept::max), &rules::MOUNT_HIDES, &path, problem, fix);
     }
-    if imported == Kept::Yes {
+    if imported == ImageKept::Yes {
         return;
     }
     let is_put_back = commands().any(puts_back);
     for list in lists {
         for command in &list.commands {
-            if copies(command) != Kept::No && (command.name() != "mv" || is_put_back) {
+            if copies(command) != ImageKept::No && (command.name() != "mv" || is_put_back) {
                 return;
             }
             if let Some(verb) = loses(command) {
@@ -139,75 +139,75 @@ fn mount_operands(command: &Command) -> Vec<&str> {
 }
 
 /// Whether the command makes the root's content appear elsewhere.
-fn copies(command: &Command) -> Kept {
+fn copies(command: &Command) -> ImageKept {
     let sources: Vec<&str> = match command.name() {
         "cp" | "mv" | "rsync" if !command.has("-t") => command.operands().rev().skip(1).collect(),
         "cp" | "mv" | "tar" => command.operands().collect(),
         "ln" | "mount" if command.operands().next_back().is_some_and(|target| !holds_root(target)) => {
             return if mount_operands(command).first().is_some_and(|source| holds_root(source)) {
-                Kept::Yes
+                ImageKept::Yes
             } else {
-                Kept::No
+                ImageKept::No
             };
         }
-        _ => return Kept::No,
+        _ => return ImageKept::No,
     };
     let is_root = |path: &&str| holds_root(path) || normalised(path.trim_end_matches('*')).ends_with(ROOT);
     let is_whole_folder = command.name() != "cp" || command.arguments().iter().any(|word| word.starts_with('-'));
     let may_be_root =
         |path: &&str| path.starts_with(['.', '*']) || path.trim_end_matches(['/', '.', '*']).ends_with(UNKNOWN);
     if sources.iter().any(is_root) {
-        Kept::Yes
+        ImageKept::Yes
     } else if is_whole_folder && sources.iter().any(may_be_root) {
-        Kept::Perhaps
+        ImageKept::Perhaps
     } else {
-        Kept::No
+        ImageKept::No
     }
 }
 
 /// Whether the command puts content into the root, which may be a copy of what was there.
-fn fills(command: &Command) -> Kept {
+fn fills(command: &Command) -> ImageKept {
     let is_copy = matches!(command.name(), "cp" | "mv" | "rsync" | "tar");
-    if is_copy && command.operands().next_back().is_some_and(holds_root) { Kept::Perhaps } else { Kept::No }
+    if is_copy && command.operands().next_back().is_some_and(holds_root) { ImageKept::Perhaps } else { ImageKept::No }
 }
 
 /// Whether the command may make content that was moved away appear in the root again.
 fn puts_back(command: &Command) -> bool {
-    fills(command) != Kept::No || matches!(command.name(), "ln" | "mount")
+    fills(command) != ImageKept::No || matches!(command.name(), "ln" | "mount")
 }
 
-fn imports(command: &Command, sets_namespace: bool) -> Kept {
+fn imports(command: &Command, sets_namespace: bool) -> ImageKept {
     let loads = matches!(command.name(), "ctr" | "nerdctl") && command.has_any(&["import", "load", "pull", "tag"]);
     let is_for_kubelet = sets_namespace || command.mentions("k8s.io") || command.mentions(&UNKNOWN.to_string());
     if loads && command.mentions("pause") && is_for_kubelet {
-        Kept::Yes
+        ImageKept::Yes
     } else if loads && command.has_any(&["import", "load"]) {
-        Kept::Perhaps
+        ImageKept::Perhaps
     } else {
-        Kept::No
+        ImageKept::No
     }
 }
 
-/// A script or unit among the files, or a list that was not understood, may do what the commands are not seen to.
-fn kept_out_of_sight(spec: &Spec, lists: &[List]) -> Kept {
-    let judge = |text: &str| {
+/// Whether a script or unit among the files, or a list of commands that was not parsed, seems to keep the image.
+fn kept_by_unparsed_script(spec: &Spec, lists: &[CommandList]) -> ImageKept {
+    let kept_by = |text: &str| {
         let lines = || text.lines().filter(|line| !line.trim_start().starts_with('#'));
         let has = |line: &str, words: &[&str]| words.iter().any(|word| line.contains(word));
         let copies = |line: &str| line.contains(ROOT) && has(line, &["cp ", "rsync ", "mv ", "tar "]);
         let imports = |line: &str| line.contains("pause") && has(line, &["import", "load", "pull"]);
         if lines().any(|line| copies(line) || imports(line)) {
-            Kept::Yes
+            ImageKept::Yes
         } else if lines().any(|line| has(line, &[ROOT, "pause"])) {
-            Kept::Perhaps
+            ImageKept::Perhaps
         } else {
-            Kept::No
+            ImageKept::No
         }
     };
     let files = spec.files.iter().map(|file| {
         let is_unseen_script =
             file.content_from.is_some() && (file.path.ends_with(".sh") || file.path.contains("bin/"));
-        if is_unseen_script { Kept::Perhaps } else { judge(&text_of(file)) }
+        if is_unseen_script { ImageKept::Perhaps } else { kept_by(&text_of(file)) }
     });
-    let unread = lists.iter().filter(|list| !list.is_understood).flat_map(|list| list.items).map(|item| judge(item));
-    files.chain(unread).max().unwrap_or(Kept::No)
+    let unread = lists.iter().filter(|list| !list.is_parsed).flat_map(|list| list.items).map(|item| kept_by(item));
+    files.chain(unread).max().unwrap_or(ImageKept::No)
 }

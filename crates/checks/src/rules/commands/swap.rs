@@ -2,7 +2,7 @@
 
 use nodeadm_api::spec::Spec;
 
-use super::{List, is_turned_off};
+use super::{CommandList, may_be_turned_off};
 use crate::shell::Command;
 use crate::{Certainty, Findings, rules};
 use nodeadm_node::FieldPath;
@@ -17,28 +17,28 @@ declare_rules! {
     }
 }
 
-pub fn check(spec: &Spec, lists: &[List], findings: &mut Findings) {
+pub fn check(spec: &Spec, lists: &[CommandList], findings: &mut Findings) {
     // Each place that turns swap on, and whether it is sure to do so before kubelet starts.
     let mut places: Vec<(FieldPath, bool)> = Vec::new();
     for (index, mount) in spec.mounts.iter().enumerate() {
         let field = |at: usize| mount.get(at).map_or("", String::as_str);
         if field(2) == "swap" && !field(3).split(',').any(|option| option == "noauto") {
             // cloud-init skips a name such as `ephemeral0` if the instance has no such disk.
-            let is_sure = field(0).contains(['/', '=']) && lists[0].is_understood;
+            let is_sure = field(0).contains(['/', '=']) && lists[0].is_parsed;
             places.push((FieldPath::of("mounts").index(index), is_sure));
         }
     }
     for list in lists {
         for command in &list.commands {
-            if command.name() == "swapoff" && list.is_early {
+            if command.name() == "swapoff" && list.is_before_kubelet {
                 places.clear();
             } else if turns_on(command) {
-                let is_sure = list.is_early && command.place.is_certain && command.operands().next().is_some();
+                let is_sure = list.is_before_kubelet && command.place.is_certain && command.operands().next().is_some();
                 places.push((list.path(command), is_sure));
             }
         }
     }
-    if places.is_empty() || is_turned_off(spec, lists, "failSwapOn", "fail-swap-on") {
+    if places.is_empty() || may_be_turned_off(spec, lists, "failSwapOn", "fail-swap-on") {
         return;
     }
     for (path, is_sure) in places {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use nodeadm_api::spec::Spec;
 
-use super::{List, is_turned_off, text_of};
+use super::{CommandList, may_be_turned_off, text_of};
 use crate::rules::host::files::normalised;
 use crate::shell::Command;
 use crate::{Findings, rules};
@@ -29,7 +29,7 @@ const REQUIRED: [(&str, i64); 6] = [
     ("kernel.keys.root_maxbytes", 25_000_000),
 ];
 
-pub fn check(spec: &Spec, lists: &[List], findings: &mut Findings) {
+pub fn check(spec: &Spec, lists: &[CommandList], findings: &mut Findings) {
     let mut wrong = Vec::new();
     for (index, file) in spec.files.iter().enumerate().filter(|(_, file)| is_sysctl_file(&file.path)) {
         wrong.push((FieldPath::of("files").index(index), unmet(&text_of(file))));
@@ -40,7 +40,7 @@ pub fn check(spec: &Spec, lists: &[List], findings: &mut Findings) {
         }
     }
     wrong.retain(|(_, unmet)| !unmet.is_empty());
-    if wrong.is_empty() || is_turned_off(spec, lists, "protectKernelDefaults", "protect-kernel-defaults") {
+    if wrong.is_empty() || may_be_turned_off(spec, lists, "protectKernelDefaults", "protect-kernel-defaults") {
         return;
     }
     for (path, unmet) in wrong {
@@ -67,7 +67,7 @@ fn settings(command: &Command) -> Option<String> {
     })
 }
 
-/// The requirements that the text breaks. Of several lines for one key, the last counts.
+/// The required settings to which the text gives another value. Of several lines for one key, the last counts.
 fn unmet(text: &str) -> Vec<(&'static str, i64)> {
     let lines = text.lines().filter_map(|line| line.split_once('='));
     let values: BTreeMap<String, &str> =

@@ -11,7 +11,7 @@ use nodeadm_node::{FieldPath, Segment};
 pub const NODEADM_RUNTIMES: [&str; 2] = ["runc", "nvidia"];
 
 pub struct Config {
-    /// Only the user's. nodeadm merges them over its template table by table, and a list replaces the template's.
+    /// The user's settings alone. nodeadm merges them over its template table by table, and a list replaces the template's.
     pub settings: Value,
     pub reader: Reader,
 }
@@ -55,12 +55,12 @@ impl Config {
     }
 }
 
-/// Nothing, if the value is not a table.
+/// A value that is not a table has no entries.
 pub fn entries(table: &Value) -> impl Iterator<Item = (&String, &Value)> {
     table.as_object().into_iter().flatten()
 }
 
-/// Nothing, if the value is not a list.
+/// A value that is not a list has no items.
 pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }

@@ -154,7 +154,7 @@ fn differs(config: &Config, findings: &mut Findings) {
     }
 }
 
-/// Whether containerd takes it for a plugin's name at all.
+/// Whether the id has the form of a plugin's full name, whether or not the plugin exists.
 fn is_plugin_name(id: &str, reader: Reader) -> bool {
     if reader == Reader::Version1 {
         id.starts_with("io.containerd.") && id.split('.').count() >= 4

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::config::{Config, dotted, field, spelled};
-use super::types::{Fault, Format, described, faults};
+use super::types::{Mismatch, Format, describe_kind, mismatches};
 use crate::Findings;
 use crate::rules::{self, Rule};
 use nodeadm_node::containerd::tables::{ANY_ITEM, Key, Reader, TABLES};
@@ -25,31 +25,31 @@ declare_rules! {
     }
 }
 
-/// A top-level key keeps the rule that release 0.1 gave it, which `ignoreChecks` may name.
+/// An unknown key at the top of a document is `containerd-unusual`, and one in a table is `containerd-key`.
 pub fn rule_for_unknown_key(within_document: &FieldPath) -> &'static Rule {
     if within_document.0.len() == 1 { &rules::CONTAINERD_UNUSUAL } else { &rules::CONTAINERD_KEY }
 }
 
 pub fn check(config: &Config, findings: &mut Findings) {
-    for (path, fault) in faults(&config.settings, &TABLES.config, config.reader, Format::Toml) {
+    for (path, fault) in mismatches(&config.settings, &TABLES.config, config.reader, Format::Toml) {
         // containerd does not read the table of a disabled plugin.
         if matches!(&path.0[..], [Segment::Key(top), Segment::Key(id), _, ..] if top == "plugins" && config.disables(id))
         {
             continue;
         }
         match fault {
-            Fault::WrongType { .. } if config.reader == Reader::Migrating && is_cni_table(&path.0) => {
+            Mismatch::WrongType { .. } if config.reader == Reader::Migrating && is_cni_table(&path.0) => {
                 let problem = "cni is not a table, so containerd 2 drops it as it migrates the config";
                 findings.add(&rules::CONTAINERD_KEY, &field(), problem, "give a table");
             }
-            Fault::WrongType { wanted } => findings.add(
+            Mismatch::WrongType { wanted } => findings.add(
                 &rules::CONTAINERD_VALUE,
                 &field(),
                 format!("containerd cannot read the value of {}, so no Node would appear", dotted(&path.0)),
-                format!("give {}", described(wanted, Format::Toml)),
+                format!("give {}", describe_kind(wanted, Format::Toml)),
             ),
-            Fault::UnknownKey { table, name, value } => {
-                let unknown = Unknown { place: &path.0[..path.0.len() - 1], table, name, reader: config.reader };
+            Mismatch::UnknownKey { table, name, value } => {
+                let unknown = IgnoredKey { place: &path.0[..path.0.len() - 1], table, name, reader: config.reader };
                 if !unknown.is_harmless(value) {
                     findings.add(rule_for_unknown_key(&path), &field(), unknown.problem(), unknown.fix());
                 }
@@ -62,15 +62,15 @@ fn is_cni_table(path: &[Segment]) -> bool {
     matches!(path, [_, Segment::Key(plugin), Segment::Key(name)] if plugin == CRI_PLUGIN && name == "cni")
 }
 
-struct Unknown<'a> {
-    /// The path of the table that holds it.
+struct IgnoredKey<'a> {
+    /// The path of the table that holds the key.
     place: &'a [Segment],
     table: &'static Key,
     name: &'a str,
     reader: Reader,
 }
 
-impl Unknown<'_> {
+impl IgnoredKey<'_> {
     /// An empty table sets nothing. Nor do the blanks in a pasted default config of containerd 1.7.
     fn is_harmless(&self, value: &Value) -> bool {
         let is_blank_leftover = self.is_dropped() && is_blank(value);
@@ -95,16 +95,16 @@ impl Unknown<'_> {
     }
 
     fn fix(&self) -> String {
-        let in_schema_3 = self.homes(Reader::Version2);
-        let homes = self.homes(self.reader);
+        let in_schema_3 = self.tables_with_key(Reader::Version2);
+        let tables_with_key = self.tables_with_key(self.reader);
         if self.name == "sandbox_image" && self.reader == Reader::Version2 {
             format!("give it as sandbox under [plugins.\"{IMAGES_PLUGIN}\".pinned_images]")
         } else if self.name == "systemd_cgroup" {
             "remove it, since nodeadm sets SystemdCgroup in the runtime's options".to_owned()
         } else if self.is_dropped() {
             "remove it, since only containerd 1.7 has it".to_owned()
-        } else if !homes.is_empty() {
-            format!("move it {}", homes.join(", or "))
+        } else if !tables_with_key.is_empty() {
+            format!("move it {}", tables_with_key.join(", or "))
         } else if self.reader == Reader::Version1 && !in_schema_3.is_empty() {
             "remove it, since only containerd 2 has it".to_owned()
         } else if !in_schema_3.is_empty() {
@@ -116,7 +116,7 @@ impl Unknown<'_> {
     }
 
     /// Where this reader has a key of the name. Only the tables closest to the present one are given.
-    fn homes(&self, reader: Reader) -> Vec<String> {
+    fn tables_with_key(&self, reader: Reader) -> Vec<String> {
         const SHOWN: usize = 3;
         let mut tables = TABLES.config.tables_with(self.name, reader);
         if TABLES.runc_options.names(reader).any(|option| option == self.name) {

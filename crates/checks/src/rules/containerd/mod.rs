@@ -48,7 +48,7 @@ pub(super) fn check(spec: &Spec, version: &str, findings: &mut Findings) {
     runtime_spec::check(spec, &config, findings);
 }
 
-/// Null if it is not TOML.
+/// Returns null, and reports a finding, if the text is not TOML.
 fn parse(text: &str, findings: &mut Findings) -> Value {
     match text.parse::<toml::Table>() {
         Ok(table) => json!(table),

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::config::{Config, NODEADM_RUNTIMES};
 use super::keys::rule_for_unknown_key;
 use super::may_import;
-use super::types::{Fault, Format, described, faults};
+use super::types::{Mismatch, Format, describe_kind, mismatches};
 use crate::Findings;
 use crate::rules::{CONTAINERD_UNUSUAL, NO_EFFECT, RUNTIME_SPEC_NUMBER, RUNTIME_SPEC_VALUE};
 use nodeadm_node::containerd::tables::{Kind, TABLES};
@@ -68,29 +68,29 @@ fn is_used_by_default(config: &Config) -> bool {
 }
 
 fn keys_and_types(document: &Value, config: &Config, findings: &mut Findings) {
-    for (inner, fault) in faults(document, &TABLES.runtime_spec, config.reader, Format::Json) {
+    for (inner, fault) in mismatches(document, &TABLES.runtime_spec, config.reader, Format::Json) {
         let path = FieldPath([field().0, inner.0.clone()].concat());
         let value = inner.0.iter().fold(document, |value, step| match step {
             Segment::Key(key) => &value[key],
             Segment::Index(index) => &value[index],
         });
         match fault {
-            Fault::WrongType { .. } if value.as_f64().is_some_and(|number| number >= u64::MAX as f64) => {
+            Mismatch::WrongType { .. } if value.as_f64().is_some_and(|number| number >= u64::MAX as f64) => {
                 let problem =
                     "nodeadm rounds this to a number that no longer fits 64 bits, so no container would start";
                 findings.add(&RUNTIME_SPEC_NUMBER, &path, problem, format!("give {LARGEST_EXACT} or less"));
             }
-            Fault::WrongType { wanted } => {
-                let mut fix = format!("give {}", described(wanted, Format::Json));
+            Mismatch::WrongType { wanted } => {
+                let mut fix = format!("give {}", describe_kind(wanted, Format::Json));
                 if matches!(wanted, Kind::Integer { bits: 64, .. }) {
                     fix += &format!(", and {LARGEST_EXACT} for no limit");
                 }
                 let problem = "containerd cannot read this value, so no Node would appear";
                 findings.add(&RUNTIME_SPEC_VALUE, &path, problem, fix);
             }
-            Fault::UnknownKey { table, name, .. } => {
-                let homes = TABLES.runtime_spec.tables_with(name, config.reader);
-                let fix = match (suggest::nearest(name, table.names(config.reader)), &homes[..]) {
+            Mismatch::UnknownKey { table, name, .. } => {
+                let tables_with_key = TABLES.runtime_spec.tables_with(name, config.reader);
+                let fix = match (suggest::nearest(name, table.names(config.reader)), &tables_with_key[..]) {
                     (Some(near), _) => format!("did you mean {near}?"),
                     (None, [home]) if home.is_empty() => "move it to the top".to_owned(),
                     (None, [home]) => format!("move it under {}", home.join(".")),

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::config::{Config, NODEADM_RUNTIMES, dotted, entries, field, spelled};
 use super::daemon::refuse;
 use super::may_import;
-use super::types::{Fault, Format, described, faults};
+use super::types::{Mismatch, Format, describe_kind, mismatches};
 use crate::rules::{CONTAINERD_KEY, CONTAINERD_UNUSUAL, CONTAINERD_VALUE};
 use crate::{Certainty, Findings};
 use nodeadm_node::containerd::tables::{Reader, TABLES};
@@ -34,12 +34,12 @@ const RUNC_TYPE: &str = "io.containerd.runc.v2";
 const LEGACY_TYPE: &str = "io.containerd.runtime.v1.linux";
 
 pub fn check(spec: &Spec, config: &Config, findings: &mut Findings) {
-    let is_whole = !may_import(spec, config);
-    if is_whole {
+    let has_no_imports = !may_import(spec, config);
+    if has_no_imports {
         default_runtime(config, findings);
     }
     for (name, runtime) in entries(config.runtimes()).filter(|(_, runtime)| runtime.is_object()) {
-        if is_whole && runtime_type(name, runtime).is_none() {
+        if has_no_imports && runtime_type(name, runtime).is_none() {
             let problem = format!("the runtime {} has no runtime_type, so no pod would start with it", quoted(name));
             findings.add(&CONTAINERD_UNUSUAL, &field(), problem, format!("give one, such as {RUNC_TYPE}"));
         }
@@ -112,18 +112,18 @@ fn options(name: &str, runtime: &Value, config: &Config, findings: &mut Findings
         return;
     }
     let is_default = name == config.default_runtime().unwrap_or(NODEADM_RUNTIMES[0]);
-    for (path, fault) in faults(options, &TABLES.runc_options, config.reader, Format::Toml) {
+    for (path, fault) in mismatches(options, &TABLES.runc_options, config.reader, Format::Toml) {
         let option = format!("the option {} of the runtime {}", dotted(&path.0), spelled(name));
         match fault {
-            Fault::WrongType { wanted } => findings.add_as(
+            Mismatch::WrongType { wanted } => findings.add_as(
                 if is_default { Certainty::Sure } else { Certainty::Unsure },
                 &CONTAINERD_VALUE,
                 &field(),
                 format!("containerd cannot read {option}, so no pod would start with it"),
-                format!("give {}", described(wanted, Format::Toml)),
+                format!("give {}", describe_kind(wanted, Format::Toml)),
             ),
             // containerd prints only some of the options, so one that is like none of them may be real.
-            Fault::UnknownKey { table, name, .. } => {
+            Mismatch::UnknownKey { table, name, .. } => {
                 let near = suggest::nearest(name, table.names(config.reader));
                 if let Some(near) = near.filter(|near| !near.eq_ignore_ascii_case(name) && table.child(name).is_none())
                 {

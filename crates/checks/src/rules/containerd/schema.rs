@@ -19,7 +19,7 @@ declare_rules! {
 
 const NEWEST_SCHEMA: i64 = 3;
 
-/// False if the tables do not tell how the rest would be read.
+/// Returns false, after a finding, if the schema is such that the config's keys cannot be checked.
 pub fn check(config: &Config, version: &str, findings: &mut Findings) -> bool {
     let chosen = if config.reader == Reader::Version2 { 3 } else { 2 };
     let declared = config.settings.get("version");
@@ -67,10 +67,7 @@ fn plugin_names(config: &Config, findings: &mut Findings) -> bool {
         let outcome = if is_version_1 { "not start" } else { "ignore its settings" };
         let problem = format!("{} is not a plugin's full name, so containerd would {outcome}", quoted(name));
         let fix = format!("write it in quotes, as in [plugins.\"{CRI_PLUGIN}\"]");
-        if name.split('.').count() < 4 {
-            findings.add(&CONTAINERD_SCHEMA, &field(), problem, fix);
-            are_full = false;
-        } else if is_version_1 && !name.starts_with("io.containerd.") {
+        if name.split('.').count() < 4 || (is_version_1 && !name.starts_with("io.containerd.")) {
             findings.add(&CONTAINERD_SCHEMA, &field(), problem, fix);
             are_full = false;
         }

@@ -1,4 +1,4 @@
-//! Holds a document against a table of keys, as Go's decoders read it.
+//! Compares a document with the keys and types that containerd's Go decoders expect.
 
 use serde_json::Value;
 
@@ -13,7 +13,7 @@ pub enum Format {
     Json,
 }
 
-pub enum Fault<'a> {
+pub enum Mismatch<'a> {
     WrongType {
         wanted: Kind,
     },
@@ -25,27 +25,27 @@ pub enum Fault<'a> {
     },
 }
 
-/// Each fault, with the path of its value from the top of the document.
-pub fn faults<'a>(
+/// Each mismatch, with the path of its value from the top of the document.
+pub fn mismatches<'a>(
     document: &'a Value,
     top: &'static Key,
     reader: Reader,
     format: Format,
-) -> Vec<(FieldPath, Fault<'a>)> {
-    let mut walk = Walk { reader, format, path: FieldPath::default(), faults: Vec::new() };
+) -> Vec<(FieldPath, Mismatch<'a>)> {
+    let mut walk = Walk { reader, format, path: FieldPath::default(), mismatches: Vec::new() };
     walk.visit(document, top);
-    walk.faults
+    walk.mismatches
 }
 
 struct Walk<'a> {
     reader: Reader,
     format: Format,
     path: FieldPath,
-    faults: Vec<(FieldPath, Fault<'a>)>,
+    mismatches: Vec<(FieldPath, Mismatch<'a>)>,
 }
 
 /// Past this many of one sort, more faults would tell nothing new, and each copies its path.
-const FAULTS_OF_A_SORT: usize = 25;
+const MISMATCHES_OF_A_SORT: usize = 25;
 
 impl<'a> Walk<'a> {
     fn visit(&mut self, value: &'a Value, key: &'static Key) {
@@ -67,7 +67,7 @@ impl<'a> Walk<'a> {
                 }
             }
             _ if fits(value, kind, self.format) => {}
-            _ => self.note(Fault::WrongType { wanted: kind }),
+            _ => self.note(Mismatch::WrongType { wanted: kind }),
         }
     }
 
@@ -76,7 +76,7 @@ impl<'a> Walk<'a> {
         let found = table.children(self.reader).find(|(known, _)| is_it(known));
         match found {
             Some((_, key)) => self.visit(value, key),
-            None => self.note(Fault::UnknownKey { table, name, value }),
+            None => self.note(Mismatch::UnknownKey { table, name, value }),
         }
     }
 
@@ -86,10 +86,10 @@ impl<'a> Walk<'a> {
         self.path.0.pop();
     }
 
-    fn note(&mut self, fault: Fault<'a>) {
+    fn note(&mut self, fault: Mismatch<'a>) {
         let sort = std::mem::discriminant(&fault);
-        if self.faults.iter().filter(|(_, noted)| std::mem::discriminant(noted) == sort).count() < FAULTS_OF_A_SORT {
-            self.faults.push((self.path.clone(), fault));
+        if self.mismatches.iter().filter(|(_, noted)| std::mem::discriminant(noted) == sort).count() < MISMATCHES_OF_A_SORT {
+            self.mismatches.push((self.path.clone(), fault));
         }
     }
 }
@@ -117,8 +117,8 @@ fn fits(value: &Value, kind: Kind, format: Format) -> bool {
     }
 }
 
-/// What to write, as the object of "give".
-pub fn described(kind: Kind, format: Format) -> String {
+/// Names the kind of value, to complete a fix that starts with "give".
+pub fn describe_kind(kind: Kind, format: Format) -> String {
     match kind {
         Kind::Any => "any value".to_owned(),
         Kind::Boolean => "true or false, without quotes".to_owned(),

@@ -4,7 +4,7 @@ use nodeadm_api::spec::JsonObject;
 use serde_json::Value;
 
 use super::document::{self, Document, Unread};
-use crate::rules::host::written::Written;
+use crate::rules::host::written::WrittenFile;
 use crate::{Certainty, Findings, rules};
 use nodeadm_node::quoted;
 use nodeadm_node::{FieldPath, Segment, limits};
@@ -12,11 +12,11 @@ use nodeadm_node::{FieldPath, Segment, limits};
 #[derive(Clone, Copy)]
 pub struct DropIn<'a> {
     pub path: &'a str,
-    pub written: &'a Written,
+    pub written: &'a WrittenFile,
 }
 
 impl DropIn<'_> {
-    /// The place is shown only if it cannot be a Secret's text.
+    /// Names the file and a place in it. The place is left out if the file comes from a Secret, as its keys may be secret.
     pub fn describe(&self, place: &[Segment]) -> String {
         let name = quoted(self.path);
         if self.written.is_secret || place.is_empty() {
@@ -31,7 +31,7 @@ impl DropIn<'_> {
         findings.add(&rules::DROP_IN, &self.written.origin, problem, fix);
     }
 
-    pub fn report_unread(&self, why: &str, fix: &str, findings: &mut Findings) {
+    pub fn report_never_read(&self, why: &str, fix: &str, findings: &mut Findings) {
         let problem = format!("{} is never read: {why}", quoted(self.path));
         findings.add(&rules::DROP_IN_IGNORED, &self.written.origin.key("path"), problem, fix);
     }
@@ -44,17 +44,17 @@ impl DropIn<'_> {
 }
 
 /// Parses the drop-ins of one spec, up to a limit for all together.
-pub struct Parser<'a> {
+pub struct DropInParser<'a> {
     room: usize,
     pre_commands: &'a str,
 }
 
-impl<'a> Parser<'a> {
-    pub fn new(pre_commands: &'a str) -> Parser<'a> {
-        Parser { room: limits::DROP_IN_BYTES, pre_commands }
+impl<'a> DropInParser<'a> {
+    pub fn new(pre_commands: &'a str) -> DropInParser<'a> {
+        DropInParser { room: limits::DROP_IN_BYTES, pre_commands }
     }
 
-    pub fn commands_name(&self, text: &str) -> bool {
+    pub fn is_named_by_commands(&self, text: &str) -> bool {
         self.pre_commands.contains(text)
     }
 
@@ -68,7 +68,7 @@ impl<'a> Parser<'a> {
         self.room = left;
         // A command may fill the file in, or remove it.
         let (folder, name) = file.path.rsplit_once('/')?;
-        if self.commands_name(name) || self.commands_name(&format!("{folder}/*")) {
+        if self.is_named_by_commands(name) || self.is_named_by_commands(&format!("{folder}/*")) {
             return None;
         }
         match document::read(content) {

@@ -6,8 +6,8 @@ use nodeadm_api::spec::JsonObject;
 use serde_json::json;
 
 use super::document::Document;
-use super::file::{DropIn, Parser, merge};
-use super::{Layer, Merged};
+use super::file::{DropIn, DropInParser, merge};
+use super::{Layer, MergedSpec};
 use crate::Findings;
 use crate::rules::host::files::normalised;
 use crate::rules::kubelet::LAST_WITH_OLD_DROP_INS;
@@ -19,28 +19,28 @@ const NODEADMS_FILE: &str = "40-nodeadm.conf";
 
 /// `is_spec_known` is false if a NodeConfig that we cannot see may add to `kubelet`.
 pub fn merge_into<'a>(
-    merged: &mut Merged<'a>,
+    merged: &mut MergedSpec<'a>,
     minor: Option<u32>,
     is_spec_known: bool,
     files: &'a WrittenFiles,
-    parser: &mut Parser,
+    parser: &mut DropInParser,
     findings: &mut Findings,
 ) {
     let kubelet = &merged.spec.kubelet;
     let given_folder = super::last_flag(&kubelet.flags, "config-dir").map(|folder| normalised(&folder));
     let folder = given_folder.as_deref().or((!kubelet.config.is_empty()).then_some(FOLDER));
     let is_folder_unread = folder.is_none() && is_spec_known && !has_own_flag(files, parser);
-    let (mut taken, may_rename) = (Vec::new(), parser.commands_name(FOLDER));
+    let (mut taken, may_rename) = (Vec::new(), parser.is_named_by_commands(FOLDER));
     for (path, written) in files {
         let file = DropIn { path, written };
         let is_in = |folder: &str| Path::new(path).starts_with(folder);
         if folder.is_some_and(is_in) && path.ends_with(".conf") {
             taken.push(file);
         } else if is_in(FOLDER) && !path.ends_with(".conf") && !may_rename {
-            file.report_unread("kubelet takes only files that end in .conf", "rename it", findings);
+            file.report_never_read("kubelet takes only files that end in .conf", "rename it", findings);
         } else if is_in(FOLDER) && is_folder_unread {
             let why = "nodeadm points kubelet at this folder only when kubelet.config is not empty";
-            file.report_unread(why, "move its settings to kubelet.config", findings);
+            file.report_never_read(why, "move its settings to kubelet.config", findings);
         }
     }
     // Kubelet walks the folder, so a subfolder's files stand where its name does.
@@ -63,18 +63,18 @@ pub fn merge_into<'a>(
 
     let layer = |(file, config): (DropIn<'a>, JsonObject)| {
         let settings = json!({"kubelet": {"config": config}});
-        Layer { file, settings, first_flag: 0, is_kubelets: true }
+        Layer { file, settings, first_flag: 0, is_kubelet_config: true }
     };
     merged.layers.splice(..0, earlier.into_iter().map(layer));
     merged.layers.extend(later.into_iter().map(layer));
 }
 
 /// Whether a unit file or a command may give kubelet the flag.
-fn has_own_flag(files: &WrittenFiles, parser: &Parser) -> bool {
+fn has_own_flag(files: &WrittenFiles, parser: &DropInParser) -> bool {
     let mut units =
         files.range("/etc/systemd/system/kubelet.service".to_owned().."/etc/systemd/system/kubelet.t".to_owned());
     let names_flag = |content: &Vec<u8>| String::from_utf8_lossy(content).contains("--config-dir");
-    parser.commands_name("--config-dir") || units.any(|(_, unit)| unit.content.as_ref().is_none_or(names_flag))
+    parser.is_named_by_commands("--config-dir") || units.any(|(_, unit)| unit.content.as_ref().is_none_or(names_flag))
 }
 
 fn decode(document: Document, minor: Option<u32>, file: DropIn, findings: &mut Findings) -> Option<JsonObject> {

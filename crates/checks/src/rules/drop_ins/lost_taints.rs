@@ -10,11 +10,11 @@ use nodeadm_node::kubelet::taints::{self, Taint};
 
 /// `folded` is the `kubelet` section of our own NodeConfig.
 pub fn check(folded: &Value, layers: &[Layer], findings: &mut Findings) {
-    // The spec's come first, and have no layer.
+    // The spec's own taints come first, and belong to no drop-in file.
     let sections =
         [(None, folded)].into_iter().chain(layers.iter().map(|layer| (Some(layer), &layer.settings["kubelet"])));
     let sources: Vec<_> = sections.map(|(layer, section)| (layer, taints_of(section))).collect();
-    let Some((winner, Given { list: kept, .. })) = sources.iter().rfind(|(_, given)| given.is_flag) else { return };
+    let Some((winner, TaintSource { list: kept, .. })) = sources.iter().rfind(|(_, given)| given.is_flag) else { return };
     for (loser, given) in &sources {
         if given.list.iter().all(|taint| kept.iter().any(|other| other.collides_with(taint))) {
             continue;
@@ -35,17 +35,17 @@ pub fn check(folded: &Value, layers: &[Layer], findings: &mut Findings) {
     }
 }
 
-struct Given {
+struct TaintSource {
     list: Vec<Taint>,
     is_flag: bool,
 }
 
-fn taints_of(section: &Value) -> Given {
+fn taints_of(section: &Value) -> TaintSource {
     let kubelet: Kubelet = serde_json::from_value(section.clone()).unwrap_or_default();
     if let Some(list) = last_flag(&kubelet.flags, taints::FLAG) {
         let list = list.split(',').filter(|taint| !taint.is_empty()).map(Taint::parse).collect();
-        return Given { list, is_flag: true };
+        return TaintSource { list, is_flag: true };
     }
     let in_config = section["config"][taints::CONFIG_KEY].as_array().into_iter().flatten();
-    Given { list: in_config.map(Taint::from_json).collect(), is_flag: false }
+    TaintSource { list: in_config.map(Taint::from_json).collect(), is_flag: false }
 }

@@ -1,7 +1,7 @@
 //! Files that nodeadm and kubelet merge into their configuration.
 //!
-//! The rules run twice: on the spec, and on the spec with these files merged in. What only the first run finds, a file
-//! has mended. What only the second finds is put down to the file that sets it.
+//! The rules run twice: on the spec, and on the spec with these files merged in. A finding of the first run alone
+//! is dropped, because a file has mended it. A finding of the second run alone is reported at the file that causes it.
 
 mod document;
 mod file;
@@ -18,7 +18,7 @@ use serde_json::Value;
 use crate::rules::host::written::WrittenFiles;
 use crate::rules::{self, Level, Rule};
 use crate::{Certainty, Finding, Findings};
-use file::{DropIn, Parser};
+use file::{DropIn, DropInParser};
 use nodeadm_node::facts::ClusterFacts;
 use nodeadm_node::kubelet::{flags, tables};
 use nodeadm_node::resolve::{Node, is_within_limits};
@@ -52,62 +52,61 @@ declare_rules! {
 }
 
 /// nodeadm stops at these in its first phase, before any file is written, so that no file can mend them.
-const BEFORE_FILES: [&Rule; 3] = [&rules::CONTAINERD_TOML, &rules::CONTAINERD_SCHEMA, &rules::CLUSTER_OUTPOST];
+const FOUND_BEFORE_FILES: [&Rule; 3] = [&rules::CONTAINERD_TOML, &rules::CONTAINERD_SCHEMA, &rules::CLUSTER_OUTPOST];
 
-struct Merged<'a> {
+struct MergedSpec<'a> {
     spec: Cow<'a, Spec>,
     cluster: Cow<'a, ClusterFacts>,
-    /// In the order in which they take effect.
+    /// The files, in the order in which they take effect.
     layers: Vec<Layer<'a>>,
 }
 
 /// What one file sets.
 struct Layer<'a> {
     file: DropIn<'a>,
-    /// In the shape of a spec.
+    /// The settings, laid out as they would be in a spec.
     settings: Value,
     /// Where its flags start among the merged ones.
     first_flag: usize,
     /// Whether the file holds only what a spec has under `kubelet.config`.
-    is_kubelets: bool,
+    is_kubelet_config: bool,
 }
 
-/// `judge` runs the rules.
 pub(super) fn check(
     inputs: Inputs,
     node: &Node,
     files: &WrittenFiles,
-    judge: impl Fn(Inputs, &mut Findings),
+    run_rules: impl Fn(Inputs, &mut Findings),
     findings: &mut Findings,
 ) {
     let mut about_files = findings.empty_like();
     let merged = merge(inputs, node, files, &mut about_files);
     let merged_inputs = Inputs { spec: &merged.spec, cluster: &merged.cluster, ..inputs };
     if merged.layers.is_empty() {
-        judge(inputs, findings);
+        run_rules(inputs, findings);
     } else if !is_within_limits(merged_inputs) {
-        judge(inputs, findings);
+        run_rules(inputs, findings);
         merged.layers.iter().for_each(|layer| layer.file.report_unchecked(findings));
     } else {
         let [alone, together] = [inputs, merged_inputs].map(|inputs| {
             let mut found = findings.empty_like();
-            judge(inputs, &mut found);
+            run_rules(inputs, &mut found);
             found.into_vec()
         });
         let is_among = |finding: &Finding, all: &[Finding]| all.iter().any(|other| other.is_repeat_of(finding));
-        let remains = |finding: &&Finding| is_among(finding, &together) || BEFORE_FILES.contains(&finding.rule);
+        let remains = |finding: &&Finding| is_among(finding, &together) || FOUND_BEFORE_FILES.contains(&finding.rule);
         findings.extend(alone.iter().filter(remains).cloned());
         let revealed = together.iter().filter(|finding| !is_among(finding, &alone));
-        findings.extend(revealed.map(|finding| blamed(finding.clone(), &merged.layers)));
+        findings.extend(revealed.map(|finding| attribute_to_file(finding.clone(), &merged.layers)));
         lost_taints::check(&node.nodeadm["kubelet"], &merged.layers, findings);
     }
     findings.extend(about_files.into_vec());
 }
 
-fn merge<'a>(inputs: Inputs<'a>, node: &Node, files: &'a WrittenFiles, findings: &mut Findings) -> Merged<'a> {
+fn merge<'a>(inputs: Inputs<'a>, node: &Node, files: &'a WrittenFiles, findings: &mut Findings) -> MergedSpec<'a> {
     let (spec, cluster) = (Cow::Borrowed(inputs.spec), Cow::Borrowed(inputs.cluster));
-    let mut merged = Merged { spec, cluster, layers: Vec::new() };
-    let parser = &mut Parser::new(&node.pre_commands.text);
+    let mut merged = MergedSpec { spec, cluster, layers: Vec::new() };
+    let parser = &mut DropInParser::new(&node.pre_commands.text);
     let is_spec_known = node_config::merge_into(&mut merged, inputs, files, parser, findings);
     let minor = tables::minor_of(&inputs.node_group.kubernetes_version);
     kubelet_config::merge_into(&mut merged, minor, is_spec_known, files, parser, findings);
@@ -115,8 +114,8 @@ fn merge<'a>(inputs: Inputs<'a>, node: &Node, files: &'a WrittenFiles, findings:
 }
 
 /// Points a finding that only the merge reveals at the file to change.
-fn blamed(mut finding: Finding, layers: &[Layer]) -> Finding {
-    // No file keeps the userdata from being rendered.
+fn attribute_to_file(mut finding: Finding, layers: &[Layer]) -> Finding {
+    // A drop-in file cannot keep the userdata from being rendered, so a fatal rule only warns here.
     if finding.rule.level == Level::Fatal {
         finding.certainty = Certainty::Unsure;
     }
@@ -138,7 +137,7 @@ fn blamed(mut finding: Finding, layers: &[Layer]) -> Finding {
 }
 
 impl Layer<'_> {
-    /// Where the file has this place of the merged spec, if it sets it.
+    /// Translates a path in the merged spec to the path within this file, if the file sets it.
     fn place_of(&self, path: &FieldPath) -> Option<Vec<Segment>> {
         let mut place = path.0.clone();
         if place.starts_with(&FieldPath::of("kubelet.flags").0)
@@ -152,7 +151,7 @@ impl Layer<'_> {
             Segment::Key(key) => value.get(key),
             Segment::Index(index) => value.get(index),
         })?;
-        if self.is_kubelets {
+        if self.is_kubelet_config {
             return Some(place.into_iter().skip(2).collect());
         }
         Some([FieldPath::of("spec").0, place].concat())

@@ -3,8 +3,8 @@
 use nodeadm_api::spec::{JsonObject, Spec};
 use serde_json::{Value, json};
 
-use super::file::{DropIn, Parser, merge};
-use super::{Layer, Merged};
+use super::file::{DropIn, DropInParser, merge};
+use super::{Layer, MergedSpec};
 use crate::rules::host::written::WrittenFiles;
 use crate::{Findings, rules};
 use nodeadm_node::encoding::from_base64;
@@ -64,13 +64,13 @@ const DOCUMENT: Shape = Fields(&[("apiVersion", Text), ("kind", Text), ("metadat
 
 /// Returns whether all that nodeadm will find in the folder is known.
 pub fn merge_into<'a>(
-    merged: &mut Merged<'a>,
+    merged: &mut MergedSpec<'a>,
     inputs: Inputs,
     files: &'a WrittenFiles,
-    parser: &mut Parser,
+    parser: &mut DropInParser,
     findings: &mut Findings,
 ) -> bool {
-    let commands_use_folder = parser.commands_name("nodeadm.d");
+    let commands_use_folder = parser.is_named_by_commands("nodeadm.d");
     let mut is_all_known = !commands_use_folder;
     for (path, written) in files {
         let Some(name) = path.strip_prefix(FOLDER) else { continue };
@@ -78,7 +78,7 @@ pub fn merge_into<'a>(
         if name.contains('/') || ![".yaml", ".yml", ".json"].iter().any(|end| name.to_lowercase().ends_with(end)) {
             if !commands_use_folder {
                 let why = "nodeadm takes only .yaml, .yml and .json files, and none from a subfolder";
-                file.report_unread(why, "rename it", findings);
+                file.report_never_read(why, "rename it", findings);
             }
             continue;
         }
@@ -88,10 +88,10 @@ pub fn merge_into<'a>(
     is_all_known
 }
 
-/// The part of the `spec` that nodeadm takes.
+/// Returns the fields of the document's `spec` that nodeadm reads, or `None` if nodeadm would stop.
 pub(super) fn decode(mut document: JsonObject, file: DropIn, findings: &mut Findings) -> Option<JsonObject> {
     for (key, wanted) in HEADER {
-        // These two alone are found in any case.
+        // nodeadm matches these two keys, and no others, in upper or lower case.
         let spelling = document.keys().find(|given| given.eq_ignore_ascii_case(key)).cloned();
         if spelling.and_then(|spelling| document.remove(&spelling)).is_none_or(|given| given != wanted) {
             file.refuse("nodeadm", &format!("does not have the {key} {wanted}"), "give that", findings);
@@ -168,7 +168,7 @@ fn conform_fields(
 }
 
 pub(super) fn apply<'a>(
-    merged: &mut Merged<'a>,
+    merged: &mut MergedSpec<'a>,
     settings: JsonObject,
     inputs: Inputs,
     file: DropIn<'a>,
@@ -176,7 +176,7 @@ pub(super) fn apply<'a>(
 ) -> Option<()> {
     let mut settings = Value::from(settings);
     if let Some(Value::Array(mounts)) = settings.pointer_mut("/instance/localStorage/disabledMounts") {
-        // nodeadm passes over any other.
+        // nodeadm skips a mount whose name it does not know.
         mounts.retain(|mount| serde_json::from_value::<nodeadm_api::spec::DisabledMount>(mount.clone()).is_ok());
     }
     let own: Spec = serde_json::from_value(settings.clone()).ok()?;
@@ -215,11 +215,11 @@ pub(super) fn apply<'a>(
             *fact = given;
         }
     }
-    merged.layers.push(Layer { file, settings, first_flag, is_kubelets: false });
+    merged.layers.push(Layer { file, settings, first_flag, is_kubelet_config: false });
     Some(())
 }
 
-/// nodeadm parses the two only if both are given.
+/// Merges two containerd configs. Like nodeadm, it parses them only if both are given.
 fn merged_toml(base: &str, patch: &str) -> Option<String> {
     fn merge_tables(base: &mut toml::Table, patch: toml::Table) {
         for (key, value) in patch {

@@ -7,15 +7,15 @@ use serde::Deserialize;
 
 use super::document::{self, Unread};
 use super::file::DropIn;
-use super::{Merged, node_config};
-use crate::rules::host::written::Written;
+use super::{MergedSpec, node_config};
+use crate::rules::host::written::WrittenFile;
 use crate::{Findings, rules};
 use nodeadm_node::{FieldPath, Inputs, limits};
 
 /// `spec` with a NodeConfig merged over it, or `None` if that cannot be done. The findings say why not, and what
 /// nodeadm passes over. They call the NodeConfig `name`.
 pub fn merge_node_config(spec: &Spec, name: &str, text: &str, findings: &mut Findings) -> Option<Spec> {
-    let written = Written { origin: FieldPath::default(), content: None, is_secret: false };
+    let written = WrittenFile { origin: FieldPath::default(), content: None, is_secret: false };
     let file = DropIn { path: name, written: &written };
     let read = if text.len() > limits::DROP_IN_BYTES { Err(Unread::BeyondUs) } else { document::read(text.as_bytes()) };
     let document = match read {
@@ -46,7 +46,7 @@ pub fn merge_node_config(spec: &Spec, name: &str, text: &str, findings: &mut Fin
         references: &Default::default(),
         payload_store: &Default::default(),
     };
-    let mut merged = Merged { spec: Cow::Borrowed(spec), cluster: Cow::Borrowed(inputs.cluster), layers: Vec::new() };
+    let mut merged = MergedSpec { spec: Cow::Borrowed(spec), cluster: Cow::Borrowed(inputs.cluster), layers: Vec::new() };
     node_config::apply(&mut merged, settings, inputs, file, findings)?;
     Some(merged.spec.into_owned())
 }

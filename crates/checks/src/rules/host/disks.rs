@@ -35,8 +35,8 @@ declare_rules! {
     }
 }
 
-/// What is there before cloud-init mounts anything, and is needed afterwards. The pause image is judged with the
-/// commands, which may bring it back.
+/// The paths that nodeadm writes before cloud-init mounts anything, and that a mount must not hide. The pause image is
+/// checked with the commands instead, because one of them may restore it.
 const NEEDED: [(&str, &str); 4] = [
     ("/var/lib/kubelet/kubeconfig", "the kubeconfig"),
     ("/etc/kubernetes/kubelet", "kubelet's config"),

@@ -64,7 +64,7 @@ declare_rules! {
 }
 
 /// What nodeadm writes on every boot, and the field that shapes each.
-const REWRITTEN: [(&str, &str); 7] = [
+const REWRITTEN: [(&str, &str); 8] = [
     ("/etc/containerd/config.toml", "containerd.config"),
     ("/etc/containerd/base-runtime-spec.json", "containerd.baseRuntimeSpec"),
     ("/etc/kubernetes/kubelet/config.json", "kubelet.config"),
@@ -72,13 +72,11 @@ const REWRITTEN: [(&str, &str); 7] = [
     ("/etc/eks/kubelet/environment", "kubelet.flags"),
     ("/etc/kubernetes/pki/ca.crt", "cluster.certificateAuthority"),
     ("/var/lib/kubelet/kubeconfig", "cluster"),
-];
-
-/// Like those, but release 0.1 accepted it.
-const CREDENTIAL_PROVIDERS: (&str, &str) = (
+    (
     "/etc/eks/image-credential-provider/config.json",
     "kubelet.flags to name a file of your own, with --image-credential-provider-config",
-);
+),
+];
 
 /// What nodeadm writes on every boot with FastImagePull.
 const REWRITTEN_FOR_SOCI: [&str; 2] =
@@ -88,9 +86,9 @@ const REWRITTEN_FOR_SOCI: [&str; 2] =
 const STOCK_ACCOUNTS: &str = "root ec2-user bin daemon adm sys tty disk wheel users nobody chrony sshd dbus systemd-journal systemd-network systemd-resolve";
 
 /// The field to use instead, if nodeadm rewrites this path.
-pub fn rewritten(path: &str) -> Option<&'static str> {
+pub fn field_for_rewritten_path(path: &str) -> Option<&'static str> {
     let path = normalised(path);
-    REWRITTEN.iter().chain([&CREDENTIAL_PROVIDERS]).find(|(owned, _)| *owned == path).map(|(_, field)| *field)
+    REWRITTEN.iter().find(|(owned, _)| *owned == path).map(|(_, field)| *field)
 }
 
 pub fn normalised(path: &str) -> String {
@@ -116,7 +114,7 @@ pub fn check(spec: &Spec, findings: &mut Findings) {
     for (index, file) in spec.files.iter().enumerate() {
         let (origin, target) = (FieldPath::of("files").index(index), normalised(&file.path));
         let lost = || format!("nodeadm rewrites {target} on every boot, so this would be lost at the first reboot");
-        if let Some(field) = rewritten(&target) {
+        if let Some(field) = field_for_rewritten_path(&target) {
             findings.add(&rules::PATH_REWRITTEN, &origin.key("path"), lost(), format!("use spec.{field}"));
         } else if target == "/etc/kubernetes/kubelet/kubelet-config.json" {
             findings.add(

@@ -7,13 +7,13 @@ use nodeadm_api::spec::Spec;
 use nodeadm_node::resolve::Node;
 use nodeadm_node::{FieldPath, Segment};
 
-/// The plugin's stand-in for a referenced value that it does not have starts so.
+/// The start of the text that stands in for a referenced value which the asker cannot read.
 const PLACEHOLDER: &[u8] = b"PLACEHOLDER-";
 
-/// By normalised path.
-pub type WrittenFiles = BTreeMap<String, Written>;
+/// The keys are normalised paths.
+pub type WrittenFiles = BTreeMap<String, WrittenFile>;
 
-pub struct Written {
+pub struct WrittenFile {
     /// The last entry of `files` that writes it.
     pub origin: FieldPath,
     /// `None` if it comes from S3, or from a value that is not at hand.
@@ -41,10 +41,10 @@ pub fn files(spec: &Spec, node: &Node) -> WrittenFiles {
                 start
             });
         }
-        written.insert(path, Written { origin: file.origin.clone(), content, is_secret });
+        written.insert(path, WrittenFile { origin: file.origin.clone(), content, is_secret });
     }
     for download in &node.downloads {
-        let file = Written { origin: download.origin.clone(), content: None, is_secret: false };
+        let file = WrittenFile { origin: download.origin.clone(), content: None, is_secret: false };
         written.insert(normalised(&download.path), file);
     }
     written

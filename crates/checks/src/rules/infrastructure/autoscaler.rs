@@ -1,4 +1,4 @@
-//! Holds a group's annotations, read as the autoscaler reads them, against its next node.
+//! Compares what the autoscaler reads from a group's annotations with the node that the group would launch.
 
 use std::collections::BTreeMap;
 
@@ -90,7 +90,7 @@ fn can_scale_from_zero(group: &MachineGroup) -> bool {
     size(keys::AUTOSCALER_MIN_SIZE) == Some(0) && size(keys::AUTOSCALER_MAX_SIZE).is_some_and(|most| most > 0)
 }
 
-/// Further labels are no fault: Cluster API, the cloud provider and agents add their own.
+/// Extra labels in the annotation are not reported, because Cluster API, the cloud provider and agents add their own.
 fn label_fault(node: &NextNode, annotation: &str) -> Option<String> {
     let seen: BTreeMap<&str, &str> = annotation.split(',').filter_map(|entry| entry.split_once('=')).collect();
     let (key, value) = node.labels.iter().find(|(key, value)| seen.get(key.as_str()) != Some(&value.as_str()))?;

@@ -35,10 +35,10 @@ declare_rules! {
     }
 }
 
-/// The AMI's script fails on fewer, unless there is none at all.
+/// The AMI's RAID10 script fails with fewer disks than this, unless the instance has none at all.
 const RAID10_DISKS: u32 = 4;
 /// The share of the nominal memory, in thousandths, that the kernel and the firmware may keep. It is Karpenter's estimate.
-const OVERHEAD: i64 = 75;
+const KERNEL_SHARE_PER_MILLE: i64 = 75;
 /// A smaller lack of reserved memory is not worth a warning.
 const NOTABLE_MIB: u64 = 256;
 const STOPS: &str = "so kubelet would not start";
@@ -69,7 +69,7 @@ pub(super) fn check(names: &[&str], spec: &Spec, findings: &mut Findings) {
 
 fn raid10(types: &[InstanceType], findings: &mut Findings) {
     let has_too_few = |instance: &InstanceType| (1..RAID10_DISKS).contains(&instance.local_disks);
-    if let Some((first, others)) = first_of(types, has_too_few) {
+    if let Some((first, others)) = first_faulty(types, has_too_few) {
         let problem = format!(
             "RAID10 needs {RAID10_DISKS} instance-store disks, and {} has {}, so nodeadm would fail{others}",
             first.name, first.local_disks
@@ -79,17 +79,17 @@ fn raid10(types: &[InstanceType], findings: &mut Findings) {
     }
 }
 
-/// These nodes join, so they only draw a warning.
+/// A node that lacks addresses for pods still joins, so these findings are only warnings.
 fn addresses(types: &[InstanceType], spec: &Spec, findings: &mut Findings) {
     let (wanted, path) = (&spec.kubelet.pod_capacity, FieldPath::of("kubelet.podCapacity"));
-    if let Some((first, others)) = first_of(types, |instance| wanted.prefix_delegation && !instance.is_nitro) {
+    if let Some((first, others)) = first_faulty(types, |instance| wanted.prefix_delegation && !instance.is_nitro) {
         let problem =
             format!("{} takes no prefixes, so pods would be placed there that get no address{others}", first.name);
         let path = path.key("prefixDelegation");
         findings.add_as(Certainty::Unsure, &INSTANCE_TOO_SMALL, &path, problem, "use a type of the Nitro system");
     }
     let has_none_left = |instance: &InstanceType| i64::from(instance.enis) <= i64::from(wanted.reserved_enis);
-    if let Some((first, others)) = first_of(types, has_none_left) {
+    if let Some((first, others)) = first_faulty(types, has_none_left) {
         let problem = format!("this leaves {} no ENI for pods, as it has {}{others}", first.name, first.enis);
         let (path, fix) = (path.key("reservedENIs"), "reserve fewer, or use a larger type");
         findings.add_as(Certainty::Unsure, &INSTANCE_TOO_SMALL, &path, problem, fix);
@@ -99,7 +99,7 @@ fn addresses(types: &[InstanceType], spec: &Spec, findings: &mut Findings) {
 fn named_cpus(types: &[InstanceType], spec: &Spec, settings: &Settings, findings: &mut Findings) {
     let ranges = overrides::none_sets(spec, &[RESERVED_CPUS]).and_then(|()| settings.reserved_cpus());
     let Some(highest) = ranges.into_iter().flatten().map(|(_, last)| last).max() else { return };
-    if let Some((first, others)) = first_of(types, |instance| instance.cpus <= highest) {
+    if let Some((first, others)) = first_faulty(types, |instance| instance.cpus <= highest) {
         let problem = format!(
             "reservedSystemCPUs names CPU {highest}, and the last of {} is CPU {}, {STOPS}{others}",
             first.name,
@@ -115,7 +115,7 @@ fn cpu(capacities: &[Capacity], settings: &Settings, findings: &mut Findings) {
     if settings.reserved_cpus().is_ok_and(|ranges| !ranges.is_empty()) {
         return;
     }
-    if let Some((first, others)) = first_of(capacities, |capacity| capacity.cpu_left_milli() < 0) {
+    if let Some((first, others)) = first_faulty(capacities, |capacity| capacity.cpu_left_milli() < 0) {
         let problem = format!(
             "{}m of CPU is reserved, and {} has {}m, {STOPS}{others}",
             first.reserved().cpu_milli,
@@ -133,9 +133,9 @@ fn cpu(capacities: &[Capacity], settings: &Settings, findings: &mut Findings) {
 fn memory(capacities: &[Capacity], spec: &Spec, settings: &Settings, findings: &mut Findings) {
     let is_full = |capacity: &Capacity| capacity.memory_left_mib() <= 0;
     let is_tight =
-        |capacity: &Capacity| capacity.memory_left_mib() * 1000 <= i64::from(capacity.instance.memory_mib) * OVERHEAD;
+        |capacity: &Capacity| capacity.memory_left_mib() * 1000 <= i64::from(capacity.instance.memory_mib) * KERNEL_SHARE_PER_MILLE;
     let (certainty, consequence, (first, others)) =
-        match (first_of(capacities, is_full), first_of(capacities, is_tight)) {
+        match (first_faulty(capacities, is_full), first_faulty(capacities, is_tight)) {
             (Some(full), _) => (Certainty::Sure, STOPS, full),
             (None, Some(tight)) => (Certainty::Unsure, "less what the kernel keeps, so kubelet may not start", tight),
             (None, None) => return,
@@ -164,7 +164,7 @@ fn memory(capacities: &[Capacity], spec: &Spec, settings: &Settings, findings: &
 
 fn pods(capacities: &[Capacity], settings: &Settings, findings: &mut Findings) {
     let Some(path) = settings.origin(MAX_PODS) else { return };
-    // Whoever has set this has chosen the reservation.
+    // A user who sets kubeReserved.memory has chosen the reservation on purpose.
     if entry_path(settings, KUBE_RESERVED, "memory").is_some() {
         return;
     }
@@ -172,7 +172,7 @@ fn pods(capacities: &[Capacity], settings: &Settings, findings: &mut Findings) {
         capacity.pods > capacity.pods_reserved_for.saturating_mul(2)
             && mib_reserved_for(capacity.pods) >= capacity.reserved().memory_mib + NOTABLE_MIB
     };
-    if let Some((first, others)) = first_of(capacities, is_short) {
+    if let Some((first, others)) = first_faulty(capacities, is_short) {
         let problem = format!(
             "maxPods allows {} pods, but on {} nodeadm still reserves memory for {}: {} MiB and not {} MiB, so a full node \
              can starve kubelet{others}",
@@ -190,8 +190,8 @@ fn pods(capacities: &[Capacity], settings: &Settings, findings: &mut Findings) {
     }
 }
 
-/// The first that has the fault, and the end of a sentence that names the others.
-fn first_of<T: Named>(items: &[T], has_fault: impl Fn(&T) -> bool) -> Option<(&T, String)> {
+/// Returns the first item that has the fault, and the end of a sentence that names the others.
+fn first_faulty<T: Named>(items: &[T], has_fault: impl Fn(&T) -> bool) -> Option<(&T, String)> {
     const SHOWN: usize = 3;
     let mut faulty = items.iter().filter(|item| has_fault(item));
     let first = faulty.next()?;

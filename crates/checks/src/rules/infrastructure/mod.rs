@@ -125,7 +125,7 @@ pub fn stops_joining(finding: &Finding) -> bool {
         &rules::OPERATING_SYSTEM,
         &rules::METADATA_DISABLED,
     ];
-    // As a warning, that rule is about nodes that do or may join.
+    // When `instance-too-small` is only a warning, the nodes do join, or may.
     always.contains(&finding.rule) || (*finding.rule == rules::INSTANCE_TOO_SMALL && finding.is_error())
 }
 

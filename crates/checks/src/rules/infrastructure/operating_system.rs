@@ -14,9 +14,9 @@ declare_rules! {
     }
 }
 
-/// As they stand in the name of an image or in an `amiType`, whatever the case.
+/// These are looked for in an image's name and in an `amiType`, in upper or lower case.
 const OTHER_SYSTEMS: [&str; 4] = ["Bottlerocket", "Windows", "Ubuntu", "Flatcar"];
-/// Its CRD gives this to every managed node group that names no other.
+/// CAPA's CRD gives this to every managed node group that names no other.
 const DEFAULT_AMI_TYPE: &str = "AL2_x86_64";
 
 pub(super) fn check(name: &str, object: &Infrastructure, instance: Option<&InstanceSpec>, findings: &mut Findings) {

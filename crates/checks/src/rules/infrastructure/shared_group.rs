@@ -22,7 +22,7 @@ const SPEC: &[&str] =
     &["kubelet", "containerd", "featureGates", "preNodeadmCommands", "files", "users", "ntp", "diskSetup", "mounts"];
 const FILE: &[&str] = &["path", "owner", "permissions", "encoding", "append", "content", "contentFrom"];
 
-/// Adds one finding that lists them all.
+/// Adds one finding, which lists the fields that would be lost.
 pub fn check(group: Group, spec: &Spec, findings: &mut Findings) {
     if group != Group::Shared {
         return;

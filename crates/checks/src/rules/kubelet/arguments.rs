@@ -39,10 +39,10 @@ declare_rules! {
     }
 }
 
-/// One that kubelet knows, with a value that it can parse.
+/// A flag that kubelet knows, with a value that it can parse.
 pub struct Flag {
     pub name: String,
-    /// In the shape of the matching config field.
+    /// The value, in the form that the matching config field takes.
     pub value: Value,
     pub path: FieldPath,
 }
@@ -82,7 +82,7 @@ pub fn parse(items: &[String], minor: u32, findings: &mut Findings) -> Vec<Flag>
             } else {
                 "write --flag=value, and quote a value that has spaces"
             };
-            // It may be the end of a credential that has a space.
+            // The stray word is not quoted if it may be the end of a credential that has a space.
             let is_private =
                 *has_credential.entry(word.item).or_insert_with(|| !credentials::find(&items[word.item]).is_empty());
             let what = if is_private { "a word in this".to_owned() } else { quoted(&word.text) };
@@ -136,7 +136,7 @@ pub fn report_line_break(item: usize, findings: &mut Findings) {
     findings.add(&rules::KUBELET_FLAG_SYNTAX, &path, problem, "give each flag as an item of its own, on one line");
 }
 
-/// The only two that have a one-letter form.
+/// Reads `-h` and `-v`, the only flags that have a one-letter form.
 fn shorthand(word: &str) -> Option<(String, Option<&str>)> {
     if word == "-h" {
         return Some(("help".to_owned(), None));

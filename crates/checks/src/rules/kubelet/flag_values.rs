@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use nodeadm_node::kubelet::go;
 
-/// The error completes "give ...".
+/// The error names the form that is wanted, to complete a fix that starts with "give".
 pub fn parse(name: &str, kind: &str, text: &str) -> Result<Value, &'static str> {
     let as_is = |is_valid: bool| is_valid.then(|| json!(text));
     let (value, wanted) = match kind {
@@ -22,7 +22,7 @@ pub fn parse(name: &str, kind: &str, text: &str) -> Result<Value, &'static str> 
             pairs(text, '<', |value| Some(value.into())),
             "thresholds such as memory.available<500Mi,nodefs.available<10%",
         ),
-        // Alone among the maps, it takes a key with no value.
+        // This is the only map that takes a key with no value.
         "mapStringString" if name == "node-labels" => {
             let labels = entries(text).map(|entry| entry.split_once('=').unwrap_or((entry, "")));
             (Some(labels.map(|(key, value)| (key.trim(), value.trim())).collect()), "")

@@ -15,7 +15,7 @@ const NUMA_NODES: &str = "max-allowable-numa-nodes";
 
 struct Manager {
     field: &'static str,
-    /// Its gates are this and `Options`, `AlphaOptions` or `BetaOptions`.
+    /// The names of its feature gates are this prefix followed by `Options`, `AlphaOptions` or `BetaOptions`.
     gates: &'static str,
     /// Each option, and the first minor version in which it is alpha, beta and stable.
     options: &'static [(&'static str, [u32; 3])],
@@ -63,7 +63,7 @@ pub fn check(settings: &Settings, findings: &mut Findings) {
     }
 }
 
-/// For a fault that a later kubelet than we have asked may not have.
+/// Reports an error, or only a warning for a kubelet that is newer than those from which the tables were made.
 fn report(settings: &Settings, path: &FieldPath, problem: String, fix: String, findings: &mut Findings) {
     let last = *tables::probed().end();
     if settings.minor <= last {

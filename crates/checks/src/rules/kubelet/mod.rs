@@ -36,7 +36,8 @@ declare_rules! {
     }
 }
 
-/// Later kubelets match a drop-in's keys by case, and fill in their defaults after merging it.
+/// The last minor version with the old handling of drop-ins. Later kubelets match a drop-in's keys by case, and fill in
+/// their defaults after merging it.
 pub(super) const LAST_WITH_OLD_DROP_INS: u32 = 31;
 const STOPS: &str = "so kubelet would not start";
 
@@ -45,7 +46,7 @@ pub(super) fn check(kubelet: &Kubelet, version: &str, findings: &mut Findings) {
     if kubelet.config.is_empty() && kubelet.flags.is_empty() && !has_labels {
         return;
     }
-    // A break at the very end loses nothing, unless flags are added for labels or taints.
+    // A line break at the very end loses nothing, unless flags are added for labels or taints.
     let is_followed = !kubelet.labels.is_empty() || !kubelet.taints.is_empty();
     if let Some(item) = kubelet.flags.iter().position(|flag| is_followed && flag.contains(['\n', '\r'])) {
         arguments::report_line_break(item, findings);

@@ -60,7 +60,7 @@ declare_rules! {
 }
 
 /// Beside the `node.` and `kubelet.` namespaces, a kubelet may set only these of Kubernetes' labels.
-const SETTABLE: [&str; 10] = [
+const SETTABLE_LABELS: [&str; 10] = [
     "beta.kubernetes.io/arch",
     "beta.kubernetes.io/instance-type",
     "beta.kubernetes.io/os",
@@ -73,8 +73,8 @@ const SETTABLE: [&str; 10] = [
     "topology.kubernetes.io/zone",
 ];
 
-/// nodeadm sets these, and the user's value wins.
-const NODEADMS: [&str; 11] = [
+/// nodeadm sets these flags, and a value in the spec replaces nodeadm's.
+const NODEADM_FLAGS: [&str; 11] = [
     "config",
     "config-dir",
     "kubeconfig",
@@ -143,7 +143,7 @@ fn labels(kubelet: &Kubelet, flags: &[Flag], findings: &mut Findings) {
     for (key, value, path, is_flag) in in_flags.chain(in_field).chain(from_metadata) {
         let mut refuse =
             |problem: String, fix: &str| findings.add(&rules::KUBELET_LABEL, &path, format!("{problem}, {STOPS}"), fix);
-        // The field's syntax is checked where it is folded.
+        // The syntax of `kubelet.labels` is checked when it is resolved into a flag.
         if is_flag && !is_key(key) {
             refuse(format!("{} is not a label's key", quoted(key)), &format!("use {KEY_SYNTAX}"));
         } else if is_flag && value.contains('$') {
@@ -175,7 +175,7 @@ fn is_reserved(key: &str) -> bool {
     (is_in("kubernetes.io") || is_in("k8s.io"))
         && !is_in("node.kubernetes.io")
         && !is_in("kubelet.kubernetes.io")
-        && !SETTABLE.contains(&key)
+        && !SETTABLE_LABELS.contains(&key)
 }
 
 fn taints(flags: &[Flag], settings: &Settings, findings: &mut Findings) {
@@ -225,7 +225,7 @@ fn owned_flag(flag: &Flag, all: &[Flag], findings: &mut Findings) {
         "node-ip" if !text.is_empty() && text.split(',').any(|address| address.trim().parse::<IpAddr>().is_err()) => {
             (&rules::KUBELET_LATE_FAILURE, format!("{} is not an IP address, and nothing expands it", quoted(text)))
         }
-        _ if NODEADMS.contains(&name) => (
+        _ if NODEADM_FLAGS.contains(&name) => (
             &rules::KUBELET_DOUBTFUL,
             format!("this replaces the --{name} that nodeadm works out, which the Node needs to join"),
         ),

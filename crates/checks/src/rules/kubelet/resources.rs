@@ -32,11 +32,11 @@ const SIGNALS: [&str; 9] = [
 const RESOURCES: [&str; 4] = ["cpu", "memory", "ephemeral-storage", "pid"];
 
 /// The field, its keys, the test for a value, and what passes it.
-type Map = (&'static str, &'static [&'static str], fn(&str) -> bool, &'static str);
+type MapRule = (&'static str, &'static [&'static str], fn(&str) -> bool, &'static str);
 
 pub fn check(settings: &Settings, findings: &mut Findings) {
     let threshold = "a quantity such as 500Mi, or a percentage";
-    let maps: [Map; 7] = [
+    let maps: [MapRule; 7] = [
         ("evictionHard", &SIGNALS, is_threshold, threshold),
         ("evictionSoft", &SIGNALS, is_threshold, threshold),
         ("evictionMinimumReclaim", &SIGNALS, |text| is_percentage(text) || is_amount(text), threshold),

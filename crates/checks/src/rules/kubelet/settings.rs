@@ -34,7 +34,7 @@ const RENAMED: [(&str, &str); 19] = [
     ("vmodule", "logging.vmodule"),
 ];
 
-/// Fields are named by dotted paths.
+/// Kubelet's merged config. Its methods name a field by its dotted path.
 pub struct Settings {
     pub minor: u32,
     merged: Value,
@@ -123,7 +123,7 @@ impl Settings {
         }
     }
 
-    /// Taints are left out, since they are folded.
+    /// The config field that a flag sets. The taint flag gives none, because all taints are joined into one flag.
     fn field_of(&self, flag: &str) -> Option<&'static str> {
         if let Some((_, field)) = RENAMED.iter().find(|(renamed, _)| *renamed == flag) {
             return Some(field);
@@ -134,7 +134,7 @@ impl Settings {
             .filter(|field| *field != nodeadm_node::kubelet::taints::CONFIG_KEY)
     }
 
-    /// Null if unset.
+    /// Returns null for a field that is not set.
     pub fn get(&self, field: &str) -> &Value {
         field.split('.').fold(&self.merged, |inner, key| &inner[key])
     }

@@ -39,36 +39,36 @@ declare_rules! {
     }
 }
 
-const MOST: f64 = f64::INFINITY;
+const UNBOUNDED: f64 = f64::INFINITY;
 
-/// Field, least, most. Durations are in seconds.
+/// Each field with its lowest and highest value. Durations are in seconds.
 const RANGES: [(&str, f64, f64); 27] = [
-    ("containerLogMaxWorkers", 1.0, MOST),
-    ("containerLogMonitorInterval", 3.0, MOST),
+    ("containerLogMaxWorkers", 1.0, UNBOUNDED),
+    ("containerLogMonitorInterval", 3.0, UNBOUNDED),
     ("cpuCFSQuotaPeriod", 0.001, 1.0),
     ("crashLoopBackOff.maxContainerRestartPeriod", 1.0, 300.0),
-    ("eventBurst", 0.0, MOST),
-    ("eventRecordQPS", 0.0, MOST),
+    ("eventBurst", 0.0, UNBOUNDED),
+    ("eventRecordQPS", 0.0, UNBOUNDED),
     ("healthzPort", 0.0, 65535.0),
     ("imageGCHighThresholdPercent", 0.0, 100.0),
     ("imageGCLowThresholdPercent", 0.0, 100.0),
-    ("imageMaximumGCAge", 0.0, MOST),
+    ("imageMaximumGCAge", 0.0, UNBOUNDED),
     ("iptablesDropBit", 0.0, 31.0),
     ("iptablesMasqueradeBit", 0.0, 31.0),
-    ("kubeAPIBurst", 0.0, MOST),
-    ("kubeAPIQPS", 0.0, MOST),
-    ("maxOpenFiles", 0.0, MOST),
-    ("maxParallelImagePulls", 1.0, MOST),
-    ("maxPods", 0.0, MOST),
+    ("kubeAPIBurst", 0.0, UNBOUNDED),
+    ("kubeAPIQPS", 0.0, UNBOUNDED),
+    ("maxOpenFiles", 0.0, UNBOUNDED),
+    ("maxParallelImagePulls", 1.0, UNBOUNDED),
+    ("maxPods", 0.0, UNBOUNDED),
     ("memoryThrottlingFactor", 1e-9, 1.0),
-    ("nodeLeaseDurationSeconds", 1.0, MOST),
-    ("nodeStatusMaxImages", -1.0, MOST),
+    ("nodeLeaseDurationSeconds", 1.0, UNBOUNDED),
+    ("nodeStatusMaxImages", -1.0, UNBOUNDED),
     ("oomScoreAdj", -1000.0, 1000.0),
-    ("podsPerCore", 0.0, MOST),
+    ("podsPerCore", 0.0, UNBOUNDED),
     ("port", 1.0, 65535.0),
     ("readOnlyPort", 0.0, 65535.0),
-    ("registryBurst", 0.0, MOST),
-    ("registryPullQPS", 0.0, MOST),
+    ("registryBurst", 0.0, UNBOUNDED),
+    ("registryPullQPS", 0.0, UNBOUNDED),
     ("tracing.samplingRatePerMillion", 0.0, 1e6),
 ];
 
@@ -89,7 +89,7 @@ pub fn check(settings: &Settings, findings: &mut Findings) {
             && !(least..=most).contains(&number)
         {
             let unit = if settings.get(field).is_string() { "s" } else { "" };
-            let fix = if most == MOST {
+            let fix = if most == UNBOUNDED {
                 format!("give {least}{unit} or more")
             } else {
                 format!("give {least}{unit} to {most}{unit}")
@@ -132,7 +132,7 @@ fn choices(settings: &Settings, findings: &mut Findings) {
     let enforceable = format!("pods system-reserved kube-reserved none{compressible}");
     let previous_version = format!("1.{}", minor.saturating_sub(1));
     let pull_policies = "NeverVerify NeverVerifyPreloadedImages NeverVerifyAllowlistedImages AlwaysVerify";
-    // With the rule, and whether an empty flag passes.
+    // Each row has the field, its allowed values, the rule, and whether an empty value passes.
     let lists: [(&str, &str, &'static Rule, bool); 15] = [
         ("enforceNodeAllocatable", &enforceable, &KUBELET_VALUE, false),
         ("hairpinMode", "hairpin-veth promiscuous-bridge none", &KUBELET_VALUE, false),

@@ -1,4 +1,4 @@
-//! A proxy that is set through variables. Unlike `spec.proxy`, it gets no list of addresses that must bypass it.
+//! Checks a proxy that is set through variables. Unlike `spec.proxy`, it gets no automatic `NO_PROXY`.
 
 use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr};
@@ -65,13 +65,12 @@ impl Scope {
 
 #[derive(Default)]
 struct Environment {
-    /// Where each of the two is set.
+    /// The fields that set `HTTP_PROXY` and `HTTPS_PROXY`.
     http: Option<FieldPath>,
     https: Option<FieldPath>,
     /// Programs differ in which case they read, so the lists of both count.
     no_proxy: Vec<String>,
-    /// Whether it has variables that we cannot see.
-    is_partial: bool,
+    has_unseen_variables: bool,
 }
 
 impl Environment {
@@ -92,7 +91,7 @@ impl Environment {
                 name if scope == Scope::Shared => {
                     self.set(name.trim_start_matches("export "), value.trim().trim_matches(['"', '\'']), origin);
                 }
-                "EnvironmentFile" => self.is_partial = true,
+                "EnvironmentFile" => self.has_unseen_variables = true,
                 "Environment" | "DefaultEnvironment" => {
                     // systemd splits this as it does kubelet's flags.
                     let words = flags::split(&[value.to_owned()]).words;
@@ -117,7 +116,7 @@ pub fn check(spec: &Spec, files: &WrittenFiles, findings: &mut Findings) {
         let listing = inherited.filter(|_| own.no_proxy.is_empty()).unwrap_or(own);
         let has_our_list = has_proxy_field && *scope != Scope::Shared && listing.no_proxy.is_empty();
         let Some(origin) = own.http.as_ref().or(own.https.as_ref()) else { continue };
-        if has_our_list || own.is_partial || listing.is_partial {
+        if has_our_list || own.has_unseen_variables || listing.has_unseen_variables {
             continue;
         }
         // Only plain HTTP goes to the metadata service, and containerd never asks it.
@@ -149,7 +148,7 @@ fn environments(spec: &Spec, files: &WrittenFiles) -> BTreeMap<Scope, Environmen
         let environment = environments.entry(scope).or_default();
         match &file.content {
             Some(content) => environment.read(&String::from_utf8_lossy(content), scope, &file.origin),
-            None => environment.is_partial = true,
+            None => environment.has_unseen_variables = true,
         }
     }
     environments

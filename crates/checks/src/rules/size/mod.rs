@@ -65,7 +65,7 @@ pub(crate) fn report_failure(failure: &Failure, node: &Node, findings: &mut Find
     findings.add(rule, &largest, format!("{failure}; the largest parts are {listing}"), fix);
 }
 
-/// Warns of what was left out to make room.
+/// Warns if the reports of the daemons' errors were left out to make room.
 pub(crate) fn report_frames(frames: Frames, node: &Node, findings: &mut Findings) {
     if frames == Frames::Quiet {
         let (largest, listing) = largest([inline_parts(node), movable_parts(node)].concat());
@@ -76,7 +76,7 @@ pub(crate) fn report_frames(frames: Frames, node: &Node, findings: &mut Findings
     }
 }
 
-/// The field that takes most, and a list of the largest for a message.
+/// Returns the field that takes the most room, and a list of the largest parts for a message.
 fn largest(mut parts: Vec<Contributor>) -> (FieldPath, String) {
     parts.sort_by_key(|(size, ..)| std::cmp::Reverse(*size));
     let most = parts.first().map_or(0, |(size, ..)| *size);

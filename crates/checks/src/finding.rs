@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use crate::rules::{Level, Rule};
+use crate::rules::{self, Level, Rule};
 use nodeadm_node::{FieldPath, credentials, limits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -71,6 +71,8 @@ impl fmt::Display for Finding {
 pub struct Findings {
     found: Vec<Finding>,
     ignored: BTreeSet<String>,
+    /// Whether a finding was left out for lack of room.
+    is_cut_short: bool,
 }
 
 impl Findings {
@@ -81,7 +83,7 @@ impl Findings {
 
     /// An empty collector that ignores the same rules.
     pub(crate) fn empty_like(&self) -> Findings {
-        Findings { found: Vec::new(), ignored: self.ignored.clone() }
+        Findings { ignored: self.ignored.clone(), ..Default::default() }
     }
 
     pub fn add(&mut self, rule: &'static Rule, path: &FieldPath, problem: impl Into<String>, fix: impl Into<String>) {
@@ -100,6 +102,11 @@ impl Findings {
         self.extend([Finding { certainty, ..Finding::new(rule, path.clone(), problem, fix) }]);
     }
 
+    /// Warns that a part of the spec reaches the node unchecked. `cause` follows the word "because".
+    pub(crate) fn add_unchecked(&mut self, path: &FieldPath, part: &str, cause: impl fmt::Display, fix: &str) {
+        self.add(&rules::UNCHECKED, path, format!("{part} was not checked, because {cause}"), fix);
+    }
+
     pub fn extend(&mut self, findings: impl IntoIterator<Item = Finding>) {
         for mut finding in findings {
             for text in [&mut finding.problem, &mut finding.fix].into_iter().filter(|text| text.contains('@')) {
@@ -109,10 +116,13 @@ impl Findings {
             if finding.is_ignored && (finding.rule.level == Level::Warning || finding.certainty == Certainty::Unsure) {
                 continue;
             }
-            // Warnings must not crowd out the error that refuses the spec.
-            let has_room = self.found.len() < limits::FINDINGS || (finding.is_error() && !self.has_errors());
-            // A repeat is most often of the latest.
-            if has_room && !self.found.iter().rev().any(|held| finding.is_repeat_of(held)) {
+            // The first error of each rule is always kept, because the earlier ones may yet be ignored or doubted.
+            let is_like = |held: &Finding| held.is_error() && held.rule == finding.rule;
+            let has_room = self.found.len() < limits::FINDINGS || (finding.is_error() && !self.found.iter().any(is_like));
+            let is_new = || !self.found.iter().rev().any(|held| finding.is_repeat_of(held));
+            if !has_room {
+                self.is_cut_short = self.is_cut_short || is_new();
+            } else if is_new() {
                 self.found.push(finding);
             }
         }
@@ -122,7 +132,13 @@ impl Findings {
         self.found.iter().any(Finding::is_error)
     }
 
-    pub fn into_vec(self) -> Vec<Finding> {
+    pub fn into_vec(mut self) -> Vec<Finding> {
+        if self.is_cut_short && !self.ignored.contains(rules::UNCHECKED.id) {
+            let problem = format!("the findings after the first {} are left out", limits::FINDINGS);
+            let notice = Finding::new(&rules::UNCHECKED, FieldPath::default(), problem, "mend these, and check again");
+            self.found.retain(|held| !held.is_repeat_of(&notice));
+            self.found.push(notice);
+        }
         self.found
     }
 }

@@ -65,7 +65,8 @@ fn a_private_key_beside_a_certificate_stays_behind() {
 #[test]
 fn credentials_come_in_three_shapes_and_land_in_a_root_only_file() {
     let mirror = json!({"url": "https://mirror.example.com/v2/hub", "auth": {"secret": {"name": "s"}}});
-    let spec = json!({"containerd": {"registries": [{"host": "docker.io", "mirrors": [mirror]}]}});
+    let registries = json!([{"host": "docker.io", "mirrors": [mirror]}]);
+    let spec = json!({"containerd": {"registries": registries}, "ignoreChecks": ["secret-in-userdata"]});
     let docker = json!({"auths": {"other.example.com": {"auth": "eDp5"}, "https://mirror.example.com/v1/": {"auth": to_base64(b"u:p")}}});
     for (values, header) in [
         (json!({"username": "u", "password": "p\n"}), "Basic dTpw"),

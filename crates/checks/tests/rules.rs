@@ -3,6 +3,7 @@
 mod common;
 
 use common::*;
+use nodeadm_node::encoding::{gzip, to_base64};
 use serde_json::{Value, json};
 
 /// Lines of `verdict | version | spec`, where the verdict lists errors, and warnings after a `~`.
@@ -75,5 +76,71 @@ fn no_embedded_language_outgrows_the_stack() {
     ];
     for (spec, wanted) in cases {
         assert_eq!(verdict(spec.clone(), "1.34"), wanted, "{:.80}", spec.to_string());
+    }
+}
+
+#[test]
+fn what_passes_a_bound_is_said_to_be_unchecked() {
+    let many = |count: usize, item: fn(usize) -> Value| (0..count).map(item).collect::<Value>();
+    let empty_tables: String = (0..30).map(|index| format!("[a{index}]\n")).collect();
+    let cases = [
+        (json!({"preNodeadmCommands": ["true\n".repeat(100_000)]}), "~unchecked"),
+        (json!({"containerd": {"config": empty_tables + "[debug]\nlevle = 'info'"}}), "~unchecked"),
+        (json!({"files": many(200, |index| json!({"path": format!("/{index}"), "owner": "a"}))}), "~file-owner-unknown"),
+        (
+            json!({"files": many(201, |index| json!({"path": format!("/{index}"), "owner": "a"}))}),
+            "~file-owner-unknown ~unchecked",
+        ),
+        (json!({"files": many(300, |index| json!({"path": index.to_string()}))}), "file-path ~unchecked"),
+    ];
+    for (spec, wanted) in cases {
+        assert_eq!(verdict(spec.clone(), "1.34"), wanted, "{:.80}", spec.to_string());
+    }
+}
+
+#[test]
+fn ignored_errors_do_not_crowd_out_another_error() {
+    let mut config: Value = (0..300).map(|index| (format!("a{index}"), 1)).collect();
+    config["maxPods"] = json!(-1);
+    let spec = json!({"kubelet": {"config": config}, "ignoreChecks": ["kubelet-config-unknown"]});
+    assert_eq!(refused_by(render(spec)), ["kubelet-value"]);
+}
+
+#[test]
+fn a_file_is_checked_whole_wherever_it_comes_from() {
+    let text = "# padding\n".repeat(5000) + "kernel.panic = 60\n";
+    let path = "/etc/sysctl.d/a.conf";
+    for file in [
+        json!({"path": path, "encoding": "gzip+base64", "content": to_base64(&gzip(text.as_bytes()))}),
+        json!({"path": path, "contentFrom": {"configMap": {"name": "c", "key": "k"}}}),
+    ] {
+        let warnings = render_with(json!({"files": [file]}), &json!({"k": text})).unwrap().warnings;
+        assert_eq!(Vec::from_iter(warnings.iter().map(|finding| finding.rule.id)), ["sysctl"]);
+    }
+}
+
+#[test]
+fn no_secret_reaches_plain_userdata_without_consent() {
+    const VALUE: &str = "$6$hunter2";
+    let from = |key: &str| json!({"secret": {"name": "s", "key": key}});
+    let mirror = |field: &str, value: Value| {
+        json!({"containerd": {"registries": [{"host": "a", "mirrors": [{"url": "https://m", field: value}]}]}})
+    };
+    let values = json!({"k": VALUE, "token": VALUE, "tls": format!("{VALUE}\n{CERTIFICATE}{VALUE}")});
+    for (spec, carries_value) in [
+        (json!({"files": [{"path": "/a", "contentFrom": from("k")}]}), true),
+        (json!({"users": [{"name": "a", "passwdFrom": from("k")}]}), true),
+        (mirror("auth", json!({"secret": {"name": "s"}})), true),
+        (mirror("ca", json!({"contentFrom": from("tls")})), false),
+        (json!({"trustedCAs": [{"contentFrom": from("tls")}], "proxy": {"https": "http://p"}}), false),
+    ] {
+        let with = |field: &str, value: Value| {
+            let mut spec = spec.clone();
+            spec[field] = value;
+            render_with(spec, &values).unwrap().userdata
+        };
+        assert_eq!(refused_by(render_with(spec.clone(), &values)) == ["secret-in-userdata"], carries_value, "{spec}");
+        assert_eq!(with("ignoreChecks", json!(["secret-in-userdata"])).contains(VALUE), carries_value, "{spec}");
+        assert!(!with("secretsManager", json!({"mode": "Fetch"})).contains(VALUE), "{spec}");
     }
 }

@@ -160,6 +160,19 @@ pub fn quoted(text: &str) -> String {
     }
 }
 
+/// Whether the text holds, anywhere in it, a well-formed URL with a password.
+pub fn has_url_password(text: &str) -> bool {
+    text.split("://").skip(1).any(|rest| {
+        let authority = rest.split(|next: char| next.is_whitespace() || "/?#\"".contains(next)).next();
+        let login = authority.and_then(|authority| authority.rsplit_once('@')?.0.split_once(':'));
+        login.is_some_and(|(user, password)| {
+            // In a list such as `http://host:80,me@example.com`, what follows the colon is a port.
+            let is_port = password.split_once([',', '\'']).is_some_and(|(port, _)| port.parse::<u16>().is_ok());
+            !password.is_empty() && !is_port && !user.contains([',', '['])
+        })
+    })
+}
+
 /// Guesses from a setting's name and value whether it holds a credential.
 pub fn is_credential(name: &str, value: &str) -> bool {
     let words = ["PASSWORD", "SECRET", "TOKEN", "SECRET_ACCESS_KEY", "API_KEY", "AUTHORIZATION"];

@@ -38,7 +38,8 @@ pub struct Faults(pub Vec<Fault>);
 
 impl Faults {
     pub fn add(&mut self, kind: FaultKind, path: &FieldPath, problem: impl Into<String>, fix: impl Into<String>) {
-        if self.0.iter().filter(|fault| fault.kind == kind).count() < limits::FINDINGS {
+        // One more than the limit is kept, so that the checks notice that some are left out, and say so.
+        if self.0.iter().filter(|fault| fault.kind == kind).count() <= limits::FINDINGS {
             self.0.push(Fault { kind, path: path.clone(), problem: problem.into(), fix: fix.into() });
         }
     }

@@ -30,7 +30,7 @@ use nodeadm_node::resolve::Node;
 
 use crate::Findings;
 pub use drop_ins::merge_node_config;
-use host::written;
+use host::written::{self, FileText, WrittenFiles};
 pub use infrastructure::stops_joining;
 pub use rule::{Level, Rule, Topic};
 
@@ -66,7 +66,10 @@ pub fn by_id(id: &str) -> Option<&'static Rule> {
 
 pub(crate) fn check_spec(inputs: Inputs, node: &Node, findings: &mut Findings) {
     let written = written::files(inputs.spec, node);
-    drop_ins::check(inputs, node, &written, |inputs, findings| check_settings(inputs, &written, findings), findings);
+    let texts = written::texts(inputs.spec, node);
+    secrets::check_references(inputs.spec, findings);
+    let run_rules = |inputs: Inputs, findings: &mut Findings| check_settings(inputs, &written, &texts, findings);
+    drop_ins::check(inputs, node, &written, run_rules, findings);
     for (path, pem) in &node.certificates {
         network::certificates::check(pem, "so it would not be trusted", path, findings);
     }
@@ -74,7 +77,7 @@ pub(crate) fn check_spec(inputs: Inputs, node: &Node, findings: &mut Findings) {
 }
 
 /// The checks whose outcome a drop-in file can change. They run again on the spec with those files merged in.
-fn check_settings(inputs: Inputs, written: &written::WrittenFiles, findings: &mut Findings) {
+fn check_settings(inputs: Inputs, written: &WrittenFiles, texts: &[FileText], findings: &mut Findings) {
     let (spec, version) = (inputs.spec, &inputs.node_group.kubernetes_version);
     cluster::check(inputs, findings);
     kubelet::check(&spec.kubelet, version, findings);
@@ -85,6 +88,6 @@ fn check_settings(inputs: Inputs, written: &written::WrittenFiles, findings: &mu
     network::proxy::check(spec, written, findings);
     host::users::check(spec, findings);
     host::disks::check(spec, findings);
-    commands::check(spec, findings);
-    secrets::check(spec, findings);
+    commands::check(spec, texts, findings);
+    secrets::check_node_config(spec, findings);
 }

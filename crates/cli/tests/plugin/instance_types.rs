@@ -40,7 +40,8 @@ const TABLE: &str = "
 c5.large | kubelet: {maxPodsExpression: 'max_pods * 16', config: {maxPods: 110}} | instance-too-small spec.kubelet.maxPodsExpression
 c5.large | kubelet: {maxPodsExpression: 'max_pods * 16', config: {kubeReserved: {memory: 1Gi}}} |
 c5.large | kubelet: {maxPodsExpression: 'max_pods * 16', flags: [--kube-reserved=cpu=100m]} |
-zz9.large | kubelet: {config: {systemReserved: {memory: 9Ti}}} |
+zz9.large | kubelet: {config: {systemReserved: {memory: 9Ti}}} | ~unchecked spec.kubelet.config.systemReserved
+zz9.large | kubelet: {flags: [--v=2]} |
 t3.micro | kubelet: {maxPodsExpression: '110'} | instance-too-small spec.kubelet.maxPodsExpression
 t3.nano | kubelet: {podCapacity: {prefixDelegation: true}} | instance-too-small spec.kubelet.podCapacity
 t3.small | kubelet: {podCapacity: {prefixDelegation: true}} |
@@ -74,8 +75,8 @@ m5.large | kubelet: {config: {maxPods: 110, systemReserved: {memory: 1Gi}}} |
 m5.large | kubelet: {config: {maxPods: 110, podsPerCore: 10}} |
 m5.large | kubelet: {config: {maxPods: 40}} |
 m5.4xlarge | kubelet: {config: {maxPods: 110}} |
-t3.micro | kubelet: {maxPodsExpression: '110'}, files: [{path: /etc/eks/nodeadm.d/a.yaml, content: 'maxPodsExpression: 8'}] |
-t3.micro | kubelet: {maxPodsExpression: '110'}, preNodeadmCommands: ['cp /a /etc/eks/nodeadm.d/'] |
+t3.micro | kubelet: {maxPodsExpression: '110'}, files: [{path: /etc/eks/nodeadm.d/a.yaml, content: 'maxPodsExpression: 8'}] | ~unchecked spec.kubelet.maxPodsExpression
+t3.micro | kubelet: {maxPodsExpression: '110'}, preNodeadmCommands: ['cp /a /etc/eks/nodeadm.d/'] | ~unchecked spec.kubelet.maxPodsExpression
 ";
 
 #[test]

@@ -1,9 +1,8 @@
 //! Commands that were written for Amazon Linux 2, or for another system.
 
-use nodeadm_api::spec::Spec;
-
 use super::{CommandFault, CommandList};
 use crate::rules::{COMMAND_AL2, COMMAND_DOUBTFUL};
+use crate::rules::host::written::FileText;
 use crate::shell::{Command, UNKNOWN};
 
 declare_rules! {
@@ -47,11 +46,11 @@ pub struct InstalledSoftware {
 }
 
 impl InstalledSoftware {
-    pub fn new(spec: &Spec, lists: &[CommandList]) -> InstalledSoftware {
-        let texts = spec.files.iter().map(|file| &file.content).chain(lists.iter().flat_map(|list| list.items));
-        let reads = |text: &String| text.contains("ExecStart=") && text.contains(&format!("${EXTRA_ARGUMENTS}"));
+    pub fn new(files: &[FileText], lists: &[CommandList]) -> InstalledSoftware {
+        let texts = files.iter().map(FileText::known_text).chain(lists.iter().flat_map(|list| list.items).map(String::as_str));
+        let reads = |text: &str| text.contains("ExecStart=") && text.contains(&format!("${EXTRA_ARGUMENTS}"));
         InstalledSoftware {
-            has_docker: spec.files.iter().any(|file| file.path.ends_with("bin/docker")),
+            has_docker: files.iter().any(|file| file.path.ends_with("bin/docker")),
             swapped_packages: Vec::new(),
             reads_extra_arguments: texts.into_iter().any(reads),
         }

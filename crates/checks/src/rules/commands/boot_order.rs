@@ -5,8 +5,9 @@ use std::path::Path;
 
 use nodeadm_api::spec::Spec;
 
-use super::{CommandFault, text_of};
+use super::CommandFault;
 use crate::rules::{COMMAND_DEADLOCK, COMMAND_DOUBTFUL};
+use crate::rules::host::written::FileText;
 use crate::shell::Command;
 
 declare_rules! {
@@ -39,14 +40,14 @@ enum Step {
 }
 
 impl<'a> BootProgress<'a> {
-    pub fn new(spec: &'a Spec) -> BootProgress<'a> {
+    pub fn new(spec: &'a Spec, files: &[FileText]) -> BootProgress<'a> {
         let storage = &spec.instance.local_storage;
         let mount_path = if storage.mount_path.is_empty() { DEFAULT_MOUNT_PATH } else { &storage.mount_path };
         let pending_mount = storage.strategy.is_some().then_some(mount_path);
         let mut order = BootProgress { late_units: BTreeMap::new(), pending_mount, is_kubelet_started: false };
-        for file in &spec.files {
-            if let Some(unit) = unit_of(&file.path) {
-                order.late_units.extend(awaited_step(&text_of(file)).map(|step| (unit.to_owned(), step)));
+        for file in files {
+            if let Some(unit) = unit_of(file.path) {
+                order.late_units.extend(awaited_step(file.known_text()).map(|step| (unit.to_owned(), step)));
             }
         }
         order

@@ -8,14 +8,15 @@ pub(super) mod pause_image;
 pub(super) mod swap;
 pub(super) mod sysctl;
 
-use nodeadm_api::spec::{File, Spec};
+use nodeadm_api::spec::Spec;
 
 use crate::rules::host::files::{normalised, field_for_rewritten_path};
+use crate::rules::host::written::FileText;
 use crate::rules::{self, Rule};
 use crate::shell::{self, Command, Reading};
 use crate::{Certainty, Findings};
 use nodeadm_node::kubelet::flags;
-use nodeadm_node::{FieldPath, encoding};
+use nodeadm_node::FieldPath;
 
 declare_rules! {
     COMMANDS_TWICE "commands-twice" Fatal {
@@ -37,9 +38,6 @@ declare_rules! {
         fix: "Close the quote, block or here-document. Put a script in another language in `files`, and call it.",
     }
 }
-
-/// The most that is decompressed of a file that these checks look into.
-const FILE_BYTES: usize = 16 << 10;
 
 /// The pre-commands or the post-commands.
 struct CommandList<'a> {
@@ -76,7 +74,7 @@ impl CommandFault {
     }
 }
 
-pub(super) fn check(spec: &Spec, findings: &mut Findings) {
+pub(super) fn check(spec: &Spec, files: &[FileText], findings: &mut Findings) {
     if !spec.pre_nodeadm_commands.is_empty() && !spec.pre_bootstrap_commands.is_empty() {
         findings.add(
             &rules::COMMANDS_TWICE,
@@ -88,10 +86,10 @@ pub(super) fn check(spec: &Spec, findings: &mut Findings) {
     let (field, items) = spec.pre_commands();
     let lists =
         [read(field, items, true, findings), read("postNodeadmCommands", &spec.post_nodeadm_commands, false, findings)];
-    check_each(spec, &lists, findings);
-    pause_image::check(spec, &lists, findings);
-    swap::check(spec, &lists, findings);
-    sysctl::check(spec, &lists, findings);
+    check_each(spec, files, &lists, findings);
+    pause_image::check(spec, files, &lists, findings);
+    swap::check(spec, files, &lists, findings);
+    sysctl::check(spec, files, &lists, findings);
 }
 
 fn read<'a>(field: &'static str, items: &'a [String], is_before_kubelet: bool, findings: &mut Findings) -> CommandList<'a> {
@@ -106,16 +104,20 @@ fn read<'a>(field: &'static str, items: &'a [String], is_before_kubelet: bool, f
             findings.add(&rules::COMMAND_SYNTAX, &path(item), place + &fault.problem, fault.fix);
             None
         }
-        Reading::Unknown => None,
+        Reading::Unknown => {
+            let cause = "it is too large or too complex, or uses a form of bash that our parser lacks";
+            findings.add_unchecked(&FieldPath::of(field), "this list", cause, "simplify it, or move it to a script in files");
+            None
+        }
     };
     CommandList { field, items, is_before_kubelet, is_parsed: commands.is_some(), commands: commands.unwrap_or_default() }
 }
 
-fn check_each(spec: &Spec, lists: &[CommandList], findings: &mut Findings) {
+fn check_each(spec: &Spec, files: &[FileText], lists: &[CommandList], findings: &mut Findings) {
     if lists.iter().all(|list| list.commands.is_empty()) {
         return;
     }
-    let (mut image, mut order) = (amazon_linux::InstalledSoftware::new(spec, lists), boot_order::BootProgress::new(spec));
+    let (mut image, mut order) = (amazon_linux::InstalledSoftware::new(files, lists), boot_order::BootProgress::new(spec, files));
     for list in lists {
         for command in &list.commands {
             let faults = [rewrites(command), image.fault(command), order.fault(command, list.is_before_kubelet)];
@@ -133,20 +135,8 @@ fn rewrites(command: &Command) -> Option<CommandFault> {
     Some(CommandFault::sure(&rules::PATH_REWRITTEN, problem, format!("use spec.{field}")))
 }
 
-/// A file's own content, decoded. It is empty if it comes from elsewhere.
-fn text_of(file: &File) -> String {
-    match (&file.content_from, &file.encoding) {
-        (Some(_), _) => String::new(),
-        (None, None) => file.content.clone(),
-        (None, Some(_)) => {
-            let bytes = encoding::from_base64(file.content.as_bytes()).unwrap_or_default();
-            String::from_utf8(encoding::gunzip(&bytes, FILE_BYTES).unwrap_or(bytes)).unwrap_or_default()
-        }
-    }
-}
-
 /// Whether the spec, or perhaps a drop-in file, sets a kubelet setting to false that is true on the AMI.
-fn may_be_turned_off(spec: &Spec, lists: &[CommandList], key: &str, flag: &str) -> bool {
+fn may_be_turned_off(spec: &Spec, files: &[FileText], lists: &[CommandList], key: &str, flag: &str) -> bool {
     let words = flags::split(&spec.kubelet.flags).words;
     let given = words.iter().filter_map(|word| flags::name_and_value(&word.text)).rfind(|(name, _)| name == flag);
     if let Some((_, value)) = given {
@@ -154,9 +144,9 @@ fn may_be_turned_off(spec: &Spec, lists: &[CommandList], key: &str, flag: &str) 
     }
     let sets =
         |text: &str| text.lines().any(|line| (line.contains(key) || line.contains(flag)) && line.contains("false"));
-    let is_drop_in = |file: &&File| file.path.contains("kubelet") || file.path.contains("nodeadm.d");
+    let is_drop_in = |file: &&FileText| file.path.contains("kubelet") || file.path.contains("nodeadm.d");
     spec.kubelet.config.get(key).is_some_and(|value| *value == false)
-        || spec.files.iter().filter(is_drop_in).any(|file| file.content_from.is_some() || sets(&text_of(file)))
+        || files.iter().filter(is_drop_in).any(|file| file.text.as_deref().is_none_or(sets))
         || lists
             .iter()
             .flat_map(|list| &list.commands)

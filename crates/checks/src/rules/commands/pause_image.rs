@@ -5,8 +5,9 @@ use std::path::Path;
 use nodeadm_api::spec::Spec;
 use serde_json::Value;
 
-use super::{CommandList, text_of};
+use super::CommandList;
 use crate::rules::host::files::normalised;
+use crate::rules::host::written::FileText;
 use crate::shell::{Command, UNKNOWN};
 use crate::{Certainty, Findings, rules};
 use nodeadm_node::FieldPath;
@@ -40,7 +41,7 @@ enum ImageKept {
     Yes,
 }
 
-pub fn check(spec: &Spec, lists: &[CommandList], findings: &mut Findings) {
+pub fn check(spec: &Spec, files: &[FileText], lists: &[CommandList], findings: &mut Findings) {
     let (text, config_path) = (&spec.containerd.config, FieldPath::of("containerd.config"));
     let config: Value = text.parse::<toml::Table>().map(|table| serde_json::json!(table)).unwrap_or_default();
     let plugins = &config["plugins"];
@@ -60,7 +61,7 @@ pub fn check(spec: &Spec, lists: &[CommandList], findings: &mut Findings) {
     let commands = || lists.iter().flat_map(|list| &list.commands);
     let sets_namespace = commands().any(|command| command.assigned.iter().any(|name| name == "CONTAINERD_NAMESPACE"));
     let imported = commands().map(|command| imports(command, sets_namespace)).max().unwrap_or(ImageKept::No);
-    let kept_otherwise = || imported.max(kept_by_unparsed_script(spec, lists));
+    let kept_otherwise = || imported.max(kept_by_unparsed_script(files, lists));
     let mut report = |kept: ImageKept, rule, path: &FieldPath, problem: &str, fix: String| match kept {
         ImageKept::No => findings.add(rule, path, problem, fix),
         ImageKept::Perhaps => findings.add_as(Certainty::Unsure, rule, path, problem, fix),
@@ -189,7 +190,7 @@ fn imports(command: &Command, sets_namespace: bool) -> ImageKept {
 }
 
 /// Whether a script or unit among the files, or a list of commands that was not parsed, seems to keep the image.
-fn kept_by_unparsed_script(spec: &Spec, lists: &[CommandList]) -> ImageKept {
+fn kept_by_unparsed_script(files: &[FileText], lists: &[CommandList]) -> ImageKept {
     let kept_by = |text: &str| {
         let lines = || text.lines().filter(|line| !line.trim_start().starts_with('#'));
         let has = |line: &str, words: &[&str]| words.iter().any(|word| line.contains(word));
@@ -203,10 +204,10 @@ fn kept_by_unparsed_script(spec: &Spec, lists: &[CommandList]) -> ImageKept {
             ImageKept::No
         }
     };
-    let files = spec.files.iter().map(|file| {
+    let files = files.iter().map(|file| {
         let is_unseen_script =
-            file.content_from.is_some() && (file.path.ends_with(".sh") || file.path.contains("bin/"));
-        if is_unseen_script { ImageKept::Perhaps } else { kept_by(&text_of(file)) }
+            file.text.is_none() && (file.path.ends_with(".sh") || file.path.contains("bin/"));
+        if is_unseen_script { ImageKept::Perhaps } else { kept_by(file.known_text()) }
     });
     let unread = lists.iter().filter(|list| !list.is_parsed).flat_map(|list| list.items).map(|item| kept_by(item));
     files.chain(unread).max().unwrap_or(ImageKept::No)

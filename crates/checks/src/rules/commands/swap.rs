@@ -3,6 +3,7 @@
 use nodeadm_api::spec::Spec;
 
 use super::{CommandList, may_be_turned_off};
+use crate::rules::host::written::FileText;
 use crate::shell::Command;
 use crate::{Certainty, Findings, rules};
 use nodeadm_node::FieldPath;
@@ -17,7 +18,7 @@ declare_rules! {
     }
 }
 
-pub fn check(spec: &Spec, lists: &[CommandList], findings: &mut Findings) {
+pub fn check(spec: &Spec, files: &[FileText], lists: &[CommandList], findings: &mut Findings) {
     // Each place that turns swap on, and whether it is sure to do so before kubelet starts.
     let mut places: Vec<(FieldPath, bool)> = Vec::new();
     for (index, mount) in spec.mounts.iter().enumerate() {
@@ -38,7 +39,7 @@ pub fn check(spec: &Spec, lists: &[CommandList], findings: &mut Findings) {
             }
         }
     }
-    if places.is_empty() || may_be_turned_off(spec, lists, "failSwapOn", "fail-swap-on") {
+    if places.is_empty() || may_be_turned_off(spec, files, lists, "failSwapOn", "fail-swap-on") {
         return;
     }
     for (path, is_sure) in places {

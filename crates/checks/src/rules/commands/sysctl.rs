@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use nodeadm_api::spec::Spec;
 
-use super::{CommandList, may_be_turned_off, text_of};
+use super::{CommandList, may_be_turned_off};
 use crate::rules::host::files::normalised;
+use crate::rules::host::written::FileText;
 use crate::shell::Command;
 use crate::{Findings, rules};
 use nodeadm_node::FieldPath;
@@ -29,10 +30,10 @@ const REQUIRED: [(&str, i64); 6] = [
     ("kernel.keys.root_maxbytes", 25_000_000),
 ];
 
-pub fn check(spec: &Spec, lists: &[CommandList], findings: &mut Findings) {
+pub fn check(spec: &Spec, files: &[FileText], lists: &[CommandList], findings: &mut Findings) {
     let mut wrong = Vec::new();
-    for (index, file) in spec.files.iter().enumerate().filter(|(_, file)| is_sysctl_file(&file.path)) {
-        wrong.push((FieldPath::of("files").index(index), unmet(&text_of(file))));
+    for (index, file) in files.iter().enumerate().filter(|(_, file)| is_sysctl_file(file.path)) {
+        wrong.push((FieldPath::of("files").index(index), unmet(file.known_text())));
     }
     for list in lists {
         for command in &list.commands {
@@ -40,7 +41,7 @@ pub fn check(spec: &Spec, lists: &[CommandList], findings: &mut Findings) {
         }
     }
     wrong.retain(|(_, unmet)| !unmet.is_empty());
-    if wrong.is_empty() || may_be_turned_off(spec, lists, "protectKernelDefaults", "protect-kernel-defaults") {
+    if wrong.is_empty() || may_be_turned_off(spec, files, lists, "protectKernelDefaults", "protect-kernel-defaults") {
         return;
     }
     for (path, unmet) in wrong {

@@ -31,7 +31,7 @@ pub fn rule_for_unknown_key(within_document: &FieldPath) -> &'static Rule {
 }
 
 pub fn check(config: &Config, findings: &mut Findings) {
-    for (path, fault) in mismatches(&config.settings, &TABLES.config, config.reader, Format::Toml) {
+    for (path, fault) in mismatches(&config.settings, &TABLES.config, config.reader, Format::Toml, findings) {
         // containerd does not read the table of a disabled plugin.
         if matches!(&path.0[..], [Segment::Key(top), Segment::Key(id), _, ..] if top == "plugins" && config.disables(id))
         {

@@ -44,6 +44,10 @@ pub(super) fn check(spec: &Spec, version: &str, findings: &mut Findings) {
         daemon::check(spec, &config, findings);
         runtimes::check(spec, &config, findings);
     }
+    if may_import(spec, &config) {
+        let (part, fix) = ("the config that containerd imports", "put those settings in containerd.config");
+        findings.add_unchecked(&config::field(), part, "imported files are not read", fix);
+    }
     mirrors::check(spec, &config, findings);
     runtime_spec::check(spec, &config, findings);
 }

@@ -68,7 +68,7 @@ fn is_used_by_default(config: &Config) -> bool {
 }
 
 fn keys_and_types(document: &Value, config: &Config, findings: &mut Findings) {
-    for (inner, fault) in mismatches(document, &TABLES.runtime_spec, config.reader, Format::Json) {
+    for (inner, fault) in mismatches(document, &TABLES.runtime_spec, config.reader, Format::Json, findings) {
         let path = FieldPath([field().0, inner.0.clone()].concat());
         let value = inner.0.iter().fold(document, |value, step| match step {
             Segment::Key(key) => &value[key],

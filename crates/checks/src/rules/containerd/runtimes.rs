@@ -112,7 +112,7 @@ fn options(name: &str, runtime: &Value, config: &Config, findings: &mut Findings
         return;
     }
     let is_default = name == config.default_runtime().unwrap_or(NODEADM_RUNTIMES[0]);
-    for (path, fault) in mismatches(options, &TABLES.runc_options, config.reader, Format::Toml) {
+    for (path, fault) in mismatches(options, &TABLES.runc_options, config.reader, Format::Toml, findings) {
         let option = format!("the option {} of the runtime {}", dotted(&path.0), spelled(name));
         match fault {
             Mismatch::WrongType { wanted } => findings.add_as(

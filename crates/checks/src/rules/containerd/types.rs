@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::Findings;
 use nodeadm_node::containerd::tables::{ANY_ITEM, Key, Kind, Reader};
 use nodeadm_node::kubelet::go;
 use nodeadm_node::{FieldPath, Segment};
@@ -31,9 +32,15 @@ pub fn mismatches<'a>(
     top: &'static Key,
     reader: Reader,
     format: Format,
+    findings: &mut Findings,
 ) -> Vec<(FieldPath, Mismatch<'a>)> {
-    let mut walk = Walk { reader, format, path: FieldPath::default(), mismatches: Vec::new() };
+    let mut walk = Walk { reader, format, path: FieldPath::default(), mismatches: Vec::new(), is_cut_short: false };
     walk.visit(document, top);
+    if walk.is_cut_short {
+        let field = FieldPath::of(if format == Format::Toml { "containerd.config" } else { "containerd.baseRuntimeSpec" });
+        let cause = format!("over {MISMATCHES_OF_A_SORT} of its keys or values are not what containerd expects");
+        findings.add_unchecked(&field, "a part of this", cause, "remove those that it does not need, and check again");
+    }
     walk.mismatches
 }
 
@@ -42,9 +49,10 @@ struct Walk<'a> {
     format: Format,
     path: FieldPath,
     mismatches: Vec<(FieldPath, Mismatch<'a>)>,
+    is_cut_short: bool,
 }
 
-/// Past this many of one sort, more faults would tell nothing new, and each copies its path.
+/// Only this many unknown keys, and as many wrong types, are kept, because each holds a copy of its path.
 const MISMATCHES_OF_A_SORT: usize = 25;
 
 impl<'a> Walk<'a> {
@@ -90,6 +98,8 @@ impl<'a> Walk<'a> {
         let sort = std::mem::discriminant(&fault);
         if self.mismatches.iter().filter(|(_, noted)| std::mem::discriminant(noted) == sort).count() < MISMATCHES_OF_A_SORT {
             self.mismatches.push((self.path.clone(), fault));
+        } else {
+            self.is_cut_short = true;
         }
     }
 }

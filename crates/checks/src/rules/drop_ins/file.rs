@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::document::{self, Document, Unread};
 use crate::rules::host::written::WrittenFile;
-use crate::{Certainty, Findings, rules};
+use crate::{Findings, rules};
 use nodeadm_node::quoted;
 use nodeadm_node::{FieldPath, Segment, limits};
 
@@ -36,10 +36,8 @@ impl DropIn<'_> {
         findings.add(&rules::DROP_IN_IGNORED, &self.written.origin.key("path"), problem, fix);
     }
 
-    pub fn report_unchecked(&self, findings: &mut Findings) {
-        let problem = format!("{} is not checked, as it {}", quoted(self.path), Unread::BeyondUs);
-        let fix = "put its settings in the spec, or keep it to plain YAML";
-        findings.add_as(Certainty::Unsure, &rules::DROP_IN, &self.written.origin, problem, fix);
+    pub fn report_unchecked(&self, cause: &str, findings: &mut Findings) {
+        findings.add_unchecked(&self.written.origin, &quoted(self.path), cause, "put its settings in the spec");
     }
 }
 
@@ -60,20 +58,23 @@ impl<'a> DropInParser<'a> {
 
     /// `None` if the file is faulty, or what it will hold is not known.
     pub fn parse(&mut self, file: DropIn, program: &str, findings: &mut Findings) -> Option<Document> {
+        if file.written.is_download {
+            file.report_unchecked("it comes from S3", findings);
+        }
         let content = file.written.content.as_ref()?;
         let Some(left) = self.room.checked_sub(content.len().max(limits::DROP_IN_LEAST_BYTES)) else {
-            file.report_unchecked(findings);
+            file.report_unchecked("the drop-in files are too many or too large", findings);
             return None;
         };
         self.room = left;
-        // A command may fill the file in, or remove it.
         let (folder, name) = file.path.rsplit_once('/')?;
         if self.is_named_by_commands(name) || self.is_named_by_commands(&format!("{folder}/*")) {
+            file.report_unchecked("a command names it, and may change it", findings);
             return None;
         }
         match document::read(content) {
             Ok(document) => return Some(document),
-            Err(Unread::BeyondUs) => file.report_unchecked(findings),
+            Err(cause @ Unread::BeyondUs) => file.report_unchecked(&format!("it {cause}"), findings),
             Err(fault) => file.refuse(program, &fault.to_string(), "correct it", findings),
         }
         None

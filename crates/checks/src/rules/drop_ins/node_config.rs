@@ -181,7 +181,7 @@ pub(super) fn apply<'a>(
     }
     let own: Spec = serde_json::from_value(settings.clone()).ok()?;
     if !super::is_within_limits(Inputs { spec: &own, ..inputs }) {
-        file.report_unchecked(findings);
+        file.report_unchecked("it exceeds the limits on a spec", findings);
         return None;
     }
     let spec = merged.spec.to_mut();

@@ -15,7 +15,7 @@ use nodeadm_node::{FieldPath, Inputs, limits};
 /// `spec` with a NodeConfig merged over it, or `None` if that cannot be done. The findings say why not, and what
 /// nodeadm passes over. They call the NodeConfig `name`.
 pub fn merge_node_config(spec: &Spec, name: &str, text: &str, findings: &mut Findings) -> Option<Spec> {
-    let written = WrittenFile { origin: FieldPath::default(), content: None, is_secret: false };
+    let written = WrittenFile { origin: FieldPath::default(), content: None, is_secret: false, is_download: false };
     let file = DropIn { path: name, written: &written };
     let read = if text.len() > limits::DROP_IN_BYTES { Err(Unread::BeyondUs) } else { document::read(text.as_bytes()) };
     let document = match read {

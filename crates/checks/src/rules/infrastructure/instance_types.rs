@@ -8,7 +8,7 @@ use nodeadm_node::FieldPath;
 use nodeadm_node::capacity::settings::{
     EVICTION_HARD, Field, KUBE_RESERVED, MAX_PODS, RESERVED_CPUS, SYSTEM_RESERVED, Settings,
 };
-use nodeadm_node::capacity::{Capacity, InstanceType, Sizing, mib_reserved_for, overrides};
+use nodeadm_node::capacity::{Capacity, InstanceType, Sizing, Unknown, mib_reserved_for, overrides};
 
 declare_rules! {
     INSTANCE_TOO_SMALL "instance-too-small" Error {
@@ -52,13 +52,25 @@ pub(super) fn check(names: &[&str], spec: &Spec, findings: &mut Findings) {
         return;
     }
     let types: Vec<InstanceType> = names.iter().filter_map(|name| InstanceType::named(name)).collect();
+    let (settings, sizing) = (Settings::new(kubelet), Sizing::of(spec));
+    let sizes = [KUBE_RESERVED, SYSTEM_RESERVED, EVICTION_HARD, RESERVED_CPUS, MAX_PODS];
+    let sized_at = sizes.into_iter().find_map(|field| settings.origin(field)).or(formula_path(spec));
+    let raid10_path = wants_raid10.then(|| FieldPath::of("instance.localStorage.strategy"));
+    let cause = names.iter().filter_map(|name| sizing.on(name).err()).find(|cause| match cause {
+        Unknown::InstanceType(_) => true,
+        // The check of the expression itself says when it cannot be evaluated.
+        Unknown::Expression => false,
+        _ => sized_at.is_some(),
+    });
+    if let (Some(path), Some(cause)) = (sized_at.or(raid10_path), cause) {
+        findings.add_unchecked(&path, "whether this fits the instance type", cause, "try it on one node");
+    }
     if wants_raid10 {
         raid10(&types, findings);
     }
     if !sizes_node || types.is_empty() {
         return;
     }
-    let (settings, sizing) = (Settings::new(kubelet), Sizing::of(spec));
     let capacities: Vec<Capacity> = types.iter().filter_map(|instance| sizing.on(instance.name).ok()).collect();
     addresses(&types, spec, findings);
     named_cpus(&types, spec, &settings, findings);

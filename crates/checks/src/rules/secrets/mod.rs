@@ -1,11 +1,11 @@
 //! Secrets that more people could read than their owner may expect. No finding quotes a value.
 
-use nodeadm_api::spec::Spec;
+use nodeadm_api::spec::{Containerd, Spec};
+use serde_json::{Value, json};
 
 use crate::{Certainty, Findings, rules};
-use nodeadm_node::FieldPath;
-use nodeadm_node::credentials::is_credential;
-use url::Url;
+use nodeadm_node::{FieldPath, Segment};
+use nodeadm_node::credentials::{has_url_password, is_credential, without_logins};
 
 declare_rules! {
     SECRET_IN_USERDATA "secret-in-userdata" Error {
@@ -27,43 +27,84 @@ declare_rules! {
     }
 }
 
-pub(super) fn check(spec: &Spec, findings: &mut Findings) {
+pub(super) fn check_references(spec: &Spec, findings: &mut Findings) {
     if let Some(path) = first_secret(spec).filter(|_| !spec.is_fetched()) {
-        let problem = "the Secret's content goes into the userdata, which any process on the node and anyone who can describe the instance can read";
-        findings.add(
-            &rules::SECRET_IN_USERDATA,
-            &path,
-            problem,
-            "set secretsManager.mode to Fetch, or accept this by listing the rule in ignoreChecks",
-        );
-    }
-    let mut report = |path: FieldPath, value: &str, fix: &str| {
-        let has_password = Url::parse(value).is_ok_and(|url| url.password().is_some());
-        let certainty = if has_password { Certainty::Sure } else { Certainty::Unsure };
-        let problem = "this looks like a credential, and nodeadm prints it to the console in every mode";
-        findings.add_as(certainty, &rules::CREDENTIALS_IN_NODECONFIG, &path, problem, fix);
-    };
-    let in_a_file = "put it in a file, from a Secret";
-    for (field, url) in
-        [("http", &spec.proxy.http), ("https", &spec.proxy.https)].into_iter().filter(|(_, url)| is_credential("", url))
-    {
-        report(FieldPath::of("proxy").key(field), url, "let the proxy admit nodes by their address");
-    }
-    for (service, variables) in &spec.instance.environment {
-        for (name, value) in variables.iter().filter(|(name, value)| is_credential(name, value)) {
-            report(FieldPath::of("instance.environment").key(service).key(name), value, in_a_file);
-        }
-    }
-    if is_credential("containerd.config", &spec.containerd.config) {
-        report(FieldPath::of("containerd.config"), "", "use containerd.registries");
-    }
-    let headers = spec.kubelet.config.get("staticPodURLHeader").and_then(|headers| headers.as_object());
-    if headers.is_some_and(|headers| headers.keys().any(|name| is_credential(name, ""))) {
-        report(FieldPath::of("kubelet.config.staticPodURLHeader"), "", in_a_file);
+        let problem = "the Secret's content goes into the userdata, which any process on the node and anyone who can \
+                       describe the instance can read";
+        let fix = "set secretsManager.mode to Fetch, or accept this by listing the rule in ignoreChecks";
+        findings.add(&rules::SECRET_IN_USERDATA, &path, problem, fix);
     }
 }
 
-/// Certificates are public, and do not count.
+pub(super) fn check_node_config(spec: &Spec, findings: &mut Findings) {
+    let Containerd { config, base_runtime_spec, registries: _ } = &spec.containerd;
+    let sections = json!({
+        "cluster": spec.cluster,
+        "containerd": {"config": config, "baseRuntimeSpec": base_runtime_spec},
+        "instance": spec.instance,
+        "kubelet": spec.kubelet,
+        "proxy": spec.proxy,
+    });
+    visit(&sections, &mut FieldPath::default(), findings);
+}
+
+fn visit(value: &Value, path: &mut FieldPath, findings: &mut Findings) {
+    let children: Vec<(Segment, &Value)> = match value {
+        Value::Object(fields) => fields.iter().map(|(key, field)| (Segment::Key(key.clone()), field)).collect(),
+        Value::Array(items) => items.iter().enumerate().map(|(index, item)| (Segment::Index(index), item)).collect(),
+        Value::String(text) => return check_text(text, path, findings),
+        _ => return,
+    };
+    for (segment, child) in children {
+        path.0.push(segment);
+        visit(child, path, findings);
+        path.0.pop();
+    }
+}
+
+fn check_text(text: &str, path: &FieldPath, findings: &mut Findings) {
+    let keys = path.0.iter().filter_map(|segment| if let Segment::Key(key) = segment { Some(&**key) } else { None });
+    let keys = Vec::from_iter(keys);
+    let in_a_file = "put it in a file, from a Secret";
+    let (has_login, is_named_as_secret, fix) = match keys[..] {
+        ["containerd", "config"] => {
+            (has_registry_login(text), is_credential("containerd.config", text), "use containerd.registries")
+        }
+        ["instance", "environment", _, name] | ["kubelet", "config", "staticPodURLHeader", name] => {
+            (false, is_credential(name, text), in_a_file)
+        }
+        ["proxy", ..] => (false, false, "let the proxy admit nodes by their address"),
+        _ => (false, false, in_a_file),
+    };
+    let (certainty, what) = if has_url_password(text) {
+        (Certainty::Sure, "holds a URL with a password")
+    } else if has_login {
+        (Certainty::Sure, "holds a registry's password or token")
+    } else if is_named_as_secret || without_logins(text) != text {
+        (Certainty::Unsure, "looks like a credential")
+    } else {
+        return;
+    };
+    let problem = format!("this {what}, and nodeadm prints it to the console in every mode");
+    findings.add_as(certainty, &rules::CREDENTIALS_IN_NODECONFIG, path, problem, fix);
+}
+
+/// Whether containerd's config has a login in `registry.configs.<host>.auth`, or in the older `registry.auths.<host>`.
+fn has_registry_login(config: &str) -> bool {
+    fn tables(table: &Value) -> impl Iterator<Item = &Value> {
+        table.as_object().into_iter().flat_map(|entries| entries.values())
+    }
+    let config = config.parse::<toml::Table>().map(|table| json!(table)).unwrap_or_default();
+    let registries = tables(&config["plugins"]).map(|plugin| &plugin["registry"]);
+    let logins = registries
+        .flat_map(|registry| tables(&registry["configs"]).map(|host| &host["auth"]).chain(tables(&registry["auths"])));
+    logins.filter_map(Value::as_object).flatten().any(|(key, value)| {
+        ["password", "auth", "identitytoken"].contains(&key.to_lowercase().as_str()) && *value != ""
+    })
+}
+
+/// The first field that takes a Secret's value. CA certificates do not count: they are public, and resolving keeps
+/// nothing else of their Secret.
 fn first_secret(spec: &Spec) -> Option<FieldPath> {
     let file = spec.files.iter().position(|file| file.is_secret());
     let user = spec.users.iter().position(|user| user.passwd_from.is_some());

@@ -118,7 +118,8 @@ impl Findings {
             }
             // The first error of each rule is always kept, because the earlier ones may yet be ignored or doubted.
             let is_like = |held: &Finding| held.is_error() && held.rule == finding.rule;
-            let has_room = self.found.len() < limits::FINDINGS || (finding.is_error() && !self.found.iter().any(is_like));
+            let has_room =
+                self.found.len() < limits::FINDINGS || (finding.is_error() && !self.found.iter().any(is_like));
             let is_new = || !self.found.iter().rev().any(|held| finding.is_repeat_of(held));
             if !has_room {
                 self.is_cut_short = self.is_cut_short || is_new();

@@ -122,7 +122,8 @@ fn the_spec_and_the_facts_are_charged_too() {
 #[test]
 fn a_shared_value_that_is_unusable_is_parsed_once_and_refused_for_what_it_is() {
     let values = json!({"k": "x".repeat(900_000), ".dockerconfigjson": json!(["x".repeat(900_000)]).to_string()});
-    for (mut spec, rule) in [(trusted_cas(), "certificate"), (mirror_cas(), "certificate"), (logins(), "reference-missing")]
+    for (mut spec, rule) in
+        [(trusted_cas(), "certificate"), (mirror_cas(), "certificate"), (logins(), "reference-missing")]
     {
         spec["secretsManager"] = json!({"mode": "Fetch"});
         let mut rules = refused_by(render_with(spec, &values));

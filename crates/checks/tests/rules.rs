@@ -86,7 +86,10 @@ fn what_passes_a_bound_is_said_to_be_unchecked() {
     let cases = [
         (json!({"preNodeadmCommands": ["true\n".repeat(100_000)]}), "~unchecked"),
         (json!({"containerd": {"config": empty_tables + "[debug]\nlevle = 'info'"}}), "~unchecked"),
-        (json!({"files": many(200, |index| json!({"path": format!("/{index}"), "owner": "a"}))}), "~file-owner-unknown"),
+        (
+            json!({"files": many(200, |index| json!({"path": format!("/{index}"), "owner": "a"}))}),
+            "~file-owner-unknown",
+        ),
         (
             json!({"files": many(201, |index| json!({"path": format!("/{index}"), "owner": "a"}))}),
             "~file-owner-unknown ~unchecked",
@@ -123,9 +126,7 @@ fn a_file_is_checked_whole_wherever_it_comes_from() {
 fn no_secret_reaches_plain_userdata_without_consent() {
     const VALUE: &str = "$6$hunter2";
     let from = |key: &str| json!({"secret": {"name": "s", "key": key}});
-    let mirror = |field: &str, value: Value| {
-        json!({"containerd": {"registries": [{"host": "a", "mirrors": [{"url": "https://m", field: value}]}]}})
-    };
+    let mirror = |field: &str, value: Value| json!({"containerd": {"registries": [{"host": "a", "mirrors": [{"url": "https://m", field: value}]}]}});
     let values = json!({"k": VALUE, "token": VALUE, "tls": format!("{VALUE}\n{CERTIFICATE}{VALUE}")});
     for (spec, carries_value) in [
         (json!({"files": [{"path": "/a", "contentFrom": from("k")}]}), true),

@@ -49,9 +49,9 @@ impl Command {
         match self {
             Command::Check(options) => check::run(&options),
             Command::Explain(options) => {
- explain::run(&options)?;
- Ok(Verdict::Clean)
-}
+                explain::run(&options)?;
+                Ok(Verdict::Clean)
+            }
             Command::Render(options) => render::run(&options),
             Command::Show(options) => show::run(&options),
             Command::Diff(options) => diff::run(&options),

@@ -34,7 +34,8 @@ pub fn run(options: &Options) -> io::Result<()> {
 fn list() -> String {
     let width = rules::ids().map(str::len).max().unwrap_or_default();
     let row = |rule: &Rule| format!("  {:width$}  {:13}  {}\n", rule.id, rule.level.to_string(), rule.summary);
-    let topics = rules::TOPICS.iter().map(|topic| format!("{}\n{}", topic.title, String::from_iter(topic.rules().map(row))));
+    let topics =
+        rules::TOPICS.iter().map(|topic| format!("{}\n{}", topic.title, String::from_iter(topic.rules().map(row))));
     topics.collect::<Vec<_>>().join("\n")
 }
 

@@ -73,4 +73,3 @@ fn each_case_gets_its_finding() {
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
-

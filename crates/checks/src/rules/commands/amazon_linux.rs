@@ -1,8 +1,8 @@
 //! Commands that were written for Amazon Linux 2, or for another system.
 
 use super::{CommandFault, CommandList};
-use crate::rules::{COMMAND_AL2, COMMAND_DOUBTFUL};
 use crate::rules::host::written::FileText;
+use crate::rules::{COMMAND_AL2, COMMAND_DOUBTFUL};
 use crate::shell::{Command, UNKNOWN};
 
 declare_rules! {
@@ -38,7 +38,7 @@ const CONFLICTING_PACKAGES: [&str; 2] = ["curl", "gnupg2"];
 const EXTRA_ARGUMENTS: &str = "KUBELET_EXTRA_ARGS";
 
 /// What the spec has added to the AMI so far.
-pub struct InstalledSoftware {
+pub(super) struct InstalledSoftware {
     has_docker: bool,
     swapped_packages: Vec<&'static str>,
     /// A unit of the user's own passes `KUBELET_EXTRA_ARGS` on.
@@ -46,8 +46,9 @@ pub struct InstalledSoftware {
 }
 
 impl InstalledSoftware {
-    pub fn new(files: &[FileText], lists: &[CommandList]) -> InstalledSoftware {
-        let texts = files.iter().map(FileText::known_text).chain(lists.iter().flat_map(|list| list.items).map(String::as_str));
+    pub(super) fn new(files: &[FileText], lists: &[CommandList]) -> InstalledSoftware {
+        let texts =
+            files.iter().map(FileText::known_text).chain(lists.iter().flat_map(|list| list.items).map(String::as_str));
         let reads = |text: &str| text.contains("ExecStart=") && text.contains(&format!("${EXTRA_ARGUMENTS}"));
         InstalledSoftware {
             has_docker: files.iter().any(|file| file.path.ends_with("bin/docker")),
@@ -56,7 +57,7 @@ impl InstalledSoftware {
         }
     }
 
-    pub fn fault(&mut self, command: &Command) -> Option<CommandFault> {
+    pub(super) fn fault(&mut self, command: &Command) -> Option<CommandFault> {
         let doubtful = |problem: &str, fix: &str| Some(CommandFault::likely(&COMMAND_DOUBTFUL, problem, fix));
         if command.words.first().is_some_and(|program| program == "/etc/eks/bootstrap.sh") {
             let fix = "remove it, and move its arguments to spec.kubelet";
@@ -74,9 +75,11 @@ impl InstalledSoftware {
         let starts_docker =
             command.has_any(&["start", "restart", "enable"]) && command.has_any(&["docker", "docker.service"]);
         match command.name() {
-            "amazon-linux-extras" => {
-                Some(CommandFault::sure(&COMMAND_AL2, "Amazon Linux 2023 has no amazon-linux-extras", "use dnf install"))
-            }
+            "amazon-linux-extras" => Some(CommandFault::sure(
+                &COMMAND_AL2,
+                "Amazon Linux 2023 has no amazon-linux-extras",
+                "use dnf install",
+            )),
             "apt" | "apt-get" if command.place.is_certain => doubtful("Amazon Linux 2023 has no apt", "use dnf"),
             "dnf" | "yum" => self.packages(command),
             name @ ("docker" | "systemctl" | "service") if !self.has_docker && (name == "docker" || starts_docker) => {

@@ -6,8 +6,8 @@ use std::path::Path;
 use nodeadm_api::spec::Spec;
 
 use super::CommandFault;
-use crate::rules::{COMMAND_DEADLOCK, COMMAND_DOUBTFUL};
 use crate::rules::host::written::FileText;
+use crate::rules::{COMMAND_DEADLOCK, COMMAND_DOUBTFUL};
 use crate::shell::Command;
 
 declare_rules! {
@@ -23,7 +23,7 @@ declare_rules! {
 const DEFAULT_MOUNT_PATH: &str = "/mnt/k8s-disks";
 
 /// What the files and the commands that were read so far have set up.
-pub struct BootProgress<'a> {
+pub(super) struct BootProgress<'a> {
     /// The spec's own units that are ordered after a step of the boot, each with that step.
     late_units: BTreeMap<String, Step>,
     /// Where nodeadm will mount the instance's disks, unless a command has done so.
@@ -40,7 +40,7 @@ enum Step {
 }
 
 impl<'a> BootProgress<'a> {
-    pub fn new(spec: &'a Spec, files: &[FileText]) -> BootProgress<'a> {
+    pub(super) fn new(spec: &'a Spec, files: &[FileText]) -> BootProgress<'a> {
         let storage = &spec.instance.local_storage;
         let mount_path = if storage.mount_path.is_empty() { DEFAULT_MOUNT_PATH } else { &storage.mount_path };
         let pending_mount = storage.strategy.is_some().then_some(mount_path);
@@ -53,7 +53,7 @@ impl<'a> BootProgress<'a> {
         order
     }
 
-    pub fn fault(&mut self, command: &Command, is_before_kubelet: bool) -> Option<CommandFault> {
+    pub(super) fn fault(&mut self, command: &Command, is_before_kubelet: bool) -> Option<CommandFault> {
         if let Some(unit) = command.written().into_iter().find_map(unit_of) {
             self.late_units.extend(awaited_step(&command.printed()).map(|step| (unit.to_owned(), step)));
         }
@@ -90,7 +90,8 @@ impl<'a> BootProgress<'a> {
             let problem = "nodeadm-run waits for this command, so the node would never finish";
             return Some(CommandFault::sure(&COMMAND_DEADLOCK, problem, "remove it: it starts by itself"));
         }
-        let is_late = |unit: &&str| self.late_units.get(*unit).is_some_and(|step| is_before_kubelet || *step == Step::Nodeadm);
+        let is_late =
+            |unit: &&str| self.late_units.get(*unit).is_some_and(|step| is_before_kubelet || *step == Step::Nodeadm);
         if awaited.iter().any(is_late) {
             let problem =
                 "this waits for a unit that is ordered after nodeadm or cloud-init, which waits for this command";

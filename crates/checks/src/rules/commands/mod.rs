@@ -10,13 +10,13 @@ pub(super) mod sysctl;
 
 use nodeadm_api::spec::Spec;
 
-use crate::rules::host::files::{normalised, field_for_rewritten_path};
+use crate::rules::host::files::{field_for_rewritten_path, normalised};
 use crate::rules::host::written::FileText;
 use crate::rules::{self, Rule};
 use crate::shell::{self, Command, Reading};
 use crate::{Certainty, Findings};
-use nodeadm_node::kubelet::flags;
 use nodeadm_node::FieldPath;
+use nodeadm_node::kubelet::flags;
 
 declare_rules! {
     COMMANDS_TWICE "commands-twice" Fatal {
@@ -92,7 +92,12 @@ pub(super) fn check(spec: &Spec, files: &[FileText], findings: &mut Findings) {
     sysctl::check(spec, files, &lists, findings);
 }
 
-fn read<'a>(field: &'static str, items: &'a [String], is_before_kubelet: bool, findings: &mut Findings) -> CommandList<'a> {
+fn read<'a>(
+    field: &'static str,
+    items: &'a [String],
+    is_before_kubelet: bool,
+    findings: &mut Findings,
+) -> CommandList<'a> {
     let path = |index: usize| FieldPath::of(field).index(index);
     for (index, _) in items.iter().enumerate().filter(|(_, text)| text.contains('\0')) {
         findings.add(&rules::COMMAND_NUL, &path(index), "bash drops a NUL byte", r"write it as printf '\0'");
@@ -106,22 +111,36 @@ fn read<'a>(field: &'static str, items: &'a [String], is_before_kubelet: bool, f
         }
         Reading::Unknown => {
             let cause = "it is too large or too complex, or uses a form of bash that our parser lacks";
-            findings.add_unchecked(&FieldPath::of(field), "this list", cause, "simplify it, or move it to a script in files");
+            findings.add_unchecked(
+                &FieldPath::of(field),
+                "this list",
+                cause,
+                "simplify it, or move it to a script in files",
+            );
             None
         }
     };
-    CommandList { field, items, is_before_kubelet, is_parsed: commands.is_some(), commands: commands.unwrap_or_default() }
+    CommandList {
+        field,
+        items,
+        is_before_kubelet,
+        is_parsed: commands.is_some(),
+        commands: commands.unwrap_or_default(),
+    }
 }
 
 fn check_each(spec: &Spec, files: &[FileText], lists: &[CommandList], findings: &mut Findings) {
     if lists.iter().all(|list| list.commands.is_empty()) {
         return;
     }
-    let (mut image, mut order) = (amazon_linux::InstalledSoftware::new(files, lists), boot_order::BootProgress::new(spec, files));
+    let (mut image, mut order) =
+        (amazon_linux::InstalledSoftware::new(files, lists), boot_order::BootProgress::new(spec, files));
     for list in lists {
         for command in &list.commands {
             let faults = [rewrites(command), image.fault(command), order.fault(command, list.is_before_kubelet)];
-            let Some(CommandFault { rule, is_sure, problem, fix }) = faults.into_iter().flatten().next() else { continue };
+            let Some(CommandFault { rule, is_sure, problem, fix }) = faults.into_iter().flatten().next() else {
+                continue;
+            };
             let certainty = if is_sure && command.place.is_certain { Certainty::Sure } else { Certainty::Unsure };
             findings.add_as(certainty, rule, &list.path(command), problem, fix);
         }
@@ -129,7 +148,8 @@ fn check_each(spec: &Spec, files: &[FileText], lists: &[CommandList], findings: 
 }
 
 fn rewrites(command: &Command) -> Option<CommandFault> {
-    let (target, field) = command.written().into_iter().find_map(|target| Some((target, field_for_rewritten_path(target)?)))?;
+    let (target, field) =
+        command.written().into_iter().find_map(|target| Some((target, field_for_rewritten_path(target)?)))?;
     let target = normalised(target);
     let problem = format!("nodeadm rewrites {target} on every boot, so this would be lost at the first reboot");
     Some(CommandFault::sure(&rules::PATH_REWRITTEN, problem, format!("use spec.{field}")))

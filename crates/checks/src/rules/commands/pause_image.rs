@@ -41,7 +41,7 @@ enum ImageKept {
     Yes,
 }
 
-pub fn check(spec: &Spec, files: &[FileText], lists: &[CommandList], findings: &mut Findings) {
+pub(super) fn check(spec: &Spec, files: &[FileText], lists: &[CommandList], findings: &mut Findings) {
     let (text, config_path) = (&spec.containerd.config, FieldPath::of("containerd.config"));
     let config: Value = text.parse::<toml::Table>().map(|table| serde_json::json!(table)).unwrap_or_default();
     let plugins = &config["plugins"];
@@ -205,8 +205,7 @@ fn kept_by_unparsed_script(files: &[FileText], lists: &[CommandList]) -> ImageKe
         }
     };
     let files = files.iter().map(|file| {
-        let is_unseen_script =
-            file.text.is_none() && (file.path.ends_with(".sh") || file.path.contains("bin/"));
+        let is_unseen_script = file.text.is_none() && (file.path.ends_with(".sh") || file.path.contains("bin/"));
         if is_unseen_script { ImageKept::Perhaps } else { kept_by(file.known_text()) }
     });
     let unread = lists.iter().filter(|list| !list.is_parsed).flat_map(|list| list.items).map(|item| kept_by(item));

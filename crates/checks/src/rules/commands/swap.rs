@@ -18,7 +18,7 @@ declare_rules! {
     }
 }
 
-pub fn check(spec: &Spec, files: &[FileText], lists: &[CommandList], findings: &mut Findings) {
+pub(super) fn check(spec: &Spec, files: &[FileText], lists: &[CommandList], findings: &mut Findings) {
     // Each place that turns swap on, and whether it is sure to do so before kubelet starts.
     let mut places: Vec<(FieldPath, bool)> = Vec::new();
     for (index, mount) in spec.mounts.iter().enumerate() {

@@ -30,7 +30,7 @@ const REQUIRED: [(&str, i64); 6] = [
     ("kernel.keys.root_maxbytes", 25_000_000),
 ];
 
-pub fn check(spec: &Spec, files: &[FileText], lists: &[CommandList], findings: &mut Findings) {
+pub(super) fn check(spec: &Spec, files: &[FileText], lists: &[CommandList], findings: &mut Findings) {
     let mut wrong = Vec::new();
     for (index, file) in files.iter().enumerate().filter(|(_, file)| is_sysctl_file(file.path)) {
         wrong.push((FieldPath::of("files").index(index), unmet(file.known_text())));

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::config::{Config, dotted, field, spelled};
-use super::types::{Mismatch, Format, describe_kind, mismatches};
+use super::types::{Format, Mismatch, describe_kind, mismatches};
 use crate::Findings;
 use crate::rules::{self, Rule};
 use nodeadm_node::containerd::tables::{ANY_ITEM, Key, Reader, TABLES};

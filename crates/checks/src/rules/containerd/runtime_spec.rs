@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::config::{Config, NODEADM_RUNTIMES};
 use super::keys::rule_for_unknown_key;
 use super::may_import;
-use super::types::{Mismatch, Format, describe_kind, mismatches};
+use super::types::{Format, Mismatch, describe_kind, mismatches};
 use crate::Findings;
 use crate::rules::{CONTAINERD_UNUSUAL, NO_EFFECT, RUNTIME_SPEC_NUMBER, RUNTIME_SPEC_VALUE};
 use nodeadm_node::containerd::tables::{Kind, TABLES};

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::config::{Config, NODEADM_RUNTIMES, dotted, entries, field, spelled};
 use super::daemon::refuse;
 use super::may_import;
-use super::types::{Mismatch, Format, describe_kind, mismatches};
+use super::types::{Format, Mismatch, describe_kind, mismatches};
 use crate::rules::{CONTAINERD_KEY, CONTAINERD_UNUSUAL, CONTAINERD_VALUE};
 use crate::{Certainty, Findings};
 use nodeadm_node::containerd::tables::{Reader, TABLES};

@@ -37,7 +37,8 @@ pub fn mismatches<'a>(
     let mut walk = Walk { reader, format, path: FieldPath::default(), mismatches: Vec::new(), is_cut_short: false };
     walk.visit(document, top);
     if walk.is_cut_short {
-        let field = FieldPath::of(if format == Format::Toml { "containerd.config" } else { "containerd.baseRuntimeSpec" });
+        let field =
+            FieldPath::of(if format == Format::Toml { "containerd.config" } else { "containerd.baseRuntimeSpec" });
         let cause = format!("over {MISMATCHES_OF_A_SORT} of its keys or values are not what containerd expects");
         findings.add_unchecked(&field, "a part of this", cause, "remove those that it does not need, and check again");
     }
@@ -96,7 +97,9 @@ impl<'a> Walk<'a> {
 
     fn note(&mut self, fault: Mismatch<'a>) {
         let sort = std::mem::discriminant(&fault);
-        if self.mismatches.iter().filter(|(_, noted)| std::mem::discriminant(noted) == sort).count() < MISMATCHES_OF_A_SORT {
+        if self.mismatches.iter().filter(|(_, noted)| std::mem::discriminant(noted) == sort).count()
+            < MISMATCHES_OF_A_SORT
+        {
             self.mismatches.push((self.path.clone(), fault));
         } else {
             self.is_cut_short = true;

@@ -10,8 +10,8 @@ use super::file::{DropIn, DropInParser, merge};
 use super::{Layer, MergedSpec};
 use crate::Findings;
 use crate::rules::host::files::normalised;
-use crate::rules::kubelet::LAST_WITH_OLD_DROP_INS;
 use crate::rules::host::written::WrittenFiles;
+use crate::rules::kubelet::LAST_WITH_OLD_DROP_INS;
 use nodeadm_node::kubelet::defaults;
 
 const FOLDER: &str = "/etc/kubernetes/kubelet/config.json.d";

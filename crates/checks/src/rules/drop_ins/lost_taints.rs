@@ -14,7 +14,9 @@ pub fn check(folded: &Value, layers: &[Layer], findings: &mut Findings) {
     let sections =
         [(None, folded)].into_iter().chain(layers.iter().map(|layer| (Some(layer), &layer.settings["kubelet"])));
     let sources: Vec<_> = sections.map(|(layer, section)| (layer, taints_of(section))).collect();
-    let Some((winner, TaintSource { list: kept, .. })) = sources.iter().rfind(|(_, given)| given.is_flag) else { return };
+    let Some((winner, TaintSource { list: kept, .. })) = sources.iter().rfind(|(_, given)| given.is_flag) else {
+        return;
+    };
     for (loser, given) in &sources {
         if given.list.iter().all(|taint| kept.iter().any(|other| other.collides_with(taint))) {
             continue;

@@ -52,7 +52,8 @@ declare_rules! {
 }
 
 /// These do their harm in nodeadm's first phase, before any file is written, so no drop-in file can mend them.
-const FOUND_BEFORE_FILES: [&Rule; 4] = [&rules::CREDENTIALS_IN_NODECONFIG, &rules::CONTAINERD_TOML, &rules::CONTAINERD_SCHEMA, &rules::CLUSTER_OUTPOST];
+const FOUND_BEFORE_FILES: [&Rule; 4] =
+    [&rules::CREDENTIALS_IN_NODECONFIG, &rules::CONTAINERD_TOML, &rules::CONTAINERD_SCHEMA, &rules::CLUSTER_OUTPOST];
 
 struct MergedSpec<'a> {
     spec: Cow<'a, Spec>,
@@ -87,8 +88,8 @@ pub(super) fn check(
     } else if !is_within_limits(merged_inputs) {
         run_rules(inputs, findings);
         for layer in &merged.layers {
-layer.file.report_unchecked("the spec exceeds its limits once the drop-in files are merged in", findings);
-}
+            layer.file.report_unchecked("the spec exceeds its limits once the drop-in files are merged in", findings);
+        }
     } else {
         let [alone, together] = [inputs, merged_inputs].map(|inputs| {
             let mut found = findings.empty_like();

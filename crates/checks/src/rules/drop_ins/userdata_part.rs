@@ -46,7 +46,8 @@ pub fn merge_node_config(spec: &Spec, name: &str, text: &str, findings: &mut Fin
         references: &Default::default(),
         payload_store: &Default::default(),
     };
-    let mut merged = MergedSpec { spec: Cow::Borrowed(spec), cluster: Cow::Borrowed(inputs.cluster), layers: Vec::new() };
+    let mut merged =
+        MergedSpec { spec: Cow::Borrowed(spec), cluster: Cow::Borrowed(inputs.cluster), layers: Vec::new() };
     node_config::apply(&mut merged, settings, inputs, file, findings)?;
     Some(merged.spec.into_owned())
 }

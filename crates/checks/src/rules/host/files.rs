@@ -73,9 +73,9 @@ const REWRITTEN: [(&str, &str); 8] = [
     ("/etc/kubernetes/pki/ca.crt", "cluster.certificateAuthority"),
     ("/var/lib/kubelet/kubeconfig", "cluster"),
     (
-    "/etc/eks/image-credential-provider/config.json",
-    "kubelet.flags to name a file of your own, with --image-credential-provider-config",
-),
+        "/etc/eks/image-credential-provider/config.json",
+        "kubelet.flags to name a file of your own, with --image-credential-provider-config",
+    ),
 ];
 
 /// What nodeadm writes on every boot with FastImagePull.

@@ -144,8 +144,9 @@ fn cpu(capacities: &[Capacity], settings: &Settings, findings: &mut Findings) {
 
 fn memory(capacities: &[Capacity], spec: &Spec, settings: &Settings, findings: &mut Findings) {
     let is_full = |capacity: &Capacity| capacity.memory_left_mib() <= 0;
-    let is_tight =
-        |capacity: &Capacity| capacity.memory_left_mib() * 1000 <= i64::from(capacity.instance.memory_mib) * KERNEL_SHARE_PER_MILLE;
+    let is_tight = |capacity: &Capacity| {
+        capacity.memory_left_mib() * 1000 <= i64::from(capacity.instance.memory_mib) * KERNEL_SHARE_PER_MILLE
+    };
     let (certainty, consequence, (first, others)) =
         match (first_faulty(capacities, is_full), first_faulty(capacities, is_tight)) {
             (Some(full), _) => (Certainty::Sure, STOPS, full),

@@ -94,4 +94,3 @@ declare_rules! {
         fix: "Give the ClusterClass and its templates too, or try the change on a cluster for tests.",
     }
 }
-

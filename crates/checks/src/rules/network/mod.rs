@@ -11,4 +11,3 @@ declare_rules! {
         fix: "Give an https URL, and set neither `AWS_USE_FIPS_ENDPOINT` nor `AWS_USE_DUALSTACK_ENDPOINT` beside it.",
     }
 }
-

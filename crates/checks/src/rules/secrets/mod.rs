@@ -4,8 +4,8 @@ use nodeadm_api::spec::{Containerd, Spec};
 use serde_json::{Value, json};
 
 use crate::{Certainty, Findings, rules};
-use nodeadm_node::{FieldPath, Segment};
 use nodeadm_node::credentials::{has_url_password, is_credential, without_logins};
+use nodeadm_node::{FieldPath, Segment};
 
 declare_rules! {
     SECRET_IN_USERDATA "secret-in-userdata" Error {

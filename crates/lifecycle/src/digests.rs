@@ -90,7 +90,7 @@ mod tests {
 
     #[test]
     fn the_node_digest_ignores_secondary_ranges_and_where_a_file_comes_from() {
-        let spec = |file: Value| json!({"proxy": {"http": "http://proxy"}, "files": [file]});
+        let spec = |file: Value| json!({"proxy": {"http": "http://proxy"}, "files": [file], "ignoreChecks": ["secret-in-userdata"]});
         let inline = digests_in(ClusterFacts::default(), spec(json!({"path": "/a", "content": "value"})), "");
         let wider = ClusterFacts { secondary_vpc_ranges: vec!["10.1.0.0/16".into()], ..Default::default() };
         let file = json!({"path": "/a", "contentFrom": {"secret": {"name": "s", "key": "k"}}});

@@ -173,6 +173,11 @@ impl Scenario<'_> {
         );
     }
 
+    /// What Cluster API reports once the instance has a Node.
+    pub fn join(&self, machine: &str) {
+        self.api.patch_status(&self.core("Machine", machine), json!({"nodeRef": {"name": machine}}));
+    }
+
     pub fn pause(&self, paused: bool) {
         self.api.patch(&self.cluster(), json!({"spec": {"paused": paused}}));
     }

@@ -21,6 +21,7 @@ pub fn tests() -> Vec<Test> {
         input_that_turns_bad_keeps_the_last_good_secret,
         bytes_from_another_release_are_kept_until_an_input_changes,
         a_secret_restored_from_backup_is_adopted,
+        the_digests_of_named_inputs_differ_between_clusters,
     ]
 }
 
@@ -116,6 +117,12 @@ fn a_managed_node_group_takes_edits_and_holds_rotations(sites: &Sites) {
     // Not an edit of anything that reaches the node.
     s.edit_config("p", json!({"secretsManager": {"mode": "Disabled"}}));
     assert_eq!(s.userdata("p"), first);
+    // Nor is another spelling of the default mode.
+    let mut files = file_from("registry", "token")["files"].take();
+    files[0]["permissions"] = "644".into();
+    s.edit_config("p", json!({"files": files}));
+    assert_eq!(s.await_condition("p", "UpToDate", "False")["reason"], "ChangeHeld");
+    assert_eq!(s.userdata("p"), first);
 
     s.edit_config("p", max_pods(20));
     s.await_condition("p", "UpToDate", "True");
@@ -159,6 +166,18 @@ fn bytes_from_another_release_are_kept_until_an_input_changes(sites: &Sites) {
     assert_eq!(s.userdata("p"), "older");
     s.edit_config("p", max_pods(20));
     assert_eq!(max_pods_in(&s.userdata("p")), 20);
+}
+
+fn the_digests_of_named_inputs_differ_between_clusters(sites: &Sites) {
+    let [one, other] = [(); 2].map(|()| {
+        let (s, _controller) = Scenario::running(sites.plain(), &[]);
+        s.put_secret("registry", "token", "hunter2");
+        s.add_machine("m", file_from("registry", "token"));
+        let annotation = s.published("m")["metadata"]["annotations"][keys::INPUT_DIGESTS].take();
+        serde_json::from_str::<Value>(annotation.as_str().unwrap()).unwrap()
+    });
+    assert!(one["Secret registry"].is_string());
+    assert!(one.as_object().unwrap().iter().all(|(name, digest)| other[name] != *digest), "{one} {other}");
 }
 
 fn a_secret_restored_from_backup_is_adopted(sites: &Sites) {

@@ -25,8 +25,10 @@ pub fn tests() -> Vec<Test> {
     ]
 }
 
+/// A spec with a file from a Secret, which consents to having it in plain userdata.
 pub fn file_from(secret: &str, key: &str) -> Value {
-    json!({"files": [{"path": "/etc/token", "contentFrom": {"secret": {"name": secret, "key": key}}}]})
+    let file = json!({"path": "/etc/token", "contentFrom": {"secret": {"name": secret, "key": key}}});
+    json!({"files": [file], "ignoreChecks": ["secret-in-userdata"]})
 }
 
 fn both_groups_get_a_secret_and_a_status_for_both_contracts(sites: &Sites) {

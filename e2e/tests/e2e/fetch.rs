@@ -10,12 +10,14 @@ use nodeadm_node::encoding::{from_base64, gunzip, sha256};
 use serde_json::{Value, json};
 
 use crate::contract::file_from;
+use crate::policies::{outwait_settling, policy, rollout_after};
 use crate::{NOTHING, Sites, Test, tests};
 
 pub fn tests() -> Vec<Test> {
     tests![NOTHING;
         a_thousand_machines_share_one_salted_payload,
         no_stub_is_published_before_its_payload,
+        a_payload_that_aws_refuses_starts_no_rollout_and_can_be_corrected,
         a_payload_over_the_limit_is_refused,
         a_lost_payload_or_ledger_is_put_back,
         old_payloads_outlive_their_users_and_are_then_swept,
@@ -26,7 +28,12 @@ pub fn tests() -> Vec<Test> {
 }
 
 pub fn fetching_token() -> Value {
-    merged(file_from("registry", "token"), &json!({"secretsManager": {"mode": "Fetch"}}))
+    merged(file_from("registry", "token"), &json!({"secretsManager": {"mode": "Fetch"}, "ignoreChecks": null}))
+}
+
+/// Turns [`fetching_token`] into a spec with no payload.
+fn inline() -> Value {
+    json!({"secretsManager": null, "ignoreChecks": ["secret-in-userdata"]})
 }
 
 pub fn payload(s: &Scenario, name: &str) -> Option<Vec<u8>> {
@@ -87,6 +94,37 @@ fn no_stub_is_published_before_its_payload(sites: &Sites) {
     assert!(s.userdata("p").contains(&sha256(&payload(&s, &payload_name(&s, "p")).unwrap())));
 }
 
+fn a_payload_that_aws_refuses_starts_no_rollout_and_can_be_corrected(sites: &Sites) {
+    let (s, controller) = Scenario::running(sites.plain(), &[]);
+    let ready = || condition(&s.api.get(&s.template("t"))["status"], "Ready");
+    s.put_secret("registry", "token", "x");
+    s.add_template("t", merged(fetching_token(), &policy("Replace")));
+    s.add_deployment("workers", "t", 0);
+    wait::until_eq(|| ready()["status"].take(), "True");
+    controller.settle();
+    let ledgers = s.secrets("payload");
+    assert!(ledgers.len() == 1 && ledgers[0]["metadata"]["annotations"][keys::UNUSED_SINCE].is_null());
+    drop(controller);
+    let (writes, controller) = (s.writes(), s.start_controller(&[]));
+    controller.settle();
+    assert_eq!(s.writes(), writes);
+
+    s.site.aws.fault(&s.namespace, Some("deny"));
+    s.edit_template("t", json!({"secretsManager": {"kmsKeyID": "alias/typo"}}));
+    wait::until_eq(|| json!([ready()["status"], ready()["reason"]]), json!(["False", "PayloadNotStored"]));
+    s.clone_machine("workers", "m");
+    wait::until_eq(|| s.node_group("t")["machinesStuck"].take(), 1);
+    outwait_settling(&controller);
+    assert_eq!(rollout_after(&s), Value::Null);
+
+    // The first payload is in AWS already, so this works while the second is still refused.
+    s.edit_template("t", json!({"secretsManager": {"kmsKeyID": null}}));
+    s.published("m");
+    wait::until_eq(|| json!([ready()["status"], s.node_group("t")["machinesStuck"]]), json!(["True", 0]));
+    outwait_settling(&controller);
+    assert_eq!(rollout_after(&s), Value::Null);
+}
+
 fn a_payload_over_the_limit_is_refused(sites: &Sites) {
     let (s, _controller) = Scenario::running(sites.plain(), &[]);
     s.put_secret("registry", "token", std::iter::repeat_with(|| fastrand::u8(..)).take(60_000).collect::<Vec<_>>());
@@ -137,7 +175,7 @@ fn old_payloads_outlive_their_users_and_are_then_swept(sites: &Sites) {
     s.add_machine("m", fetching_token());
     s.add_pool("p", "AWSMachinePool", json!({}));
     let mut names = vec![payload_name(&s, "m")];
-    s.edit_config("m", json!({"secretsManager": null}));
+    s.edit_config("m", inline());
     for number in 0..5 {
         s.edit_config("p", merged(fetching_token(), &json!({"preNodeadmCommands": [format!("echo {number}")]})));
         s.await_condition("p", "UpToDate", "True");
@@ -163,7 +201,7 @@ fn a_swept_payload_that_is_needed_again_is_restored(sites: &Sites) {
     s.add_machine("first", fetching_token());
     let name = payload_name(&s, "first");
     let original = payload(&s, &name).unwrap();
-    s.edit_config("first", json!({"secretsManager": null}));
+    s.edit_config("first", inline());
     wait::until("the payload to be unused", || {
         s.secrets("payload")[0]["metadata"]["annotations"][keys::UNUSED_SINCE].is_string()
     });

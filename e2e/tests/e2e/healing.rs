@@ -231,7 +231,7 @@ fn a_template_is_judged_before_it_has_a_group_or_a_cluster(sites: &Sites) {
     let file = json!({"path": "/etc/token", "contentFrom": {"secret": {"name": "token", "key": "value"}}});
     s.edit_template(
         "t",
-        json!({"kubelet": {"config": {"maxPod": null, "singleProcessOOMKill": true}}, "files": [file]}),
+        json!({"kubelet": {"config": {"maxPod": null, "singleProcessOOMKill": true}}, "files": [file], "ignoreChecks": ["secret-in-userdata"]}),
     );
     await_verdict(&s, "t", "Ready", "False", "ReferenceNotFound");
     s.put_secret("token", "value", "text");

@@ -1,5 +1,7 @@
 //! `updatePolicy: Replace` and `Freeze`.
 
+mod records;
+
 use std::thread::sleep;
 use std::time::Duration;
 
@@ -23,6 +25,7 @@ pub fn tests() -> Vec<Test> {
         tests![NOTHING; freeze_holds_a_change_until_the_policy_changes, a_rollout_field_that_is_not_ours_is_left_alone];
     all.extend(tests![NEEDS; replace_rolls_a_deployment_once_for_each_change_and_never_otherwise]);
     all.extend(tests![[&NEEDS[..], &[Need::Program("clusterctl")]].concat(); replace_gives_a_pool_a_new_secret_name_for_each_change]);
+    all.extend(records::tests());
     all
 }
 
@@ -109,7 +112,7 @@ fn replace_rolls_a_deployment_once_for_each_change_and_never_otherwise(sites: &S
 
     s.edit_template("workers", policy("Replace"));
     controller.settle();
-    s.edit_template("workers", json!({"ignoreChecks": ["recent-ami"], "onFailure": "Block"}));
+    s.edit_template("workers", json!({"ignoreChecks": ["recent-ami", "secret-in-userdata"], "onFailure": "Block"}));
     s.edit_template("workers", json!({"kubelet": {"config": {"maxPod": 1}}}));
     outwait_settling(&controller);
     s.edit_template("workers", json!({"kubelet": {"config": {"maxPod": null}}}));

@@ -142,12 +142,16 @@ fn a_machine_is_compared_with_whatever_template_its_deployment_names(sites: &Sit
 fn a_secret_without_names_is_not_rewritten_and_says_what_it_can(sites: &Sites) {
     let (s, controller) = Scenario::running(sites.plain(), &[]);
     launched_machine(&s, file_from("registry", "token"));
-    let as_first_release = json!({"metadata": {"annotations": {keys::INPUT_DIGESTS: null}}});
-    let secret = s.api.patch(&Id::of(&s.published("m")), as_first_release);
+    let (id, unnamed) = (Id::of(&s.published("m")), json!({"metadata": {"annotations": {keys::INPUT_DIGESTS: null}}}));
+    s.api.patch(&id, unnamed.clone());
     s.edit_template("t", max_pods(20));
     await_verdict(&s, "m", json!(["False", "TemplateChanged", ["spec.kubelet.config"]]));
+    // While the inputs stay, their names are written again. Once they have changed, it is too late.
+    drop(controller);
+    let secret = s.api.patch(&id, unnamed);
     s.put_secret("registry", "token", "second");
-    let names = ["inputs that an earlier release did not name", "spec.kubelet.config"];
+    let controller = s.start_controller(&[]);
+    let names = ["inputs whose names were not recorded", "spec.kubelet.config"];
     await_verdict(&s, "m", json!(["False", "MachineLaunched", names]));
     controller.settle();
     assert_eq!(s.published("m"), secret);
@@ -181,7 +185,20 @@ fn a_pool_follows_the_instances_that_are_older_than_its_secret(sites: &Sites) {
         run(pool, &[2, 5]);
         await_verdict(&s, pool, current());
     }
-    let as_first_release = json!({"metadata": {"annotations": {keys::EARLIER_INSTANCES: null}}});
-    s.api.patch(&Id::of(&s.published("kept")), as_first_release);
+    // CAPA has not yet listed the third instance when the userdata changes.
+    s.add_pool("late", "AWSMachinePool", max_pods(10));
+    s.api.patch(&s.core("MachinePool", "late"), json!({"spec": {"replicas": 3}}));
+    s.published("late");
+    run("late", &[1, 2]);
+    controller.settle();
+    s.edit_config("late", max_pods(20));
+    s.await_complaint("late", "UpToDate", "2 of the pool's 2 instances");
+    run("late", &[3]);
+    await_verdict(&s, "late", json!(["Unknown", "InstancesUnknown", null]));
+    run("late", &[4]);
+    await_verdict(&s, "late", current());
+
+    let unrecorded = json!({"metadata": {"annotations": {keys::EARLIER_INSTANCES: null}}});
+    s.api.patch(&Id::of(&s.published("kept")), unrecorded);
     await_verdict(&s, "kept", json!(["Unknown", "InstancesUnknown", null]));
 }

@@ -42,8 +42,8 @@ fn an_upgrade_replaces_no_node_and_turns_the_webhook_on(_: &Sites) {
 
     clusterctl.run(&site, &["upgrade", "apply", "--bootstrap", &format!("nodeadm:{VERSION}")]);
     let controller = pod::start(&site, "nodeadm-system");
-    // Neither the old CRD nor the old controller had these conditions.
-    for (template, status) in [("t", "True"), ("admitted-before", "False")] {
+    // Neither the old CRD nor the old controller had these conditions. The first template has a Secret in plain userdata.
+    for (template, status) in [("t", "False"), ("admitted-before", "False")] {
         wait::until_eq(|| condition(&s.api.get(&s.template(template))["status"], "Ready")["status"].take(), status);
     }
     for group in [Group::Shared, Group::Own] {
@@ -59,9 +59,9 @@ fn an_upgrade_replaces_no_node_and_turns_the_webhook_on(_: &Sites) {
     assert_eq!(site.aws.writes(&s.namespace), site.aws.writes(&s.mirror_name("machinedeployment", "workers")));
 }
 
-/// Their names and versions. A MachineDeployment's mirror tells of the next node, which gets today's frames.
+/// Their names and data. A MachineDeployment's mirror tells of the next node, which gets today's frames.
 fn secrets_but_the_next_nodes_mirror(s: &Scenario) -> Vec<(String, Value)> {
     let mut secrets = s.api.list(&s.secret(""), "");
     secrets.retain(|secret| secret["metadata"]["ownerReferences"][0]["kind"] != "MachineDeployment");
-    secrets.iter().map(|secret| (Id::of(secret).name, secret["metadata"]["resourceVersion"].clone())).collect()
+    secrets.iter().map(|secret| (Id::of(secret).name, secret["data"].clone())).collect()
 }

@@ -1,4 +1,4 @@
-//! What earlier releases stored is adopted without a write, but for what tells of the next node.
+//! What earlier releases stored is adopted with no node replaced, and a running group scales up whatever refuses its spec.
 //!
 //! `fixtures/<release>.json` holds a release's objects and AWS secrets. Each is recorded once, by
 //! running this test with `RECORD=<release>`, and is never edited.
@@ -6,68 +6,106 @@
 use std::collections::HashMap;
 use std::fs;
 
-use nodeadm_api::Group;
+use nodeadm_api::{Group, keys};
 use nodeadm_e2e::api::{Id, items, merged, text};
 use nodeadm_e2e::aws::ACCOUNT;
-use nodeadm_e2e::scenario::Scenario;
+use nodeadm_e2e::scenario::{Scenario, condition};
 use nodeadm_e2e::{tools, wait};
 use serde_json::{Value, json};
 
+use crate::contract::file_from;
+use crate::policies::outwait_settling;
 use crate::fetch::fetching_token;
 use crate::mirror::mirrored;
 use crate::{NOTHING, Sites, Test, tests};
 
 pub fn tests() -> Vec<Test> {
-    tests![NOTHING; each_releases_objects_are_adopted_without_a_write]
+    tests![NOTHING; each_releases_objects_are_adopted_with_no_node_replaced, a_running_group_scales_up_with_a_spec_that_is_refused]
 }
 
 /// Owners come before what they own.
 const KINDS: &str =
     "clusters,awsmanagedcontrolplanes,machinedeployments,machinepools,machines,nact,nac,nodeadmc,secrets";
 
-fn each_releases_objects_are_adopted_without_a_write(sites: &Sites) {
+fn each_releases_objects_are_adopted_with_no_node_replaced(sites: &Sites) {
     if let Ok(release) = std::env::var("RECORD") {
         return record(sites, &release);
     }
-    let fixtures: Vec<_> = fs::read_dir(tools::repository("e2e/fixtures")).unwrap().collect();
-    assert!(!fixtures.is_empty());
+    let files = fs::read_dir(tools::repository("e2e/fixtures")).unwrap().map(|file| file.unwrap().path());
+    let fixtures: Vec<_> = files.filter(|file| file.is_file()).collect();
+    assert!(fixtures.len() >= 2);
     for file in fixtures {
-        let fixture: Value = serde_json::from_slice(&fs::read(file.unwrap().path()).unwrap()).unwrap();
+        let fixture: Value = serde_json::from_slice(&fs::read(file).unwrap()).unwrap();
         let s = Scenario::in_namespace(sites.plain(), text(&fixture["namespace"]));
         // For the shared group's CRDs.
         drop(s.start_controller(&[]));
         put_back(&s, &fixture);
 
-        let mirror = s.mirror_name("machinedeployment", "workers");
-        let (before, mirrored_before) = (what_nodes_get(&s), s.site.aws.value(&mirror));
+        let (before, mirror) = (what_nodes_get(&s), s.mirror_name("machinedeployment", "workers"));
         let controller = s.start_controller(&[]);
-        controller.settle();
+        outwait_settling(&controller);
         assert!(controller.metric("nodeadm_aws_calls_total") >= items(&fixture["aws"]).len() as f64);
-        // A MachineDeployment's mirror and its template's status tell of the next node, which gets today's frames.
-        let has_other_frames = s.site.aws.value(&mirror) != mirrored_before;
-        let is_deployments = |ledger: &Value| ledger["metadata"]["ownerReferences"][0]["kind"] == "MachineDeployment";
-        let ledger = s.secrets("mirror").into_iter().find(is_deployments).unwrap();
-        let allowed = [format!("patch secrets {}", Id::of(&ledger).name), "patch nodeadmconfigtemplates t".to_owned()];
-        let unwanted = s.writes().into_iter().filter(|write| !(has_other_frames && allowed.contains(write)));
-        assert_eq!(unwanted.collect::<Vec<_>>(), [""; 0]);
+        assert_eq!(what_nodes_get(&s), before);
+        for secret in s.secrets("bootstrap") {
+            assert!(secret["metadata"]["annotations"][keys::NODE_DIGEST].is_string());
+            let patch = format!("patch secrets {}", Id::of(&secret).name);
+            assert!(s.writes().iter().filter(|write| **write == patch).count() <= 1, "{:#?}", s.writes());
+        }
+        // Only a MachineDeployment's mirror tells of the next node, which gets today's frames.
         assert_eq!(s.site.aws.writes(&s.namespace), s.site.aws.writes(&mirror));
-        let versions = s.site.aws.writes(&mirror).iter().filter(|operation| *operation == "PutSecretValue").count();
-        assert_eq!(versions, usize::from(has_other_frames));
         assert_eq!(s.node_group("t")["machinesOutOfDate"], 0);
 
-        // The stored digests are still that release's, so this is as if the edit came with the upgrade.
         drop(controller);
-        let same_on_the_node = json!({"preBootstrapCommands": ["true\r"]});
+        let writes = s.writes();
+        let controller = s.start_controller(&[]);
+        controller.settle();
+        assert_eq!(s.writes(), writes);
+
+        let same_on_the_node = json!({"preBootstrapCommands": ["true\r"], "ignoreChecks": ["secret-in-userdata"]});
         s.edit_template("t", same_on_the_node.clone());
         s.edit_config("fetched", same_on_the_node);
-        let controller = s.start_controller(&[]);
         wait::until_eq(|| s.status("fetched")["observedGeneration"].take(), 2);
-        controller.settle();
+        outwait_settling(&controller);
         assert_eq!(what_nodes_get(&s), before);
         assert_eq!(s.node_group("t")["machinesOutOfDate"], 0);
+        assert_eq!(s.events("ReplacingNodes"), [""; 0]);
 
         s.clone_machine("workers", "fresh");
-        assert_eq!(Some(s.userdata("fresh")), s.site.aws.value(&mirror));
+        wait::until_eq(|| s.site.aws.value(&mirror), Some(s.userdata("fresh")));
+    }
+}
+
+fn a_running_group_scales_up_with_a_spec_that_is_refused(sites: &Sites) {
+    let swap = json!({"preNodeadmCommands": ["swapon /swap"], "ignoreChecks": ["swap"], "secretsManager": {"mode": "Fetch"}});
+    for (spec, rule) in [(file_from("registry", "token"), "secret-in-userdata"), (swap, "swap")] {
+        let (s, _controller) = Scenario::running(sites.plain(), &[]);
+        s.put_secret("registry", "token", "first");
+        s.add_template("t", spec);
+        s.add_deployment("workers", "t", 0);
+        s.clone_machine("workers", "old");
+        let old = s.published("old");
+        s.launch("old");
+        // To the controller, this is a rule that has become an error.
+        s.edit_template("t", json!({"ignoreChecks": null}));
+        s.clone_machine("workers", "new");
+        s.await_complaint("new", "Ready", rule);
+
+        s.join("old");
+        let new = s.published("new");
+        let payloads = |secret: &Value| secret["metadata"]["annotations"][keys::PAYLOADS].clone();
+        assert_eq!((&new["data"], payloads(&new)), (&old["data"], payloads(&old)));
+        s.await_condition("new", "UpToDate", "True");
+        let ready = condition(&s.api.get(&s.template("t"))["status"], "Ready");
+        assert!(ready["status"] == "False" && text(&ready["message"]).contains(rule), "{ready}");
+
+        let at_version = |version| json!({"spec": {"template": {"spec": {"version": version}}}});
+        s.api.patch(&s.core("MachineDeployment", "workers"), at_version("v1.33.0"));
+        s.clone_machine("workers", "other-version");
+        s.await_complaint("other-version", "Ready", rule);
+        s.api.patch(&s.core("MachineDeployment", "workers"), at_version("v1.34.0"));
+        s.edit_template("t", json!({"kubelet": {"labels": {"a": "b"}}}));
+        s.clone_machine("workers", "other-inputs");
+        s.await_complaint("other-inputs", "Ready", rule);
     }
 }
 
@@ -116,6 +154,7 @@ fn record(sites: &Sites, release: &str) {
         "preBootstrapCommands": ["true"],
         "postNodeadmCommands": ["true"],
         "updatePolicy": "Replace",
+        "ignoreChecks": ["secret-in-userdata"],
     });
     s.add_template("t", mirrored(everything.clone()));
     s.add_deployment("workers", "t", 0);

@@ -28,7 +28,7 @@ fn main() {
     let template = &read_yaml(&tools::repository("examples/machine-deployment.yaml"))[3];
     let plain = merged(template["spec"]["template"]["spec"].clone(), &json!({"secretsManager": null}));
     let file = json!({"path": "/a", "contentFrom": {"secret": {"name": "registry", "key": "token"}}});
-    let referenced = merged(plain.clone(), &json!({"files": [file]}));
+    let referenced = merged(plain.clone(), &json!({"ignoreChecks": ["secret-in-userdata"], "files": [file]}));
     let in_mode = |mode: &str| merged(referenced.clone(), &json!({"secretsManager": {"mode": mode}}));
     if is_chosen("plugin") {
         plugin(template);

@@ -24,9 +24,9 @@ pub(super) async fn need_rollout(
     let deployment = &situation.deployment;
     let mut machines = run.list(&run.cache.machines, &deployment.metadata.name);
     machines.retain(|machine| !machine.metadata.is_deleting());
-    if machines.is_empty() {
-        // A rollout costs such a group nothing, and covers a Machine that is being made just now.
-        return Ok(scope == Scope::All);
+    if scope == Scope::All && machines.iter().all(|machine| machine.spec.provider_id.is_empty()) {
+        // A rollout costs such a group no node, and covers a Machine whose Secret CAPA is reading just now.
+        return Ok(true);
     }
     let rolled_at = deployment.rollout_after().parse::<Timestamp>().ok().filter(|after| *after <= now);
     let is_rolled = |object: &Meta| rolled_at.is_some_and(|after| object.created() < after);

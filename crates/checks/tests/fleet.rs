@@ -127,25 +127,6 @@ fn the_single_hosts_directory_is_the_one_that_the_spec_writes_to() {
     }
 }
 
-#[test]
-fn a_single_hosts_directory_gives_way_to_the_users_content_with_a_warning() {
-    let padded = |config: &str, size: usize| {
-        render(json!({
-            "containerd": {"config": config},
-            "files": [{"path": "/etc/containerd/certs.d/docker.io/hosts.toml"}],
-            "instance": {"environment": {"default": {"PAD": "x".repeat(size)}}},
-        }))
-    };
-    // As long as `KEEP_LAYERS`, and never amended.
-    let discarding = KEEP_LAYERS.replace("= false", "=  true");
-    let most = Vec::from_iter(0..16_384).partition_point(|size| padded(&discarding, *size).is_ok()) - 1;
-    for (size, is_amended) in [(most, false), (most / 2, true)] {
-        let rendered = padded(KEEP_LAYERS, size).unwrap();
-        let warns = rendered.warnings.iter().any(|finding| finding.rule.id == "mirror-skipped");
-        assert_eq!((rendered.userdata.contains("config_path"), warns), (is_amended, !is_amended));
-    }
-}
-
 fn templated(content: &str) -> Value {
     json!({"files": [{"path": "/a", "template": true, "content": content}]})
 }

@@ -11,6 +11,7 @@ pub fn text() -> String {
 # Rules
 
 `check`, `diff`, `doctor`, the webhook and the controller apply the same rules, and an error refuses the spec in each.
+Only the plugin reads files, so most rules about manifests are its alone.
 An error means that a setting is known to break the node, to leak a secret or to be silently ignored. Where a rule
 cannot be sure, it only warns. List an id in `spec.ignoreChecks` to turn its errors into warnings, or to hide its
 warnings. An error marked *always* leaves nothing to render, and cannot be ignored.

@@ -10,6 +10,7 @@ mod fuzz;
 mod iam_policy;
 mod instance_types;
 mod migrate;
+mod migrate_fetch;
 mod migrate_imports;
 mod migrate_patches;
 mod migrate_property;

@@ -1,6 +1,6 @@
 //! All the files that were given, and what becomes of their manifests.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::file::YamlFile;
 use super::manifest::{Manifest, Note};
-use super::{MigrateError, convert, export, follow, import, machine_templates};
+use super::{MigrateError, convert, export, fetch, follow, import, machine_templates};
 use crate::input::{self, File, Source};
 
 const IMPORTED_EXTENSION: &str = "nodeadm.yaml";
@@ -84,11 +84,25 @@ impl Migration {
             let manifest = &mut self.manifests[index];
             (manifest.old, manifest.new, manifest.notes) = (patch.clone(), patch, Vec::new());
         }
-        follow::follow(&mut self.manifests);
+        let exposed_by_overlays = follow::follow(&mut self.manifests);
+        self.choose_fetch(exposed_by_overlays);
         for manifest in &mut self.manifests {
             export::clean(manifest);
             if manifest.new != manifest.old {
                 keep_if_unsafe_to_edit(manifest);
+            }
+        }
+    }
+
+    /// A config that was in the own group already stays as it is, since a new mode could replace its nodes.
+    fn choose_fetch(&mut self, mut exposed: BTreeSet<usize>) {
+        let patches = follow::patch_documents(&self.manifests);
+        let is_whole = |index| !patches.contains(&index);
+        exposed.extend(fetch::exposed_by_classes(&self.inputs, &self.manifests, is_whole));
+        for (index, manifest) in self.manifests.iter_mut().enumerate().filter(|(index, _)| is_whole(*index)) {
+            let is_moved = manifest.old["apiVersion"] != manifest.new["apiVersion"];
+            if is_moved && (exposed.contains(&index) || fetch::exposes_secret(&manifest.new)) {
+                manifest.notes.push(fetch::choose(&mut manifest.new));
             }
         }
     }

@@ -8,6 +8,7 @@ mod convert;
 mod edit;
 mod eks_config;
 mod export;
+mod fetch;
 mod file;
 mod follow;
 mod import;

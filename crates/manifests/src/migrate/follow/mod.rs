@@ -1,20 +1,25 @@
 //! Follows what points into the old objects: ClusterClass patches and kustomize overlays.
 
 mod class;
-mod fields;
+pub mod fields;
 mod launch;
 mod left;
 mod overlay;
-mod pointer;
+pub mod pointer;
+
+use std::collections::BTreeSet;
 
 use super::manifest::Manifest;
 
 pub use overlay::patch_documents;
 
-/// Runs once the objects themselves are converted.
-pub fn follow(manifests: &mut [Manifest]) {
+/// Runs once the objects themselves are converted. Returns the manifests to which an overlay adds a Secret's value.
+pub fn follow(manifests: &mut [Manifest]) -> BTreeSet<usize> {
     // A class must know whose flags an overlay changes, and an overlay must see the parents that a class adds.
     let flags_vary = overlay::plan(manifests).flags_vary;
     class::follow(manifests, &flags_vary);
-    overlay::plan(manifests).write(manifests);
+    let plan = overlay::plan(manifests);
+    let exposed = plan.exposed.clone();
+    plan.write(manifests);
+    exposed
 }

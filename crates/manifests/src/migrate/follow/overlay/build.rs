@@ -9,9 +9,11 @@ use super::plan::Plan;
 use super::selector::{self, Side};
 use super::tree::{Patch, Site, Tree};
 use super::{patch, references};
+use crate::migrate::fetch;
 use crate::migrate::follow::fields::ARGUMENTS;
 use crate::migrate::follow::left::Left;
 use crate::migrate::follow::pointer::{at, items, set, text};
+use crate::migrate::manifest::Note;
 
 /// How many kustomizations one build may enter. It ends a circle too.
 const MOST_ENTERED: usize = 5000;
@@ -91,9 +93,27 @@ impl Build<'_> {
                 }
                 Err(why) => self.plan.leave(&patch.site, why),
             }
+            if after.is_migrated && fetch::exposes_secret(&after.new) {
+                self.choose_fetch(patch, before);
+            }
             objects[index] = after;
         }
         objects.retain(|object| !object.old.is_null());
+    }
+
+    /// The base gets Fetch mode, which is of no use if the patch then takes it away.
+    fn choose_fetch(&mut self, patch: &Patch, before: &Object) {
+        self.plan.exposed.insert(before.manifest);
+        let mut base = before.new.clone();
+        fetch::choose(&mut base);
+        let patched = self.plan.values.get(&patch.site).and_then(|body| patch::applied(body, &base).ok());
+        if patched.is_some_and(|patched| fetch::exposes_secret(&patched)) {
+            let text = "it undoes the Fetch mode of its base, and a Secret's value is refused in plain userdata; set \
+                        secretsManager.mode to Fetch here";
+            let notes = self.plan.notes.entry(patch.site.clone()).or_default();
+            notes.retain(|note| note.text != text);
+            notes.push(Note::left("", text));
+        }
     }
 
     fn targets(&mut self, patch: &Patch, objects: &[Object]) -> Vec<usize> {

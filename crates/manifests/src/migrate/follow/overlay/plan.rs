@@ -1,6 +1,6 @@
 //! What is to change in the kustomizations and their files.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde_json::Value;
 
@@ -21,6 +21,8 @@ pub struct Plan {
     pub as_operations: HashSet<Site>,
     /// The manifests whose flags some patch changes.
     pub flags_vary: HashSet<usize>,
+    /// The manifests that would put a Secret's value into plain userdata once they are patched.
+    pub exposed: BTreeSet<usize>,
 }
 
 impl Plan {

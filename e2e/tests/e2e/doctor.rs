@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use nodeadm_e2e::api::{Id, text, yaml_documents};
+use nodeadm_e2e::api::{Id, merged, text, yaml_documents};
 use nodeadm_e2e::aws::REGION;
 use nodeadm_e2e::cli::{self, live, run};
 use nodeadm_e2e::process::{free_port, output, succeed};
@@ -16,9 +16,13 @@ use serde_json::{Value, json};
 use crate::{NOTHING, Sites, Test, tests};
 
 pub fn tests() -> Vec<Test> {
-    let mut all = tests![NOTHING; it_names_each_link_as_it_becomes_the_first_broken_one, a_malformed_target_is_an_error, a_pools_machine_stands_for_its_pool, a_pools_instance_without_a_node_is_shown_first, a_cluster_that_cannot_be_reached_is_not_blamed_on_the_node, a_group_with_no_machine_gets_no_all_clear, a_pending_instance_counts_as_launched, a_missing_edited_or_lost_secret_is_explained, the_users_environment_chooses_a_proxy_and_a_tenant_cannot];
+    let mut all = tests![NOTHING; it_names_each_link_as_it_becomes_the_first_broken_one, a_malformed_target_is_an_error, a_pools_machine_stands_for_its_pool, a_pools_instance_without_a_node_is_shown_first, a_cluster_that_cannot_be_reached_is_not_blamed_on_the_node, a_group_with_no_machine_gets_no_all_clear, a_pending_instance_counts_as_launched, it_shows_what_check_finds, it_says_what_a_viewer_may_not_read_and_goes_on, a_missing_edited_or_lost_secret_is_explained, the_users_environment_chooses_a_proxy_and_a_tenant_cannot];
     all.extend(tests![[Need::Program("nodeadm")]; the_real_nodeadms_errors_are_explained]);
     all
+}
+
+fn token_file() -> Value {
+    json!({"files": [{"path": "/etc/token", "contentFrom": {"secret": {"name": "registry", "key": "token"}}}]})
 }
 
 fn ec2(s: &Scenario, arguments: &str, last: &str) -> Value {
@@ -43,7 +47,7 @@ fn it_names_each_link_as_it_becomes_the_first_broken_one(sites: &Sites) {
         );
         outcome.stdout
     };
-    s.add_template("t", crate::contract::file_from("registry", "token"));
+    s.add_template("t", merged(token_file(), &json!({"ignoreChecks": ["secret-in-userdata"]})));
     s.add_deployment("workers", "t", 0);
     s.clone_machine("workers", "m");
     s.await_condition("m", "Ready", "False");
@@ -165,6 +169,59 @@ fn a_group_with_no_machine_gets_no_all_clear(sites: &Sites) {
     assert!(!said.contains("No broken link"), "{said}");
 }
 
+/// The word before each link that names this rule, as in `BROKEN`.
+fn states_of<'a>(said: &'a str, rule: &str) -> Vec<&'a str> {
+    said.lines()
+        .filter(|line| line.ends_with(&format!("[{rule}]")))
+        .flat_map(|it| it.split_whitespace().next())
+        .collect()
+}
+
+fn it_shows_what_check_finds(sites: &Sites) {
+    let (s, controller) = Scenario::running(sites.plain(), &[]);
+    s.put_secret("registry", "token", "hunter2");
+    s.add_template("t", token_file());
+    s.add_deployment("workers", "t", 0);
+    controller.settle();
+    let rule = "secret-in-userdata";
+    let said = expect(&s, "workers", 1, &["First broken link: config. Fix: set secretsManager.mode"]);
+    assert_eq!(states_of(&said, rule), ["BROKEN"], "{said}");
+
+    s.edit_template("t", json!({"ignoreChecks": [rule]}));
+    wait::until("the template to be valid", || s.node_group("workers")["valid"] == true);
+    assert_eq!(states_of(&expect(&s, "workers", 0, &["has no Machine"]), rule), ["note"]);
+    s.clone_machine("workers", "m");
+    s.await_condition("m", "Ready", "True");
+    s.hand_over("Machine", "m");
+    assert_eq!(states_of(&expect(&s, "workers", 1, &["First broken link: instance"]), rule), ["note"]);
+
+    // The Machine keeps its userdata, and the template is what has to be mended.
+    s.edit_template("t", json!({"ignoreChecks": null}));
+    wait::until("the template to be refused", || s.node_group("workers")["valid"] == false);
+    let said = expect(&s, "workers", 1, &["BROKEN config    NodeadmConfigTemplate t: ", "ok     secret"]);
+    assert_eq!(states_of(&said, rule), ["BROKEN"], "{said}");
+}
+
+fn it_says_what_a_viewer_may_not_read_and_goes_on(sites: &Sites) {
+    let (s, _controller) = Scenario::running(sites.plain(), &[]);
+    s.put_secret("registry", "token", "hunter2");
+    add_launched_pool(&s, &[new_provider_id()]);
+    s.edit_config("p", token_file());
+    let kinds = format!("clusters,machinedeployments,machinepools,machines,nodeadmconfigs.{}", s.group.name());
+    let kubectl = |line: String| s.site.server.kubectl(&Vec::from_iter(line.split(' ')), "");
+    kubectl(format!("-n {} create role viewer --verb get,list --resource {kinds}", s.namespace));
+    kubectl(format!("-n {} create rolebinding viewer --role viewer --user viewer", s.namespace));
+    let said = wait::until_ok("the role to be in force", || {
+        let outcome = live(&s, &["--as", "viewer", "doctor", "p"], "");
+        if outcome.code == 1 && outcome.stdout.contains("  node  ") { Ok(outcome.stdout) } else { Err(outcome) }
+    });
+    assert_eq!(states_of(&said, "secret-in-userdata"), ["BROKEN"], "{said}");
+    for link in ["?      cluster   cannot read AWSManagedControlPlane", "?      secret    cannot read Secret"] {
+        assert!(said.contains(link), "{said}");
+    }
+    assert!(!said.contains("does not exist") && !said.contains("is missing"), "{said}");
+}
+
 fn a_pending_instance_counts_as_launched(sites: &Sites) {
     let (s, _controller) = Scenario::running(sites.plain(), &[]);
     s.add_machine("m", json!({}));
@@ -190,7 +247,7 @@ fn a_missing_edited_or_lost_secret_is_explained(sites: &Sites) {
     s.await_reason("edited", "Ready", "SecretModified");
     expect(&s, "edited", 1, &["SecretModified", "First broken link: secret. Fix: undo the edit"]);
 
-    let mut fetching = crate::contract::file_from("registry", "token");
+    let mut fetching = token_file();
     fetching["secretsManager"] = json!({"mode": "Fetch"});
     s.put_secret("registry", "token", "first");
     s.add_pool("lost", "AWSManagedMachinePool", fetching);

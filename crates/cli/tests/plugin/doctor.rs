@@ -40,9 +40,9 @@ fn each_fault_gets_its_cause_and_its_fix() {
 fn only_a_registered_node_gets_the_all_clear() {
     let joined = console("joined");
     expect(&joined, 0, &[ALL_CLEAR]);
-    expect("", 0, &["Cannot tell"]);
+    expect("", 1, &["Cannot tell"]);
     let unfinished_reboot = joined.clone() + joined.split_once("Loaded configuration").unwrap().0;
-    expect(&unfinished_reboot, 0, &["Cannot tell"]);
+    expect(&unfinished_reboot, 1, &["Cannot tell"]);
 }
 
 #[test]
@@ -52,14 +52,13 @@ fn the_latest_boot_counts() {
     expect(&(joined + &refused), 1, &["Unauthorized"]);
 }
 
-/// Its scripts print the same lines, but for those about the Node.
 #[test]
-fn a_node_of_release_0_1_is_understood_as_far_as_its_console_goes() {
-    let old = |name: &str| without(&console(name), &["node registered", "node not registered"]);
+fn a_console_that_says_nothing_of_the_node_is_understood_as_far_as_it_goes() {
+    let silent = |name: &str| without(&console(name), &["node registered", "node not registered"]);
     for name in ["joined", "too-much-reserved", "refused-role"] {
-        expect(&old(name), 0, &["every step passed", "Cannot tell"]);
+        expect(&silent(name), 1, &["every step passed", "Cannot tell"]);
     }
-    expect(&old("held-back"), 1, &["Fix: mend the command"]);
+    expect(&silent("held-back"), 1, &["Fix: mend the command"]);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod chain;
 mod console;
 mod ec2;
+mod findings;
 mod instance;
 mod target;
 mod topology;
@@ -17,6 +18,7 @@ use clap::builder::styling::{AnsiColor, Style};
 use self::target::Subject;
 use super::{Error, Verdict, connect};
 use crate::output;
+use nodeadm_lifecycle::console::{self as boot_log, Boot};
 use nodeadm_manifests::flags::Connection;
 use nodeadm_manifests::inventory::Inventory;
 use nodeadm_manifests::{input, live};
@@ -69,8 +71,8 @@ pub enum DoctorError {
     NotNodeGroup,
 }
 
-/// What a link is about.
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// What a link is about, in the order of the chain.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd)]
 enum Stage {
     Cluster,
     Topology,
@@ -123,6 +125,10 @@ impl Link {
         Link { state: State::Unknown, ..Link::broken(stage, message, fix) }
     }
 
+    fn forbidden(stage: Stage, error: &live::Error) -> Link {
+        Link::unknown(stage, error.to_string(), "run this as a user who may read that object")
+    }
+
     fn broken(stage: Stage, message: impl Into<String>, fix: impl Into<String>) -> Link {
         Link { stage, state: State::Broken, message: message.into(), fix: fix.into() }
     }
@@ -131,32 +137,31 @@ impl Link {
 /// What a chain comes to.
 enum Conclusion<'a> {
     Broken(&'a Link),
-    /// With the link that could not be looked at, if there is one.
+    /// Holds the last link that could not be looked at, if there is one.
     CannotTell(Option<&'a Link>),
     Joined,
 }
 
 impl Conclusion<'_> {
     fn of(links: &[Link]) -> Conclusion<'_> {
-        let first = |state: State| links.iter().find(|link| link.state == state);
         let has_node = links.iter().any(|link| link.stage == Stage::Node && link.state == State::Ok);
-        match first(State::Broken) {
+        match links.iter().find(|link| link.state == State::Broken) {
             Some(link) => Conclusion::Broken(link),
             None if has_node => Conclusion::Joined,
-            None => Conclusion::CannotTell(first(State::Unknown)),
+            None => Conclusion::CannotTell(links.iter().rfind(|link| link.state == State::Unknown)),
         }
     }
 }
 
 pub fn run(options: &Options) -> Result<Verdict, Error> {
-    let log = match &options.console_log {
-        Some(path) => Some(input::Decoded::lossy(&input::read(path)?).normalized()),
+    let boot = match &options.console_log {
+        Some(path) => Some(boot_log::read(&input::Decoded::lossy(&input::read(path)?).normalized())),
         None => None,
     };
     let Some(target) = options.target.as_deref().map(target::Target::parse).transpose()? else {
-        let links = console::explain_alone(&nodeadm_lifecycle::console::read(&log.unwrap_or_default()));
+        let links = console::explain_alone(&boot.unwrap_or_default());
         print("Console log", &links)?;
-        return Ok(Verdict::found_if(matches!(Conclusion::of(&links), Conclusion::Broken(_))));
+        return Ok(Verdict::found_if(!matches!(Conclusion::of(&links), Conclusion::Joined)));
     };
     let inventory = Inventory::new(Vec::new(), &options.connection, Some(connect(&options.connection)?));
     let workload = workload::Workload::default();
@@ -166,7 +171,7 @@ pub fn run(options: &Options) -> Result<Verdict, Error> {
     }
     let mut is_found = false;
     for subjects in groups.into_values() {
-        is_found |= examine(subjects, &inventory, &workload, options.aws, log.as_deref())?;
+        is_found |= examine(subjects, &inventory, &workload, options.aws, boot.as_ref())?;
     }
     Ok(Verdict::found_if(is_found))
 }
@@ -177,19 +182,15 @@ fn examine(
     inventory: &Inventory,
     workload: &workload::Workload,
     asks_aws: bool,
-    log: Option<&str>,
+    boot: Option<&Boot>,
 ) -> Result<bool, Error> {
     if subjects.len() > MACHINES_SHOWN {
         // A pool does not say which of its instances have a Node, so each is followed to its end.
-        subjects.sort_by_cached_key(|subject| {
-            subject.is_pool()
-                && chain::walk(subject, inventory, workload, false, None)
-                    .is_ok_and(|links| matches!(Conclusion::of(&links), Conclusion::Joined))
-        });
+        subjects.sort_by_cached_key(|subject| subject.is_pool() && chain::has_joined(subject, inventory, workload));
     }
     let mut is_found = false;
     for subject in subjects.iter().take(MACHINES_SHOWN) {
-        let links = chain::walk(subject, inventory, workload, asks_aws, log)?;
+        let links = chain::walk(subject, inventory, workload, asks_aws, boot)?;
         print(&subject.title(), &links)?;
         is_found |= match Conclusion::of(&links) {
             Conclusion::Broken(_) => true,

@@ -17,13 +17,14 @@ pub enum Error {
     Cluster(#[from] live::Error),
 }
 
-/// Asked once, since all that a target names is in one cluster, and an unreachable one is slow to fail.
+/// The Nodes are listed once, since all that a target names is in one cluster, and an unreachable one is slow to fail.
 #[derive(Default)]
 pub struct Workload(OnceCell<Result<Vec<Value>, Error>>);
 
 impl Workload {
-    pub fn nodes(&self, kubeconfig: Option<&[u8]>) -> Result<&[Value], &Error> {
-        self.0.get_or_init(|| list_nodes(kubeconfig)).as_deref()
+    /// `kubeconfig` is what came of reading the cluster's kubeconfig Secret.
+    pub fn nodes(&self, kubeconfig: Result<Option<Vec<u8>>, live::Error>) -> Result<&[Value], &Error> {
+        self.0.get_or_init(|| list_nodes(kubeconfig?.as_deref())).as_deref()
     }
 }
 

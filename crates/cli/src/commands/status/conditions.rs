@@ -20,6 +20,7 @@ pub fn add_entry(report: &mut Report, entry: &NodeGroupStatus, template: &Source
             report.change = Change::Blocked;
             report.note(Topic::Change, &entry.message);
         }
+        Some(Reason::PayloadNotStored) => report.note(Topic::Aws, &entry.message),
         _ if !entry.valid => report.note(Topic::Invalid, &entry.message),
         Some(Reason::MachinesStuck) => report.note(Topic::Stuck, &entry.message),
         _ if !is_rendered => report.note(Topic::Waiting, &entry.message),
@@ -38,7 +39,8 @@ pub fn add_entry(report: &mut Report, entry: &NodeGroupStatus, template: &Source
         None => report.note(Topic::CannotTell, JOINING_UNSAID),
     }
     report.aws = match &entry.mirror {
-        Some(mirror) => Aws::Mirror(mirror.state),
+        _ if entry.reason == Some(Reason::PayloadNotStored) => Aws::Payload(Payload::Failed),
+        Some(mirror) => in_aws(mirror.state, template.is_fetched),
         None if template.is_fetched => Aws::Payload(Payload::Pending),
         None => Aws::Nothing,
     };
@@ -51,14 +53,14 @@ pub fn add_entry(report: &mut Report, entry: &NodeGroupStatus, template: &Source
 pub fn add_sole_config(report: &mut Report, config: &Source<ConfigStatus>) {
     let status = &config.status;
     let failed = |kind| status.condition(kind).filter(|condition| condition.is_false());
-    let is_modified = |it: &&Condition| it.has_reason(Reason::SecretModified);
+    let lacks_payload = |it: &Condition| it.has_reason(Reason::PayloadNotStored);
     let error = [ConditionType::Ready, ConditionType::UpToDate]
         .into_iter()
         .filter_map(failed)
-        .find(|it| it.severity == Some(Severity::Error) || is_modified(it));
+        .find(|it| it.severity == Some(Severity::Error) || it.has_reason(Reason::SecretModified) || lacks_payload(it));
     report.userdata_bytes = status.userdata_bytes;
     report.valid = (error.is_some() || status.ready == Some(true)).then_some(error.is_none());
-    error.inspect(|error| report.note(Topic::Invalid, &error.message));
+    error.inspect(|error| report.note(if lacks_payload(error) { Topic::Aws } else { Topic::Invalid }, &error.message));
 
     report.can_join =
         status.condition(ConditionType::NodesCanJoin).filter(|it| it.status != Status::Unknown).map(Condition::is_true);
@@ -78,18 +80,26 @@ pub fn add_sole_config(report: &mut Report, config: &Source<ConfigStatus>) {
     }
 
     report.aws = match status.condition(ConditionType::Mirrored) {
-        Some(mirrored) if mirrored.is_true() => Aws::Mirror(MirrorState::Synced),
+        _ if error.is_some_and(lacks_payload) => Aws::Payload(Payload::Failed),
+        Some(mirrored) if mirrored.is_true() => in_aws(MirrorState::Synced, config.is_fetched),
         Some(mirrored) => {
             report.note(Topic::Aws, &mirrored.message);
-            Aws::Mirror(if mirrored.severity == Some(Severity::Info) {
-                MirrorState::Pending
-            } else {
-                MirrorState::Failed
-            })
+            let is_pending = mirrored.severity == Some(Severity::Info);
+            in_aws(if is_pending { MirrorState::Pending } else { MirrorState::Failed }, config.is_fetched)
         }
         None if config.is_fetched => Aws::Payload(Payload::Pending),
         None => Aws::Nothing,
     };
+}
+
+/// A status reports on a payload in the same terms as on a mirror.
+fn in_aws(state: MirrorState, is_fetched: bool) -> Aws {
+    match state {
+        _ if !is_fetched => Aws::Mirror(state),
+        MirrorState::Synced => Aws::Payload(Payload::Stored),
+        MirrorState::Pending => Aws::Payload(Payload::Pending),
+        MirrorState::Failed => Aws::Payload(Payload::Failed),
+    }
 }
 
 /// What a config says of the nodes that were made from it. Returns their state.
@@ -112,7 +122,10 @@ pub fn add_config(report: &mut Report, config: &Source<ConfigStatus>) -> State {
             report.note(Topic::Waiting, &condition.message);
             return State::Waiting;
         }
-    } else if config.is_fetched && report.aws == Aws::Payload(Payload::Pending) {
+    } else if config.is_fetched
+        && report.aws == Aws::Payload(Payload::Pending)
+        && status.condition(ConditionType::Mirrored).is_none()
+    {
         report.aws = Aws::Payload(Payload::Stored);
     }
     let Some(up_to_date) = status.condition(ConditionType::UpToDate) else { return State::NotCompared };

@@ -111,7 +111,8 @@ impl Roller<'_> {
 /// A rollout must not swap nodes that work for ones that do not.
 fn obstacle(report: &Report) -> Option<Roll> {
     match (report.valid, report.can_join) {
-        (Some(false), _) | (_, Some(false)) => Some(no_command("mend the group first, or new nodes would not join")),
+        (Some(false), _) => Some(no_command("mend the group first, since no new node can get its present spec")),
+        (_, Some(false)) => Some(no_command("mend the group first, or new nodes would not join")),
         (None, _) => Some(no_command("wait until it is known that new nodes would get their userdata")),
         (Some(true), _) => None,
     }

@@ -102,6 +102,7 @@ fn a_deployment_is_fine_only_when_its_statuses_say_so() {
     let mirror = json!({"mirror": {"state": "Failed", "message": "denied"}});
     let fetch = json!({"spec": {"secretsManager": {"mode": "Fetch"}}});
     let fetching = json!({"spec": {"template": fetch}});
+    let not_stored = entry(json!({"valid": false, "reason": "PayloadNotStored", "message": "no such key"}));
     let invalid = entry(json!({"valid": false, "userdataBytes": null, "message": "maxPod"}));
     let rows = [
         (json!({}), "yes yes 1/1 0 0 - -"),
@@ -121,7 +122,11 @@ fn a_deployment_is_fine_only_when_its_statuses_say_so() {
         (json!({"template": entry(json!({"machinesOutOfDate": 1}))}), "yes yes ?/1 ? 0 - -"),
         (json!({"template": entry(mirror)}), "yes yes 1/1 0 0 - mirror:Failed !"),
         (json!({"template": fetching, "config": fetch}), "yes yes 1/1 0 0 - payload:Stored"),
-        (json!({"config": unpublished("PayloadNotStored", "Warning")}), "yes yes 0/1 0 0 - payload:Failed !"),
+        (json!({"config": unpublished("PayloadNotStored", "Warning")}), "yes yes 0/1 0 1 - payload:Failed !"),
+        (
+            json!({"template": merged(fetching.clone(), &not_stored), "config": fetch}),
+            "NO yes 1/1 0 0 - payload:Failed !",
+        ),
         (json!({"template": entry(json!({"name": "other"}))}), "? ? ?/1 ? 0 ? ? !"),
         (json!({"template": {"metadata": {"generation": 2}}}), "? ? ?/1 ? 0 ? ? !"),
         (json!({"template": {"status": {"conditions": null}}}), "yes ? 1/1 0 0 - - !"),
@@ -142,7 +147,19 @@ fn a_deployment_is_fine_only_when_its_statuses_say_so() {
 
 #[test]
 fn a_pool_is_fine_only_when_its_config_says_so() {
+    let in_aws = |mode: &str, status: &str, severity: &str| {
+        let mut config = up_to_date("True", "", "");
+        let mirrored = conditions(&[("Mirrored", status, "", severity)])[0].take();
+        config["status"]["conditions"].as_array_mut().unwrap().push(mirrored);
+        merged(config, &json!({"spec": {"secretsManager": {"mode": mode}}}))
+    };
     let rows = [
+        (in_aws("Mirror", "True", ""), "yes yes 2/2 0 0 - mirror:Synced"),
+        (in_aws("Fetch", "True", ""), "yes yes 2/2 0 0 - payload:Stored"),
+        (in_aws("Fetch", "False", "Info"), "yes yes 2/2 0 0 - payload:Pending"),
+        (in_aws("Fetch", "False", "Warning"), "yes yes 2/2 0 0 - payload:Failed !"),
+        (up_to_date("False", "PayloadNotStored", "Warning"), "NO yes 0/2 2 0 - payload:Failed !"),
+        (unpublished("PayloadNotStored", "Warning"), "NO ? 0/2 0 2 - payload:Failed !"),
         (json!({}), "yes yes 2/2 0 0 - -"),
         (up_to_date("False", "InstancesOutOfDate", "Info"), "yes yes ?/2 some 0 - -"),
         (up_to_date("Unknown", "InstancesUnknown", ""), "yes yes ?/2 ? 0 - -"),

@@ -111,6 +111,7 @@ fn show_hides_what_may_be_secret(sites: &Sites) {
     let spec = json!({
         "files": [{"path": "/token", "contentFrom": secret}, {"path": "/large", "content": "public line\n".repeat(2000)}],
         "users": [{"name": "ops", "passwdFrom": secret}],
+        "ignoreChecks": ["secret-in-userdata"],
         "preNodeadmCommands": ["# my command\n".repeat(2000)],
     });
     s.add_machine("inline", spec.clone());

@@ -11,17 +11,54 @@ use nodeadm_e2e::tools::{self, Need};
 use serde_json::{Value, json};
 
 use crate::changes::max_pods;
-use crate::contract::file_from;
 use crate::{NOTHING, Sites, Test, tests};
 
 pub fn tests() -> Vec<Test> {
-    let mut all = tests![NOTHING; against_a_cluster_secrets_are_masked_and_held_changes_count, against_a_cluster_only_what_the_files_change_counts];
+    let mut all = tests![NOTHING; against_a_cluster_secrets_are_masked_and_held_changes_count, against_a_cluster_only_what_the_files_change_counts, against_a_cluster_consenting_replaces_no_node];
     all.extend(tests![[Need::Program("actionlint"), Need::Program("git")]; the_manuals_pull_request_job_works]);
     all
 }
 
 fn read(path: &str) -> String {
     fs::read_to_string(tools::repository(path)).unwrap()
+}
+
+/// A spec with a Secret's value in plain userdata, to which its owner has consented.
+fn file_from(secret: &str, key: &str) -> Value {
+    let file =
+        json!({"path": "/etc/token", "permissions": "0600", "contentFrom": {"secret": {"name": secret, "key": key}}});
+    json!({"files": [file], "ignoreChecks": ["secret-in-userdata"]})
+}
+
+fn against_a_cluster_consenting_replaces_no_node(sites: &Sites) {
+    let (s, controller) = Scenario::running(sites.plain(), &[]);
+    s.put_secret("registry", "token", "hunter2");
+    let spec = merged(file_from("registry", "token"), &json!({"updatePolicy": "Replace"}));
+    s.add_template("t", spec.clone());
+    s.add_deployment("workers", "t", 0);
+    s.add_pool("p", "AWSManagedMachinePool", spec.clone());
+    s.published("p");
+    controller.settle();
+    let withdrawn = json!({"ignoreChecks": null});
+    s.edit_template("t", withdrawn.clone());
+    s.edit_config("p", withdrawn.clone());
+    s.await_condition("p", "UpToDate", "False");
+
+    let consequences = |spec: Value| {
+        let template = s.template("t").with(json!({"spec": {"template": {"spec": spec}}}));
+        let config = s.config("p").with(json!({"spec": spec}));
+        let outcome = live(&s, &["diff", "-o", "json", "-"], format!("{template}\n{config}"));
+        Value::from_iter(items(&outcome.json()["nodeGroups"]).iter().map(|group| group["consequence"].clone()))
+    };
+    assert_eq!(consequences(merged(spec.clone(), &withdrawn)), json!(["nothing", "nothing"]));
+    assert_eq!(consequences(spec.clone()), json!(["nothing", "nothing"]));
+    assert_eq!(consequences(merged(spec.clone(), &max_pods(9))), json!(["replace", "replace"]));
+
+    // This edit was never published, so consenting now rolls it out.
+    s.edit_template("t", max_pods(9));
+    s.edit_config("p", max_pods(9));
+    assert_eq!(consequences(merged(spec.clone(), &max_pods(9))), json!(["replace", "replace"]));
+    assert_eq!(consequences(spec), json!(["nothing", "nothing"]));
 }
 
 fn against_a_cluster_secrets_are_masked_and_held_changes_count(sites: &Sites) {
@@ -42,6 +79,8 @@ fn against_a_cluster_secrets_are_masked_and_held_changes_count(sites: &Sites) {
     }
     s.put_secret("registry", "token", "hunter3");
     s.await_condition("p", "UpToDate", "False");
+    let respelt = live(&s, &["diff", "-o", "json", "-"], config(json!({})).replace("\"0600\"", "\"600\""));
+    assert_eq!((text(&respelt.json()["nodeGroups"][0]["consequence"]), respelt.code), ("nothing", 0));
     let released = live(&s, &["diff", "-o", "json", "-"], config(json!({"updatePolicy": "Replace"})));
     assert_eq!(released.json()["nodeGroups"][0]["consequence"], "replace");
 }

@@ -27,7 +27,7 @@ pub struct Options {
     paths: Vec<PathBuf>,
     #[arg(long, short, value_enum, default_value = "text", value_name = "FORMAT")]
     output: Format,
-    /// Exit with 1 on warnings too
+    /// Exit with 1 on warnings too, except those of the rules in ignoreChecks
     #[arg(long)]
     strict: bool,
     /// The namespace of objects that name none
@@ -52,7 +52,7 @@ pub fn run(options: &Options) -> Result<Verdict, Error> {
         let tally = [counted(errors, "error"), counted(diagnostics.len() - errors, "warning")];
         output::note(format_args!("Checked {}: {}", counted(checked, "config"), tally.join(", ")));
     }
-    Ok(Verdict::found_if(errors > 0 || options.strict && !diagnostics.is_empty()))
+    Ok(Verdict::found_if(errors > 0 || options.strict && diagnostics.iter().any(|diagnostic| !diagnostic.is_ignored)))
 }
 
 /// The findings, and how many configs and templates were checked.

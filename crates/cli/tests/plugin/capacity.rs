@@ -83,15 +83,12 @@ fn annotating_for_the_autoscaler_changes_no_node() {
 }
 
 #[test]
-fn diff_calls_nothing_refused_that_the_controller_would_publish() {
+fn diff_refuses_reservations_that_the_instance_cannot_hold() {
     let with = |pods: &str| {
         let spec = json!({"updatePolicy": "Replace", "kubelet": {"maxPodsExpression": pods}});
         example(&json!({"NodeadmConfigTemplate": in_template(spec)}))
     };
     let outcome = diff(&with("58"), &with("900"), "json");
-    assert_eq!((text(&outcome.json()["nodeGroups"][0]["consequence"]), outcome.code), ("replace", 1));
-    assert!(
-        outcome.stderr.contains("error[instance-too-small]") && outcome.stderr.contains("only warns"),
-        "{outcome:#?}"
-    );
+    assert_eq!((text(&outcome.json()["nodeGroups"][0]["consequence"]), outcome.code), ("refused", 2));
+    assert!(outcome.stderr.contains("error[instance-too-small]"), "{outcome:#?}");
 }

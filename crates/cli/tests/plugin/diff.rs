@@ -146,7 +146,10 @@ fn a_deployment_is_judged_with_its_owner_and_machine_template() {
 #[test]
 fn a_value_that_cannot_be_read_is_never_guessed() {
     let file = json!([{"path": "/etc/token", "contentFrom": {"secret": {"name": "token", "key": "value"}}}]);
-    let using = inner("NodeadmConfigTemplate", json!({"updatePolicy": "Replace", "files": file}));
+    let using = inner(
+        "NodeadmConfigTemplate",
+        json!({"updatePolicy": "Replace", "files": file, "ignoreChecks": ["secret-in-userdata"]}),
+    );
     let sops = |value| json!({"Secret": {"apiVersion": "v1", "metadata": {"name": "token"}, "sops": {}, "data": {"value": format!("ENC[{value}]")}}});
     let external = |key| json!({"ExternalSecret": {"apiVersion": "external-secrets.io/v1", "metadata": {"name": "a"}, "spec": {"target": {"name": "token"}, "dataFrom": [{"extract": {"key": key}}]}}});
     let with = |source| merged(using.clone(), &source);
@@ -270,4 +273,91 @@ fn a_topology_is_judged_by_what_its_class_makes_of_it() {
             (merged(pods(20), &external()), pods(30), "unknown"),
         ],
     );
+}
+
+fn token_file(permissions: &str) -> Value {
+    let source = json!({"secret": {"name": "token", "key": "value"}});
+    json!({"files": [{"path": "/etc/token", "permissions": permissions, "contentFrom": source}]})
+}
+
+fn token(value: &str) -> Value {
+    json!({"Secret": {"apiVersion": "v1", "metadata": {"name": "token"}, "stringData": {"value": value}}})
+}
+
+fn encrypted_token(value: &str) -> Value {
+    merged(token(&format!("ENC[{value}]")), &json!({"Secret": {"sops": {}}}))
+}
+
+fn consent() -> Value {
+    json!({"ignoreChecks": ["secret-in-userdata"]})
+}
+
+#[test]
+fn a_spec_that_is_refused_already_stops_only_a_change_of_its_own_inputs() {
+    let config = |spec| inner("NodeadmConfigTemplate", spec);
+    let spec = merged(token_file("0600"), &json!({"updatePolicy": "Replace"}));
+    let with = |secret: Value| merged(config(spec.clone()), &secret);
+    let edit = || config(json!({"postNodeadmCommands": ["a"]}));
+    assert_rows(
+        &read("examples/machine-deployment.yaml"),
+        &[
+            (with(token("a")), outer("MachineDeployment", json!({"replicas": 9})), "nothing"),
+            (with(token("a")), inner("MachineDeployment", json!({"failureDomain": "us-west-2b"})), "replace"),
+            (with(token("a")), edit(), "refused"),
+            (with(token("a")), token("b"), "refused"),
+            (with(encrypted_token("a")), encrypted_token("b"), "refused"),
+            (with(token("a")), config(consent()), "nothing"),
+            (with(encrypted_token("a")), config(consent()), "nothing"),
+            (with(token("a")), merged(config(consent()), &edit()), "unknown"),
+        ],
+    );
+    let config = |spec| outer("NodeadmConfig", spec);
+    let managed = read("examples/managed-node-group.yaml");
+    assert_rows(&managed, &[(merged(config(token_file("0600")), &token("a")), config(consent()), "nothing")]);
+    let refused = edited(&managed, &config(token_file("0600")));
+    let outcome = diff(&refused, &refused, "text");
+    assert!(outcome.code == 0 && outcome.stderr.contains("error[secret-in-userdata]"), "{outcome:#?}");
+
+    let strict = |manifest: &str| run(&["check", "--strict", "-"], manifest);
+    let outcome = strict(&edited(&refused, &config(consent())));
+    assert!(outcome.code == 0 && outcome.stdout.contains("warning[secret-in-userdata]"), "{outcome:#?}");
+    let mistyped = json!({"ignoreChecks": ["secret-in-userdata", "no-such-rule"]});
+    assert_eq!(strict(&edited(&refused, &config(mistyped))).code, 1);
+}
+
+#[test]
+fn a_respelt_mode_releases_no_held_change() {
+    let config = |permissions| outer("NodeadmConfig", merged(token_file(permissions), &consent()));
+    let with = |permissions, secret: Value| merged(config(permissions), &secret);
+    assert_rows(
+        &read("examples/managed-node-group.yaml"),
+        &[
+            (with("0600", token("a")), config("600"), "nothing"),
+            (with("0600", token("a")), with("600", token("b")), "nothing"),
+            (with("0600", encrypted_token("a")), with("600", encrypted_token("b")), "nothing"),
+            (with("0600", token("a")), with("0640", token("b")), "replace"),
+        ],
+    );
+}
+
+#[test]
+fn a_rollout_that_waits_still_counts() {
+    let replacing = inner("NodeadmConfigTemplate", json!({"updatePolicy": "Replace"}));
+    let with = |spec| merged(replacing.clone(), &outer("MachineDeployment", spec));
+    let edit = || inner("NodeadmConfigTemplate", json!({"postNodeadmCommands": ["a"]}));
+    assert_rows(
+        &read("examples/machine-deployment.yaml"),
+        &[
+            (with(json!({"paused": true})), edit(), "replace"),
+            (with(json!({"paused": true})), with(json!({"paused": false})), "unknown"),
+            (with(json!({"rollout": {"after": "2999-01-01T00:00:00Z"}})), edit(), "replace"),
+        ],
+    );
+}
+
+#[test]
+fn no_doubt_hides_a_certain_refusal() {
+    let mistyped = inner("MachineDeployment", json!({"bootstrap": {"configRef": {"name": "wrokers"}}}));
+    let resized = inner("AWSMachineTemplate", json!({"instanceType": "c7i.large"}));
+    assert_rows(&read("examples/machine-deployment.yaml"), &[(json!({}), merged(mistyped, &resized), "refused")]);
 }

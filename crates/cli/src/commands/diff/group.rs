@@ -77,14 +77,9 @@ impl GroupDiff {
     }
 }
 
-/// `has_errors` is for the new side. `None` for a group of which we know only that its manifest is the same.
-pub fn compare(
-    old: Option<&Side>,
-    new: Option<&Side>,
-    has_errors: bool,
-    trees: &Trees,
-) -> Result<Option<GroupDiff>, live::Error> {
-    let (mut effects, changes) = match (old, new) {
+/// `None` for a group of which we know only that its manifest is the same.
+pub fn compare(old: Option<&Side>, new: Option<&Side>, trees: &Trees) -> Result<Option<GroupDiff>, live::Error> {
+    let (effects, changes) = match (old, new) {
         (Some(old), Some(new)) => effects(old, new, trees)?,
         (None, Some(new)) => {
             let changes = new.config.as_ref().map(|config| userdata::changes(None, config.evaluation.inputs()));
@@ -94,11 +89,17 @@ pub fn compare(
             (vec![Effect::certain(Consequence::Removed, "the node group is gone from the manifests")], Vec::new())
         }
     };
-    if has_errors {
-        effects.push(Effect::certain(Consequence::Refused, "it has errors, so the last good userdata stays"));
-    }
-    let (consequence, why) = consequence::sum(effects);
     let [was, is] = [old, new].map(|side| side?.config.as_ref());
+    let (mut consequence, mut why) = consequence::sum(effects);
+    if let Some(is) = is.filter(|is| !is.errors().is_empty()) {
+        // An error that the change leaves alone does not stop the rest of the change.
+        if was.is_some_and(|was| is.is_refused_just_as(was)) && consequence != Consequence::Unknown {
+            let refusal = "its spec is refused already, so a new node can get only userdata that was published earlier";
+            why = if why.is_empty() { refusal.to_owned() } else { format!("{why}; {refusal}") };
+        } else {
+            (consequence, why) = (Consequence::Refused, "it has errors, so the last good userdata stays".to_owned());
+        }
+    }
     let Some(side) = new.or(old).filter(|_| was.or(is).is_some() || consequence != Consequence::Nothing) else {
         return Ok(None);
     };
@@ -158,7 +159,8 @@ fn effects(old: &Side, new: &Side, trees: &Trees) -> Result<(Vec<Effect>, Vec<Ch
         doubts.push("the config or template that it now refers to is not at hand, and may not exist".to_owned());
     }
     if !doubts.is_empty() {
-        effects = doubts.into_iter().map(|doubt| Effect::possible(Consequence::Replaced, doubt)).collect();
+        effects.retain(|effect| effect.is_certain && effect.consequence == Consequence::Refused);
+        effects.extend(doubts.into_iter().map(|doubt| Effect::possible(Consequence::Replaced, doubt)));
     } else if let Some(setting) = held_back_by {
         effects = effects.into_iter().map(|effect| effect.without_replacing(setting)).collect();
     }

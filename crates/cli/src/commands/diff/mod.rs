@@ -20,11 +20,9 @@ use clap::Args;
 use super::{Error, Verdict, connect, load, name_skipped, print_to_stderr};
 use consequence::Consequence;
 use group::{GroupDiff, Trees};
-use nodeadm_manifests::diagnostic::Diagnostic;
-use nodeadm_manifests::evaluate::evaluate;
 use nodeadm_manifests::flags::{Connection, Facts, Selection};
 use nodeadm_manifests::inventory::Inventory;
-use side::Side;
+use side::Config;
 use userdata::Change;
 
 #[derive(Args)]
@@ -61,20 +59,10 @@ pub fn run(options: &Options) -> Result<Verdict, Error> {
         side::pair_trees(side::find(&old, &options.facts)?, after)
     };
     let trees = Trees::of([&old, &new])?;
-    let (mut diffs, mut errors, mut has_missed_errors) = (Vec::new(), Vec::new(), false);
+    let (mut diffs, mut errors) = (Vec::new(), Vec::new());
     for (before, after) in &pairs {
-        let found = after.as_ref().map(|after| errors_of(before.as_ref(), after)).unwrap_or_default();
-        let diff = group::compare(before.as_ref(), after.as_ref(), !found.is_empty(), &trees)?;
-        if let Some(after) = after
-            && found.is_empty()
-            && diff.as_ref().is_some_and(GroupDiff::has_change)
-        {
-            let missed = errors_of_check(after, &options.facts)?;
-            has_missed_errors |= !missed.is_empty();
-            errors.extend(missed);
-        }
-        diffs.extend(diff);
-        errors.extend(found);
+        diffs.extend(group::compare(before.as_ref(), after.as_ref(), &trees)?);
+        errors.extend(after.iter().filter_map(|side| side.config.as_ref()).flat_map(Config::errors));
     }
     diffs.sort_by_key(|diff| diff.consequence == Consequence::Removed);
     diffs.extend(not_evaluated(&old, &new));
@@ -84,39 +72,12 @@ pub fn run(options: &Options) -> Result<Verdict, Error> {
     }
 
     print_to_stderr(errors)?;
-    if has_missed_errors {
-        crate::output::note(
-            "note: unless a group is shown as refused, the controller only warns of its errors, and nodes would get them",
-        );
-    }
     name_skipped(&new);
     print::print(&diffs, options.output, &mut crate::output::stdout())?;
     if diffs.iter().any(|diff| diff.consequence == Consequence::Refused) {
         return Err(Error::Refused);
     }
     Ok(Verdict::found_if(diffs.iter().any(GroupDiff::has_change)))
-}
-
-/// Those that the files are to blame for. A live config that was refused already is not.
-fn errors_of(before: Option<&Side>, after: &Side) -> Vec<Diagnostic> {
-    let Some(config) = &after.config else { return Vec::new() };
-    let errors = |side: &Side| -> Vec<Diagnostic> {
-        let all = side.config.iter().flat_map(|config| config.group.diagnostics(&config.evaluation.findings));
-        all.filter(Diagnostic::is_error).collect()
-    };
-    let mut found = errors(after);
-    if !found.is_empty() && config.group.source.source.is_none() {
-        let earlier = before.map(errors).unwrap_or_default();
-        found.retain(|error| earlier.iter().all(|earlier| earlier.problem != error.problem));
-    }
-    found
-}
-
-/// `check` refuses more than the controller does.
-fn errors_of_check(side: &Side, facts: &Facts) -> Result<Vec<Diagnostic>, Error> {
-    let Some(config) = &side.config else { return Ok(Vec::new()) };
-    let findings = evaluate(&config.group, side.inventory, facts)?.findings;
-    Ok(config.group.diagnostics(&findings).into_iter().filter(Diagnostic::is_error).collect())
 }
 
 /// The charts, patches and other such files that differ. Against a cluster, any of them may.

@@ -52,6 +52,9 @@ pub fn of_deployment(old: &Side, new: &Side) -> Result<Vec<Effect>, live::Error>
             "without OnDelete, Machines that an earlier change left behind are replaced",
         ));
     }
+    if was["spec"]["paused"] == true && is["spec"]["paused"] != true {
+        effects.push(Effect::possible(Replaced, "without spec.paused, any rollout that has waited starts"));
+    }
     effects.extend(of_templates(old, new)?);
     Ok(effects)
 }

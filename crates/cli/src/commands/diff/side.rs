@@ -7,6 +7,7 @@ use std::rc::Rc;
 use nodeadm_api::views::{CORE_GROUP, NodeGroupKind};
 use nodeadm_checks::rules;
 
+use nodeadm_manifests::diagnostic::Diagnostic;
 use nodeadm_manifests::evaluate::{Evaluation, evaluate};
 use nodeadm_manifests::flags::Facts;
 use nodeadm_manifests::inventory::{Inventory, Object};
@@ -29,6 +30,26 @@ pub struct Config {
 }
 
 impl Config {
+    pub fn errors(&self) -> Vec<Diagnostic> {
+        self.group.diagnostics(&self.evaluation.findings).into_iter().filter(Diagnostic::is_error).collect()
+    }
+
+    /// Whether this is the same config as `earlier`, with the same inputs and no error that `earlier` did not have.
+    pub fn is_refused_just_as(&self, earlier: &Config) -> bool {
+        let (was, is) = (&earlier.evaluation, &self.evaluation);
+        let has_same_inputs = match (&was.fingerprint, &is.fingerprint) {
+            (Some(was), Some(is)) => is.same_inputs(was),
+            _ => was.inputs().references == is.inputs().references,
+        };
+        let earlier_errors = earlier.errors();
+        let is_old = |error: &Diagnostic| earlier_errors.iter().any(|earlier| earlier.problem == error.problem);
+        self.group.source.id() == earlier.group.source.id()
+            && was.spec == is.spec
+            && has_same_inputs
+            && !self.fails_to_apply()
+            && self.errors().iter().all(is_old)
+    }
+
     fn fails_to_apply(&self) -> bool {
         self.group.diagnostics(&self.evaluation.findings).iter().any(|found| *found.rule == rules::SCHEMA)
     }

@@ -2,23 +2,25 @@
 
 use std::collections::BTreeSet;
 
+use k8s_openapi::jiff::Timestamp;
 use nodeadm_api::keys;
-use nodeadm_api::spec::{Spec, UpdatePolicy};
+use nodeadm_api::spec::UpdatePolicy;
+use nodeadm_api::stored::{SALT, cluster_secret_name};
 use nodeadm_lifecycle::change::{self, Consumer};
 use nodeadm_lifecycle::digests::Digests;
 use nodeadm_lifecycle::rollout::{self, Decision, Record};
 use nodeadm_lifecycle::rollout_after;
-use nodeadm_node::encoding::digest_fields;
-use nodeadm_node::{Fingerprint, Inputs, NodeDigest, References, Setting, describe};
-use serde_json::json;
+use nodeadm_node::{Fingerprint, Inputs, NodeDigest, References, Setting, canonical_spec, describe};
 
 use super::applied::surely_differ;
-use super::consequence::Consequence::{NewNodes, Nothing, Replaced};
+use super::consequence::Consequence::{NewNodes, Nothing, Refused, Replaced};
 use super::consequence::Effect;
 use super::hidden::{self, Producers};
 use super::side::{Config, Side};
 use nodeadm_manifests::input::has_variable;
 use nodeadm_manifests::live;
+
+const NO_LAST_GOOD_USERDATA: &str = "it was refused before, and the last good userdata is not at hand";
 
 pub struct Change {
     pub name: String,
@@ -78,88 +80,96 @@ impl Comparison<'_> {
             return Ok((Vec::new(), Vec::new()));
         }
         let changes = if is_same { Vec::new() } else { changes(Some(before), after) };
-        let mut effects = Vec::from_iter(self.of_policy());
-        let Some([published, wanted]) = self.digests(after, &changes)? else {
-            effects.push(self.of_refused(is_same));
-            return Ok((effects, changes));
+        if !self.is.errors().is_empty() {
+            // The caller reports the refusal, unless it is an old one whose inputs surely stay the same.
+            return Ok((doubts.into_iter().map(|doubt| Effect::possible(Refused, doubt)).collect(), changes));
+        }
+        let stored = self.stored()?;
+        let (was, is) = (self.was.evaluation.fingerprint.clone(), self.wanted(after));
+        let has_fingerprints = was.is_some() && is.is_some();
+        let (published, wanted) = match (published(stored.clone(), was), is) {
+            (Some(published), Some(wanted)) => (published, wanted),
+            // A side cannot be resolved as it stands, so the settings that can be told decide.
+            _ if changes.is_empty() => Default::default(),
+            _ if canonical_spec(before.spec) == canonical_spec(after.spec) => {
+                (Fingerprint::default(), with_other_references(&Fingerprint::default()))
+            }
+            _ => (Fingerprint::default(), with_other_spec()),
         };
-        let mut effect = self.decide(&published, &wanted);
-        let is_rendered = self.is.evaluation.rendered.is_some() && self.was.evaluation.rendered.is_some();
         let is_only_variables = if changes.is_empty() {
-            !is_rendered && written_before != written_after && !surely_differ(written_before, written_after)
+            !has_fingerprints && written_before != written_after && !surely_differ(written_before, written_after)
         } else {
             changes.iter().all(Change::is_in_doubt)
         };
-        if is_only_variables {
-            effect = Effect::possible(
-                self.decide(&published, &altered(&wanted, true)).consequence,
-                "a setting holds a variable whose value is not at hand",
-            );
-        }
-        effects.push(effect);
-        let at_most = self.decide(&published, &altered(&wanted, false)).consequence;
-        effects.extend(doubts.into_iter().map(|doubt| Effect::possible(at_most, doubt)));
-        Ok((effects, changes))
+        let effect = if is_only_variables {
+            Effect::possible(self.of_any_edit().consequence, "a setting holds a variable whose value is not at hand")
+        } else if stored.is_none() && !self.was.errors().is_empty() {
+            self.of_mending(has_fingerprints.then_some([&published, &wanted]))?
+        } else {
+            self.decide(&published, &wanted)
+        };
+        let at_most = self.decide(&published, &with_other_references(&wanted)).consequence;
+        let doubts = doubts.into_iter().map(|doubt| Effect::possible(at_most, doubt));
+        Ok((self.of_policy().into_iter().chain([effect]).chain(doubts).collect(), changes))
     }
 
-    /// Of what is published and what is wanted. `None` if either is refused.
-    fn digests(&self, after: Inputs, changes: &[Change]) -> Result<Option<[Digests; 2]>, live::Error> {
-        let (was, is) = (&self.was.evaluation, &self.is.evaluation);
-        let stored = self.stored()?;
-        let is_refused = |config: &Config| config.evaluation.findings.iter().any(|finding| finding.is_error());
-        if is_refused(self.is) || (is_refused(self.was) && stored.is_none()) {
-            return Ok(None);
+    /// The fingerprint of the new side, with the referenced values that `after` has.
+    fn wanted(&self, after: Inputs) -> Option<Fingerprint> {
+        if after.references == self.is.evaluation.inputs().references {
+            return self.is.evaluation.fingerprint.clone();
         }
-        let again = (after.references != is.inputs().references).then(|| nodeadm_checks::judge(after.into()).ok());
-        let wanted = again.as_ref().map_or(is.rendered.as_ref(), Option::as_ref);
-        Ok(Some(match (stored, &was.rendered, wanted) {
-            (Some(mut stored), published, Some(wanted)) => {
-                // The controller gives a Secret the digest of its node as soon as it finds the inputs unchanged.
-                if let Some(published) = published.as_ref().filter(|it| it.fingerprint.same_inputs(&stored.fingerprint))
-                {
-                    stored = published.fingerprint.clone().into();
-                }
-                [stored, wanted.fingerprint.clone().into()]
-            }
-            (None, Some(published), Some(wanted)) => [published, wanted].map(|it| it.fingerprint.clone().into()),
-            // It renders only once its variables are filled in, so the settings stand for the bytes.
-            _ => [(was.inputs(), ""), (after, if changes.is_empty() { "" } else { "changed" })].map(
-                |(inputs, userdata)| {
-                    let spec = json!(Spec {
-                        update_policy: None,
-                        annotate_for_autoscaler: None,
-                        ignore_checks: Vec::new(),
-                        ..inputs.spec.clone()
-                    })
-                    .to_string();
-                    let (spec, whole) = (digest_fields([spec]), userdata.to_owned());
-                    let node = Some(NodeDigest { whole, settings: spec.clone() });
-                    Fingerprint { spec, references: userdata.into(), node }.into()
-                },
-            ),
-        }))
+        match nodeadm_checks::judge(after.into()) {
+            Ok(rendered) => Some(rendered.fingerprint),
+            Err(refusal) => refusal.fingerprint.map(|fingerprint| *fingerprint),
+        }
     }
 
-    /// A live config may be holding a change back, so its Secret counts and not its spec.
-    fn stored(&self) -> Result<Option<Digests>, live::Error> {
+    /// The fingerprint on a live config's Secret. The config may be holding a change back, so its spec does not count.
+    fn stored(&self) -> Result<Option<Fingerprint>, live::Error> {
         let source = &self.was.group.source;
         let name = match self.old.topology().and_then(|topology| topology.live_owner.as_ref()) {
             Some(owner) => owner.text("/spec/template/spec/bootstrap/dataSecretName"),
             None if source.source.is_none() => source.text("/status/dataSecretName"),
             None => "",
         };
-        Ok(self.old.inventory.get("", "Secret", name, source)?.map(|secret| Digests::of_secret(&secret.metadata())))
+        let secret = self.old.inventory.get("", "Secret", name, source)?;
+        Ok(secret.map(|secret| Digests::of_secret(&secret.metadata()).fingerprint))
     }
 
-    fn of_refused(&self, is_same: bool) -> Effect {
-        if is_same || self.is.evaluation.rendered.is_none() {
-            return Effect::certain(Nothing, "it is refused, so the last good userdata stays");
+    /// The controller's record of what a live MachineDeployment was last rolled to.
+    fn record(&self) -> Option<Record> {
+        Record::parse(self.old.object.metadata().annotations.get(keys::ROLLED)?)
+    }
+
+    /// What it does to end a refusal. The nodes may have the refused spec, or one from before it.
+    fn of_mending(&self, fingerprints: Option<[&Fingerprint; 2]>) -> Result<Effect, live::Error> {
+        let at_most = self.of_any_edit();
+        if let Some([refused, wanted]) = fingerprints {
+            let effect = self.decide(refused, wanted);
+            return Ok(match self.does_record_roll(wanted)? {
+                Some(true) => at_most,
+                Some(false) => Effect::certain(Nothing, "its nodes were last rolled to the same settings"),
+                None if !wanted.changes_node(refused) || at_most.consequence != Replaced => effect,
+                None => Effect::possible(Replaced, NO_LAST_GOOD_USERDATA),
+            });
         }
-        let at_most = self.decide(&Digests::default(), &altered(&Digests::default(), true));
-        if at_most.consequence != Replaced {
-            return at_most;
-        }
-        Effect::possible(Replaced, "it was refused before, and the last good userdata is not at hand")
+        Ok(if at_most.consequence == Replaced { Effect::possible(Replaced, NO_LAST_GOOD_USERDATA) } else { at_most })
+    }
+
+    /// Whether the controller's record would start a rollout to `wanted`. `None` if there is no record to go by.
+    fn does_record_roll(&self, wanted: &Fingerprint) -> Result<Option<bool>, live::Error> {
+        let Some(last) = self.record().filter(|_| self.policies()[1] == UpdatePolicy::Replace) else { return Ok(None) };
+        let (deployment, group) = (&self.old.object, &self.is.group);
+        let name = cluster_secret_name(deployment.text("/spec/clusterName"));
+        let secret = self.old.inventory.get("", "Secret", &name, deployment)?;
+        let Some(salt) = secret.and_then(|secret| String::from_utf8(secret.data(SALT)??).ok()) else { return Ok(None) };
+        let current = Record::new(&salt, group.api_group, group.source.name(), &wanted.clone().into());
+        Ok(Some(rollout::decide(UpdatePolicy::Replace, Some(&last), &current, "") == Decision::Roll))
+    }
+
+    /// What an edit of the spec does if it changes the node.
+    fn of_any_edit(&self) -> Effect {
+        self.decide(&Fingerprint::default(), &with_other_spec())
     }
 
     fn policies(&self) -> [UpdatePolicy; 2] {
@@ -179,37 +189,35 @@ impl Comparison<'_> {
         if was == is || !may_hold || self.is.group.is_template() || self.old.inventory.has_cluster() {
             return None;
         }
-        let at_most = self.decide(&Digests::default(), &altered(&Digests::default(), true)).consequence;
         Some(Effect::possible(
-            at_most,
+            self.of_any_edit().consequence,
             "the new updatePolicy publishes any change that the old one has held; compare with the cluster",
         ))
     }
 
-    fn decide(&self, published: &Digests, wanted: &Digests) -> Effect {
+    fn decide(&self, published: &Fingerprint, wanted: &Fingerprint) -> Effect {
         if self.is.group.is_template() {
             return self.decide_rollout(published, wanted);
         }
-        let (consequence, why) =
-            match change::effect(self.consumer(), self.policies()[1], &published.fingerprint, &wanted.fingerprint) {
-                change::Effect::None | change::Effect::SameNode => (Nothing, ""),
-                change::Effect::Held(_, why) => (Nothing, why),
-                change::Effect::Renamed => (Replaced, "updatePolicy is Replace"),
-                change::Effect::Rewritten if self.consumer() == Consumer::ManagedNodeGroup => {
-                    (Replaced, "any change to a managed node group's userdata replaces its nodes")
-                }
-                change::Effect::Rewritten if self.is.group.owner.is_none() => {
-                    (NewNodes, "nothing at hand refers to it, and a managed node group would roll")
-                }
-                change::Effect::Rewritten => (NewNodes, "running instances keep their userdata"),
-            };
+        let (consequence, why) = match change::effect(self.consumer(), self.policies()[1], published, wanted) {
+            change::Effect::None | change::Effect::SameNode => (Nothing, ""),
+            change::Effect::Held(_, why) => (Nothing, why),
+            change::Effect::Renamed => (Replaced, "updatePolicy is Replace"),
+            change::Effect::Rewritten if self.consumer() == Consumer::ManagedNodeGroup => {
+                (Replaced, "any change to a managed node group's userdata replaces its nodes")
+            }
+            change::Effect::Rewritten if self.is.group.owner.is_none() => {
+                (NewNodes, "nothing at hand refers to it, and a managed node group would roll")
+            }
+            change::Effect::Rewritten => (NewNodes, "running instances keep their userdata"),
+        };
         Effect::certain(consequence, why)
     }
 
-    fn decide_rollout(&self, published: &Digests, wanted: &Digests) -> Effect {
+    fn decide_rollout(&self, published: &Fingerprint, wanted: &Fingerprint) -> Effect {
         let (group, [was, is]) = (&self.is.group, self.policies());
         // The salt only hides a stored record's digests, and these are not stored.
-        let record = |next_node| Record::new("", group.api_group, group.source.name(), next_node);
+        let record = |next: &Fingerprint| Record::new("", group.api_group, group.source.name(), &next.clone().into());
         let last = (was == UpdatePolicy::Replace).then(|| record(published));
         let [before, after] = [self.old, self.new].map(|side| &side.object.document.value);
         let is_from_manifest = self.new.object.source.is_some() || self.new.topology().is_some();
@@ -219,19 +227,19 @@ impl Comparison<'_> {
             rollout_after::applier(after).is_some()
         };
         let is_unblocked = last.is_some() && is == UpdatePolicy::Replace && !is_blocked;
-        let is_owed = self
-            .old
-            .object
-            .metadata()
-            .annotations
-            .get(keys::ROLLED)
-            .and_then(Record::parse)
-            .is_some_and(|it| it.owed_at.is_some());
+        let is_owed = self.record().is_some_and(|record| record.owed_at.is_some());
+        let is_scheduled = rollout_after::value(after).parse().is_ok_and(|time: Timestamp| time > Timestamp::now());
         match rollout::decide(is, last.as_ref(), &record(wanted), "") {
+            Decision::Roll if is_scheduled => {
+                Effect::certain(Replaced, "updatePolicy is Replace, and the rollout waits for the rollout-after time")
+            }
             Decision::Roll if is_blocked => Effect::certain(
                 NewNodes,
                 "updatePolicy is Replace, but the manifest sets the rollout-after field, which blocks the rollout",
             ),
+            Decision::Roll if after["spec"]["paused"] == true => {
+                Effect::certain(Replaced, "updatePolicy is Replace, and the rollout waits until spec.paused is lifted")
+            }
             Decision::Roll => Effect::certain(Replaced, "updatePolicy is Replace"),
             _ if is_unblocked && is_owed => {
                 Effect::certain(Replaced, "a rollout that the rollout-after field has blocked can now start")
@@ -251,8 +259,19 @@ impl Comparison<'_> {
     }
 }
 
-/// As if a referenced value were different, and perhaps the spec.
-fn altered(digests: &Digests, has_new_spec: bool) -> Digests {
-    let spec = if has_new_spec { "altered" } else { &digests.fingerprint.spec };
-    Fingerprint { spec: spec.into(), references: "altered".into(), node: None }.into()
+/// The fingerprint of the userdata that is published, from that on its Secret and that of the old side.
+fn published(stored: Option<Fingerprint>, old_side: Option<Fingerprint>) -> Option<Fingerprint> {
+    // The controller gives a Secret the digest of its node as soon as it finds the inputs unchanged.
+    old_side.filter(|old| stored.as_ref().is_none_or(|stored| old.same_inputs(stored))).or(stored)
+}
+
+/// The fingerprint that the same spec would have if a referenced value were different.
+fn with_other_references(fingerprint: &Fingerprint) -> Fingerprint {
+    let node = fingerprint.node.clone().map(|node| NodeDigest { whole: "other".into(), ..node });
+    Fingerprint { spec: fingerprint.spec.clone(), references: "other".into(), node }
+}
+
+/// A fingerprint whose spec and node differ from those of any other.
+fn with_other_spec() -> Fingerprint {
+    Fingerprint { spec: "other".into(), ..Default::default() }
 }

@@ -27,7 +27,7 @@ pub enum Format {
 /// The line that a diagnostic starts in. Numbers count from 1.
 struct Location {
     line: usize,
-    /// Of the line, and of its marked part, in the file.
+    /// Where the line is in the file. `span` is where its marked part is.
     bytes: Range<usize>,
     span: Range<usize>,
     columns: Range<usize>,

@@ -15,7 +15,8 @@ pub struct Setting {
     pub is_secret: bool,
 }
 
-/// By name, such as `kubelet.config.maxPods` or `file /etc/motd`. Of a spec that is refused, what can be told.
+/// Lists the settings by name, such as `kubelet.config.maxPods` or `file /etc/motd`. Some of a refused spec's may be
+/// missing.
 pub fn describe(inputs: Inputs) -> BTreeMap<String, Setting> {
     let mut settings = BTreeMap::new();
     let (Some(node), _) = resolve::resolve(inputs) else { return settings };

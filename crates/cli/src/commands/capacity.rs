@@ -68,7 +68,7 @@ pub fn run(options: &Options) -> Result<Verdict, Error> {
     Ok(Verdict::found_if(has_errors || tables.iter().flat_map(|table| &table.rows).any(Row::is_overdrawn)))
 }
 
-/// Findings come only for a group that is refused or not fully known. The rest are for `check`.
+/// Returns findings only for a group that is refused or not fully known. `check` reports the rest.
 fn of_files(options: &Options) -> Result<(Vec<Table>, Vec<Diagnostic>), Error> {
     let connection = Connection { namespace: options.namespace.clone(), ..Default::default() };
     let (inventory, mut diagnostics) = load(&options.paths, &options.selection, &connection, None)?;
@@ -118,7 +118,7 @@ fn as_text(table: &Table, out: &mut Log) -> io::Result<()> {
     writeln!(out)
 }
 
-/// All but the first column, as far as they are known.
+/// The cells of a row after its first column, as far as they are known.
 fn cells(row: &Row) -> Vec<String> {
     let mut cells = vec![row.pods.map_or("?".to_owned(), |pods| pods.to_string())];
     if let Ok(capacity) = &row.capacity {

@@ -68,7 +68,7 @@ pub(super) fn diagnose(inventory: &Inventory, facts: &Facts) -> Result<(Vec<Diag
     Ok((diagnostics, checked.len()))
 }
 
-/// What `kubectl get` prints has a uid, and holds the name rightly.
+/// Warns of a pool's manifest that sets dataSecretName. An export, which has a uid, is expected to have it.
 fn pool_secret_name(pool: &Object) -> Option<Diagnostic> {
     let is_left = (pool.group(), pool.kind()) == (CORE_GROUP, "MachinePool")
         && pool.text("/spec/template/spec/bootstrap/configRef/kind") == CONFIG_KIND

@@ -137,7 +137,7 @@ pub fn run(options: &Options) -> Result<Verdict, Error> {
     Ok(Verdict::Clean)
 }
 
-/// The first that a flag names, or else that of the region in the AWS CLI's variables.
+/// The first partition that a flag names, or else the partition of the region in the AWS CLI's variables.
 fn partition(options: &Options) -> &str {
     let of_arns = options.kms_key.iter().chain(&options.assume_role).filter_map(|arn| partition_of_arn(arn));
     let mut named = options.partition.as_deref().into_iter().chain(partition_of_region(&options.region)).chain(of_arns);

@@ -55,9 +55,9 @@ pub enum ConfigError {
 
 struct Subject {
     userdata: String,
-    /// In Fetch mode, from a live config.
+    /// It is set only for a live config in Fetch mode.
     payload: Option<Vec<u8>>,
-    /// The files that the config's spec gives inline. Of a file's userdata, nobody can tell.
+    /// The files that the config's spec gives inline. It is empty for userdata from a file, which has no spec.
     public_files: Vec<Value>,
 }
 

@@ -11,7 +11,7 @@ fn is_unsafe(character: char) -> bool {
         || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// With such characters spelled out, as `\n` or `\u{1b}`.
+/// Spells out the unsafe characters, as `\n` or `\u{1b}`.
 pub fn controls(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     for character in text.chars() {
@@ -20,7 +20,7 @@ pub fn controls(text: &str) -> String {
     escaped
 }
 
-/// With a backslash in whatever a CI system would take for a command. GitHub skips spaces before `::`.
+/// Puts a backslash in whatever a CI system would take for a command. GitHub skips spaces before `::`.
 pub(super) fn commands(line: &str) -> String {
     let mut line = with_brackets_as(line.to_owned(), "\\[");
     if line.trim_start().starts_with("::") {
@@ -36,7 +36,7 @@ fn with_brackets_as(text: String, bracket: &str) -> String {
     COMMAND_MARKS.iter().fold(text, |text, mark| text.replace(&format!("{mark}["), &format!("{mark}{bracket}")))
 }
 
-/// Indented, and with JSON's own escapes. What they replace can only stand in a string.
+/// Prints indented JSON. Unsafe characters can only stand in a string, so they get JSON's own escapes.
 pub(super) fn json(value: &Value) -> String {
     let mut escaped = String::new();
     for character in format!("{value:#}").chars() {

@@ -35,13 +35,13 @@ pub fn note(text: impl fmt::Display) {
     let _ = writeln!(stderr(), "{text}");
 }
 
-/// Masked and escaped, to be part of a line.
+/// Masks and escapes a text, so that it can be part of a line.
 pub fn inline(text: &str) -> String {
     escape::commands(&escape::controls(&without_logins(text)))
 }
 
 impl Log {
-    /// For `writeln!`.
+    /// Lets `writeln!` write to a log.
     pub fn write_fmt(&mut self, arguments: fmt::Arguments) -> io::Result<()> {
         let text = arguments.to_string();
         self.put([inline(text.strip_suffix('\n').unwrap_or(&text))])
@@ -52,7 +52,7 @@ impl Log {
         self.put(text.trim_end_matches('\n').split('\n').map(inline))
     }
 
-    /// One line, from pieces.
+    /// Writes one line whose pieces each have a style.
     pub fn styled(&mut self, pieces: &[(Style, &str)]) -> io::Result<()> {
         let plain: String = pieces.iter().map(|(_, text)| *text).collect();
         let safe = inline(&plain);
@@ -65,7 +65,7 @@ impl Log {
         self.put(text.split('\n').map(escape::commands))
     }
 
-    /// For one who has asked for secrets: only what would drive a terminal is replaced.
+    /// Writes text with its secrets. Only what would drive a terminal is replaced.
     pub fn unmasked(&mut self, text: &str) -> io::Result<()> {
         let is_unsafe = |character: char| character.is_control() && !"\n\t".contains(character);
         self.put([text.trim_end_matches('\n').replace(is_unsafe, "\u{fffd}")])

@@ -1,4 +1,4 @@
-//! A document on its way, and what its owner must be told.
+//! A document before and after the migration, with the notes for its owner.
 
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -31,7 +31,7 @@ impl Note {
 /// One YAML document of any shape, or one item of a `List`.
 #[derive(Clone)]
 pub struct Manifest {
-    /// As it was given or found, and `-` for stdin.
+    /// The path as it was given or found. It is `-` for stdin.
     pub path: PathBuf,
     pub source: Rc<Source>,
     pub place: Place,

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::eks_config::token;
 use super::manifest::Note;
 
-/// It has a name only if the NodeConfig had one.
+/// The template has a name only if the NodeConfig had one.
 pub fn template(node_config: &Value, notes: &mut Vec<Note>) -> Value {
     let keys = node_config.as_object().into_iter().flat_map(|fields| fields.keys());
     for stray in keys.filter(|key| !["apiVersion", "kind", "metadata", "spec"].contains(&key.as_str())) {

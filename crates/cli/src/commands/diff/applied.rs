@@ -100,7 +100,7 @@ impl Difference {
     }
 }
 
-/// Of the fields of two objects, one level deep.
+/// Compares the fields of two objects, one level deep.
 pub fn differences(old: &Value, new: &Value) -> Vec<Difference> {
     let keys: BTreeSet<&String> = [old, new].into_iter().filter_map(Value::as_object).flat_map(Map::keys).collect();
     let differing = keys.into_iter().filter(|key| old[key] != new[key]);

@@ -24,7 +24,7 @@ impl CapacityChange {
         json!({"old": old, "new": new})
     }
 
-    /// Of the instance types that change, as a unified diff has them.
+    /// A `-` and a `+` line for each instance type that changes.
     pub fn lines(&self) -> Vec<String> {
         let [old, new] = [&self.old, &self.new].map(|rows| rows.iter().map(summary).collect::<Vec<_>>());
         let gone = old.iter().filter(|line| !new.contains(line)).map(|line| format!("- {line}"));

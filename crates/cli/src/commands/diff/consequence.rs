@@ -1,6 +1,6 @@
 //! What a change does to a node group, summed up from what each of its parts does.
 
-/// In the order in which one outweighs another.
+/// Each variant outweighs those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Consequence {
     Nothing,
@@ -12,7 +12,7 @@ pub enum Consequence {
 }
 
 impl Consequence {
-    /// For programs, and for people.
+    /// Its name in JSON, and its words in text.
     pub fn names(self) -> (&'static str, &'static str) {
         match self {
             Consequence::Nothing => ("nothing", "nothing changes on any node"),
@@ -43,7 +43,7 @@ impl Effect {
         Effect { consequence: at_most, is_certain: false, why: why.into() }
     }
 
-    /// For a node group that is set not to replace its nodes.
+    /// Weakens the effect for a node group that `setting` keeps from replacing its nodes.
     pub fn without_replacing(self, setting: &str) -> Effect {
         if self.consequence != Consequence::Replaced {
             return self;

@@ -15,19 +15,19 @@ use super::{applied, owner, pool, topology};
 use nodeadm_manifests::inventory::{Inventory, Object};
 use nodeadm_manifests::live;
 
-/// What is worked out once for all groups.
-pub struct Trees {
-    /// Before and after.
+/// The changes that can reach any node group. They are worked out once.
+pub struct SharedChanges {
+    /// The first is from before the change, and the second from after it.
     producers: [Producers; 2],
     changed_variables: BTreeSet<String>,
     /// Whether anything changes among the objects whose names repeat, between which a reference can be ambiguous.
     do_namesakes_change: bool,
 }
 
-impl Trees {
-    pub fn of(inventories: [&Inventory; 2]) -> Result<Trees, live::Error> {
+impl SharedChanges {
+    pub fn of(inventories: [&Inventory; 2]) -> Result<SharedChanges, live::Error> {
         let [before, after] = inventories.map(namesakes);
-        Ok(Trees {
+        Ok(SharedChanges {
             producers: inventories.map(Producers::of),
             changed_variables: hidden::changed_variables(inventories)?,
             do_namesakes_change: before != after,
@@ -51,13 +51,13 @@ pub struct GroupDiff {
     pub why: String,
     pub changes: Vec<Change>,
     pub capacity: Option<CapacityChange>,
-    /// Of the userdata, before and after.
+    /// The size of the userdata, before and after.
     pub bytes: [Option<usize>; 2],
     pub payload_bytes: Option<usize>,
 }
 
 impl GroupDiff {
-    /// For something that is no node group, but may hold or change some.
+    /// An entry for something that is no node group, but may hold or change some.
     pub fn unknown(title: String, why: String) -> GroupDiff {
         let consequence = Consequence::Unknown;
         GroupDiff {
@@ -78,9 +78,13 @@ impl GroupDiff {
 }
 
 /// `None` for a group of which we know only that its manifest is the same.
-pub fn compare(old: Option<&Side>, new: Option<&Side>, trees: &Trees) -> Result<Option<GroupDiff>, live::Error> {
+pub fn compare(
+    old: Option<&Side>,
+    new: Option<&Side>,
+    shared: &SharedChanges,
+) -> Result<Option<GroupDiff>, live::Error> {
     let (effects, changes) = match (old, new) {
-        (Some(old), Some(new)) => effects(old, new, trees)?,
+        (Some(old), Some(new)) => effects(old, new, shared)?,
         (None, Some(new)) => {
             let changes = new.config.as_ref().map(|config| userdata::changes(None, config.evaluation.inputs()));
             (vec![Effect::certain(Consequence::NewNodes, "the node group is new")], changes.unwrap_or_default())
@@ -93,7 +97,7 @@ pub fn compare(old: Option<&Side>, new: Option<&Side>, trees: &Trees) -> Result<
     let (mut consequence, mut why) = consequence::sum(effects);
     if let Some(is) = is.filter(|is| !is.errors().is_empty()) {
         // An error that the change leaves alone does not stop the rest of the change.
-        if was.is_some_and(|was| is.is_refused_just_as(was)) && consequence != Consequence::Unknown {
+        if was.is_some_and(|was| is.has_same_refusal_as(was)) && consequence != Consequence::Unknown {
             let refusal = "its spec is refused already, so a new node can get only userdata that was published earlier";
             why = if why.is_empty() { refusal.to_owned() } else { format!("{why}; {refusal}") };
         } else {
@@ -116,19 +120,19 @@ pub fn compare(old: Option<&Side>, new: Option<&Side>, trees: &Trees) -> Result<
     }))
 }
 
-fn effects(old: &Side, new: &Side, trees: &Trees) -> Result<(Vec<Effect>, Vec<Change>), live::Error> {
+fn effects(old: &Side, new: &Side, shared: &SharedChanges) -> Result<(Vec<Effect>, Vec<Change>), live::Error> {
     let (mut effects, changes) = match (&old.config, &new.config) {
-        (Some(was), Some(is)) => Comparison { old, was, new, is }.effects(&trees.producers)?,
+        (Some(was), Some(is)) => Comparison { old, was, new, is }.effects(&shared.producers)?,
         (_, is) => {
             let changes = is.as_ref().map(|config| userdata::changes(None, config.evaluation.inputs()));
             (Vec::from_iter(of_unread_config(old, new)?), changes.unwrap_or_default())
         }
     };
     let objects = objects(new)?;
-    if let Some(name) = objects.iter().find_map(|object| hidden::used_variable(object, &trees.changed_variables)) {
+    if let Some(name) = objects.iter().find_map(|object| hidden::used_variable(object, &shared.changed_variables)) {
         effects.push(Effect::possible(Consequence::Replaced, format!("the value of the variable {name} changes")));
     }
-    if trees.do_namesakes_change && objects.iter().any(|object| new.inventory.is_in_doubt(object)) {
+    if shared.do_namesakes_change && objects.iter().any(|object| new.inventory.is_in_doubt(object)) {
         effects.push(Effect::possible(
             Consequence::Replaced,
             "it refers to a name that several folders have; give one cluster's files at a time",
@@ -167,13 +171,13 @@ fn effects(old: &Side, new: &Side, trees: &Trees) -> Result<(Vec<Effect>, Vec<Ch
     Ok((effects, changes))
 }
 
-/// Its owner, config and infrastructure.
+/// The group's owner, config and infrastructure object.
 fn objects(side: &Side) -> Result<Vec<Rc<Object>>, live::Error> {
     let config = side.config.as_ref().map(|config| config.group.source.clone());
     Ok([Some(side.object.clone()), config, owner::infrastructure(side)?].into_iter().flatten().collect())
 }
 
-/// For a config that is another provider's, or not at hand. A change of the reference to it is the owner's matter.
+/// Compares a config that is another provider's, or not at hand. A changed reference to it is judged with the owner.
 fn of_unread_config(old: &Side, new: &Side) -> Result<Option<Effect>, live::Error> {
     let why = match (old.referred("bootstrap/configRef")?, new.referred("bootstrap/configRef")?) {
         (None, None) => return Ok(None),

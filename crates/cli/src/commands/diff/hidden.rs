@@ -109,7 +109,7 @@ pub fn changed_variables(inventories: [&Inventory; 2]) -> Result<BTreeSet<String
     Ok(before.symmetric_difference(&after).map(|[name, ..]| name.clone()).collect())
 }
 
-/// Each as its name, the Kustomization's name, and its value.
+/// Lists each variable as its name, its Kustomization's name, and its value.
 fn definitions(inventory: &Inventory) -> Result<BTreeSet<[String; 3]>, live::Error> {
     let mut definitions = BTreeSet::new();
     for object in inventory.from_files.iter().filter(|object| object.group() == "kustomize.toolkit.fluxcd.io") {

@@ -19,7 +19,7 @@ use clap::Args;
 
 use super::{Error, Verdict, connect, load, name_skipped, print_to_stderr};
 use consequence::Consequence;
-use group::{GroupDiff, Trees};
+use group::{GroupDiff, SharedChanges};
 use nodeadm_manifests::flags::{Connection, Facts, Selection};
 use nodeadm_manifests::inventory::Inventory;
 use side::Config;
@@ -58,10 +58,10 @@ pub fn run(options: &Options) -> Result<Verdict, Error> {
     } else {
         side::pair_trees(side::find(&old, &options.facts)?, after)
     };
-    let trees = Trees::of([&old, &new])?;
+    let shared = SharedChanges::of([&old, &new])?;
     let (mut diffs, mut errors) = (Vec::new(), Vec::new());
     for (before, after) in &pairs {
-        diffs.extend(group::compare(before.as_ref(), after.as_ref(), &trees)?);
+        diffs.extend(group::compare(before.as_ref(), after.as_ref(), &shared)?);
         errors.extend(after.iter().filter_map(|side| side.config.as_ref()).flat_map(Config::errors));
     }
     diffs.sort_by_key(|diff| diff.consequence == Consequence::Removed);

@@ -84,7 +84,7 @@ fn of_rollout_after(old: &Side, was: &str, is: &str) -> Result<Option<Effect>, l
     Ok(Some(Effect::certain(Replaced, format!("its rollout-after field changes{when}"))))
 }
 
-/// Of templates that are edited under the same name.
+/// The effects of editing a template without renaming it.
 fn of_templates(old: &Side, new: &Side) -> Result<Vec<Effect>, live::Error> {
     let mut effects = Vec::new();
     if let (Some(was), Some(is), Some(_)) = (&old.config, &new.config, new.topology()) {

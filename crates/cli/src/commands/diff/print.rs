@@ -108,7 +108,7 @@ fn size(diff: &GroupDiff) -> String {
     format!("Userdata {old} -> {new} of {USERDATA_BYTES} bytes{payload}")
 }
 
-/// Both sides, since a value that moves into a Secret is as secret as it will be.
+/// If either side is secret both are hidden, since a value may be moving into a Secret.
 fn is_secret(change: &Change) -> bool {
     // A file's name says little about its content.
     let is_named_so = |value: &[u8]| {
@@ -120,7 +120,7 @@ fn is_secret(change: &Change) -> bool {
     change.old.iter().chain(&change.new).any(|setting| setting.is_secret || is_named_so(&setting.value))
 }
 
-/// Before and after.
+/// The first is from before the change, and the second from after it.
 fn credentials_in(change: &Change) -> [Vec<&str>; 2] {
     [&change.old, &change.new].map(|setting| {
         let text = setting.as_ref().and_then(|setting| str::from_utf8(&setting.value).ok()).unwrap_or_default();

@@ -35,7 +35,7 @@ impl Config {
     }
 
     /// Whether this is the same config as `earlier`, with the same inputs and no error that `earlier` did not have.
-    pub fn is_refused_just_as(&self, earlier: &Config) -> bool {
+    pub fn has_same_refusal_as(&self, earlier: &Config) -> bool {
         let (was, is) = (&earlier.evaluation, &self.evaluation);
         let has_same_inputs = match (&was.fingerprint, &is.fingerprint) {
             (Some(was), Some(is)) => is.same_inputs(was),
@@ -102,7 +102,7 @@ impl<'a> Side<'a> {
     }
 }
 
-/// Ours, and the MachineDeployments and MachinePools in the files whose configs are not.
+/// Finds this provider's node groups, and the other MachineDeployments and MachinePools in the files.
 pub fn find<'a>(inventory: &'a Inventory, facts: &Facts) -> Result<Vec<Side<'a>>, live::Error> {
     let groups = node_group::find(inventory)?.into_iter();
     let mut sides = groups.map(|group| Side::of_group(group, inventory, facts)).collect::<Result<Vec<_>, _>>()?;
@@ -159,7 +159,7 @@ pub fn pair_trees<'a>(before: Vec<Side<'a>>, after: Vec<Side<'a>>) -> Vec<Pair<'
     pairs
 }
 
-/// Takes out those with equal keys, in the order of the files.
+/// Moves the sides that have equal keys into `pairs`, in the order of the files.
 fn pair_by<'a>(
     key: &dyn Fn(&Side) -> String,
     before: &mut Vec<Side<'a>>,

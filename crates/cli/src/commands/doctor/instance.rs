@@ -154,12 +154,12 @@ impl Instance {
                 || self.has(&text(&node["metadata"]["name"]))
         };
         match nodes.iter().find(is_its).or_else(|| nodes.iter().find(has_its_name)) {
-            Some(node) => self.judge(node, is_its(&node)),
+            Some(node) => self.compare_with(node, is_its(&node)),
             None => vec![Link::broken(Stage::Node, "the instance has not registered", READ_THE_LOG)],
         }
     }
 
-    fn judge(&self, node: &Value, has_provider_id: bool) -> Vec<Link> {
+    fn compare_with(&self, node: &Value, has_provider_id: bool) -> Vec<Link> {
         let name = text(&node["metadata"]["name"]);
         let mut links = Vec::new();
         if !has_provider_id {

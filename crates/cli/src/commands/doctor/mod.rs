@@ -23,7 +23,7 @@ use nodeadm_manifests::flags::Connection;
 use nodeadm_manifests::inventory::Inventory;
 use nodeadm_manifests::{input, live};
 
-/// A node group's Machines usually fail alike.
+/// Only this many of a node group's Machines are shown, since they usually fail alike.
 const MACHINES_SHOWN: usize = 3;
 
 #[derive(Args)]
@@ -134,7 +134,7 @@ impl Link {
     }
 }
 
-/// What a chain comes to.
+/// The result of a whole chain.
 enum Conclusion<'a> {
     Broken(&'a Link),
     /// Holds the last link that could not be looked at, if there is one.

@@ -72,7 +72,7 @@ impl Subject {
         if all.is_empty() { vec![Subject::of_empty_group(pool)] } else { all }
     }
 
-    /// Of each node group that is this provider's.
+    /// The subjects of each of a Cluster's node groups that is this provider's.
     fn of_cluster(
         name: &str,
         deployments: &[Rc<Object>],
@@ -91,7 +91,7 @@ impl Subject {
         all
     }
 
-    /// Its kind and name.
+    /// The kind and name of the node group that it belongs to.
     pub fn node_group(&self) -> Option<(NodeGroupKind, String)> {
         let owner = Owner::of(&self.object)?;
         let (kind, name) = owner.view().node_group();
@@ -107,7 +107,7 @@ fn instance_of(machine: &Object) -> Option<&str> {
     instance_id(machine.text("/spec/providerID"))
 }
 
-/// From `aws:///zone/i-…`, `aws:////i-…` or a bare `i-…`.
+/// Takes the instance's ID from `aws:///zone/i-…`, `aws:////i-…` or a bare `i-…`.
 pub fn instance_id(provider_id: &str) -> Option<&str> {
     let id = match provider_id.strip_prefix("aws://") {
         Some(path) => path.strip_prefix('/')?.rsplit('/').next().filter(|_| path.matches('/').count() <= 2)?,

@@ -88,7 +88,7 @@ fn failure_of(cluster: &Object) -> Option<&str> {
     conditions.find(|held| held["type"] == "TopologyReconciled" && held["status"] == "False")?["message"].as_str()
 }
 
-/// After the cluster's link, unless it is the cause of that.
+/// Puts a link after the cluster's. A broken one goes first, since it may be why the cluster's is broken.
 fn insert(links: &mut Vec<Link>, link: Link) {
     let after = links.iter().take_while(|held| held.stage == Stage::Cluster && link.state != State::Broken).count();
     links.insert(after, link);

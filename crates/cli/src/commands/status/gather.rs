@@ -16,7 +16,7 @@ use nodeadm_manifests::live::{self, Live};
 
 const TOPOLOGY_NAME: &str = "topology.cluster.x-k8s.io/deployment-name";
 
-/// By namespace and name.
+/// Objects by their namespace and name.
 pub type Named<T> = HashMap<(String, String), T>;
 
 /// A list that was forbidden is `None`, or has no entry for its API group.
@@ -28,7 +28,7 @@ pub struct Fleet {
     pub machines: Option<Vec<Machine>>,
     pub templates: HashMap<Group, Named<Source<TemplateStatus>>>,
     pub configs: HashMap<Group, Named<Source<ConfigStatus>>>,
-    /// What the API server said of each such list.
+    /// The API server's message for each list that was forbidden.
     pub forbidden: Vec<String>,
     /// Some groups use the shared API group, which is CAPA's here.
     pub is_shared_group_foreign: bool,

@@ -44,7 +44,7 @@ pub enum State {
     Stale,
     /// One of a pool's instances, of which some are stale.
     PerhapsStale,
-    /// It is refused its userdata.
+    /// It is refused its userdata, or AWS refuses its payload.
     Stuck,
     /// It has no userdata yet, and nothing was refused.
     Waiting,

@@ -13,16 +13,16 @@ use super::gather::{Cluster, Deployment, Machine, Pool, Source};
 use super::report::{Change, Report, Roll};
 use nodeadm_manifests::flags::Connection;
 
-/// In a provider ID. A Local Zone's name goes on after its region's.
+/// Finds the region in a provider ID. The name of a Local Zone starts with that of its region.
 static REGION: LazyLock<Regex> = LazyLock::new(|| Regex::new("^aws:///([a-z]+(?:-[a-z]+)+-[0-9]+)").unwrap());
 
-pub struct Roller<'a> {
+pub struct RollAdviser<'a> {
     /// The command must reach the cluster that the report came from.
     pub connection: &'a Connection,
     pub now: Timestamp,
 }
 
-impl Roller<'_> {
+impl RollAdviser<'_> {
     pub fn deployment(
         &self,
         report: &Report,

@@ -12,7 +12,7 @@ use nodeadm_api::{CONFIG_KIND, Group, TEMPLATE_KIND};
 use super::conditions::{JOINING_UNSAID, add_config, add_entry, add_sole_config};
 use super::gather::{Cluster, Deployment, Fleet, Machine, Named, Pool, Source};
 use super::report::{Aws, Change, Node, Report, State, Topic};
-use super::roll::Roller;
+use super::roll::RollAdviser;
 use nodeadm_manifests::flags::Connection;
 
 const SEE_CONTROLLER: &str = "see that nodeadm-controller is running, and serves this namespace and API group";
@@ -41,16 +41,16 @@ type Key<'a> = (&'a str, &'a str);
 
 struct Summary<'a> {
     fleet: &'a Fleet,
-    roller: Roller<'a>,
+    adviser: RollAdviser<'a>,
     members: HashMap<Key<'a>, Vec<&'a Machine>>,
     /// Each MachineDeployment's entry in a template's status, by that template's API group and name too.
     entries: HashMap<(Key<'a>, Group, &'a str), &'a NodeGroupStatus>,
 }
 
-/// In order of namespace, cluster and name.
+/// The reports are sorted by namespace, cluster and name.
 pub fn summarize(fleet: &Fleet, connection: &Connection, now: Timestamp) -> Vec<Report> {
     let mut summary =
-        Summary { fleet, roller: Roller { connection, now }, members: HashMap::new(), entries: HashMap::new() };
+        Summary { fleet, adviser: RollAdviser { connection, now }, members: HashMap::new(), entries: HashMap::new() };
     for (group, templates) in &fleet.templates {
         for ((namespace, name), template) in templates {
             let entries = template.status.node_groups.iter();
@@ -176,7 +176,7 @@ impl<'a> Summary<'a> {
         }
         report.nodes = self.fleet.machines.is_some().then_some(nodes);
         report.roll =
-            (!stale.is_empty()).then(|| self.roller.deployment(&report, deployment, self.cluster(owner), &stale));
+            (!stale.is_empty()).then(|| self.adviser.deployment(&report, deployment, self.cluster(owner), &stale));
         Some(report)
     }
 
@@ -207,7 +207,7 @@ impl<'a> Summary<'a> {
             report.note(Topic::CannotTell, "it has no Node yet; `kubectl nodeadm doctor` says whether it can get one");
         }
         report.nodes = Some(vec![self.member(&mut report, machine)]);
-        report.roll = report.has(&[State::Stale]).then(Roller::lone_machine);
+        report.roll = report.has(&[State::Stale]).then(RollAdviser::lone_machine);
         Some(report)
     }
 
@@ -225,7 +225,7 @@ impl<'a> Summary<'a> {
                 let up_to_date = config.status.condition(ConditionType::UpToDate);
                 let only_instances = up_to_date.is_some_and(|it| it.has_reason(Reason::InstancesOutOfDate));
                 if state == State::Stale {
-                    report.roll = Some(self.roller.pool(&report, pool, config, only_instances));
+                    report.roll = Some(self.adviser.pool(&report, pool, config, only_instances));
                 }
                 if let Some(condition) = up_to_date.filter(|_| only_instances && pool.provider_ids.len() > 1) {
                     report.note(Topic::Stale, &condition.message);
@@ -245,12 +245,12 @@ impl<'a> Summary<'a> {
     }
 }
 
-/// With its API group, since kubectl takes the bare kind to mean the shared one.
+/// Names an object with its API group, since kubectl takes the bare kind to mean the shared one.
 fn resource(kind: &str, group: Group, name: &str) -> String {
     format!("{}.{}/{name}", kind.to_lowercase(), group.name())
 }
 
-/// For a doubt about the group's own template or config.
+/// Reports a doubt about the group's own template or config.
 fn add_doubt(report: &mut Report, doubt: &Doubt) {
     let topic = match doubt {
         Doubt::Missing(_) => {

@@ -64,7 +64,8 @@ pub fn carried_over(original: &str, edited: &str) -> String {
     texts.join("\n") + if edited.ends_with('\n') || above.contains_key(&new.len()) { "\n" } else { "" }
 }
 
-/// Of the added lines that hold a word of a removed line's value, the one that shares the most with that line.
+/// Picks the added line that takes a removed line's comment. It holds a word of the removed value, and shares the most
+/// with that line.
 fn heir(removed: &str, new: &[Line], added: &[usize]) -> Option<usize> {
     fn words(code: &str) -> HashSet<&str> {
         code.split(|character: char| !character.is_alphanumeric() && character != '.').collect()

@@ -56,7 +56,7 @@ impl Style {
         value.as_str().filter(|text| self != Style::Json && is_plain(text)).map_or(value.to_string(), str::to_owned)
     }
 
-    /// A scalar in place of the one that was spelled `was`, in the same quotes or block where it fits them.
+    /// Spells a scalar that replaces the one spelled `was`, in the same quotes or block where it fits them.
     pub fn respell(self, was: &str, value: &Value) -> String {
         match (was.chars().next(), value.as_str()) {
             (Some('"'), _) => value.to_string(),

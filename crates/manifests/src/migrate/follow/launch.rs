@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::left::Left;
+use super::left::NotRewritten;
 use super::pointer::{at, is_within, set, text};
 use crate::input::has_variable;
 
@@ -30,13 +30,13 @@ pub fn is_decided_at(kind: &str, pointer: &str) -> bool {
 }
 
 /// What a patched object must be, to launch Amazon Linux 2023.
-pub fn corrected(kind: &str, before: &Value, mut patched: Value) -> Result<Value, Left> {
+pub fn corrected(kind: &str, before: &Value, mut patched: Value) -> Result<Value, NotRewritten> {
     let Some(pointer) = settings_of(kind) else { return Ok(patched) };
     let Some(settings) = patched.pointer_mut(pointer) else { return Ok(patched) };
     let images = OWN_IMAGE.map(|field| text(settings, field).to_owned());
     let lookup = text(settings, LOOKUP).to_owned();
     if images != OWN_IMAGE.map(|field| text(at(before, pointer), field)) || has_variable(&lookup) {
-        return Err(Left::Launch);
+        return Err(NotRewritten::Launch);
     }
     if images.iter().all(String::is_empty) {
         set(settings, LOOKUP, if lookup.ends_with("GPU") { "AmazonLinux2023GPU" } else { "AmazonLinux2023" }.into());

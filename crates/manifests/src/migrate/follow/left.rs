@@ -1,7 +1,7 @@
 //! Why something that points into an old object is not rewritten.
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub enum Left {
+pub enum NotRewritten {
     #[error("it selects an old kind, but nothing in these files; migrate it together with its base")]
     NoTarget,
     #[error("no one selector matches the same objects as before; point it at their new kinds and names")]

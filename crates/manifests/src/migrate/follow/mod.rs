@@ -16,10 +16,10 @@ pub use overlay::patch_documents;
 /// Runs once the objects themselves are converted. Returns the manifests to which an overlay adds a Secret's value.
 pub fn follow(manifests: &mut [Manifest]) -> BTreeSet<usize> {
     // A class must know whose flags an overlay changes, and an overlay must see the parents that a class adds.
-    let flags_vary = overlay::plan(manifests).flags_vary;
+    let flags_vary = overlay::rewrites(manifests).flags_vary;
     class::follow(manifests, &flags_vary);
-    let plan = overlay::plan(manifests);
-    let exposed = plan.exposed.clone();
-    plan.write(manifests);
+    let rewrites = overlay::rewrites(manifests);
+    let exposed = rewrites.exposed.clone();
+    rewrites.write(manifests);
     exposed
 }

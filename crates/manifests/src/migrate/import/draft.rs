@@ -1,4 +1,4 @@
-//! A template in the making, and the notes on what could not go into it.
+//! A template that is being built, and the notes on what could not go into it.
 
 use nodeadm_api::spec::{JsonObject, Spec};
 use nodeadm_api::{Group, TEMPLATE_KIND};

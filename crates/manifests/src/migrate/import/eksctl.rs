@@ -97,7 +97,7 @@ fn taint_list(taints: &Value) -> Value {
     by_key.iter().map(taint).collect()
 }
 
-/// A NodeConfig on Amazon Linux 2023, and a script on Amazon Linux 2.
+/// `overrideBootstrapCommand` is a NodeConfig on Amazon Linux 2023, and a script on Amazon Linux 2.
 fn override_command(group: &Value, draft: &mut Draft) {
     const KEY: &str = "overrideBootstrapCommand";
     let Some(Some(command)) = draft.typed::<Option<String>>(KEY, group[KEY].clone()) else { return };

@@ -11,7 +11,7 @@ use super::{Imported, Note, kind_of, text, userdata};
 pub const NODE_CLASS: (&str, &str) = ("karpenter.k8s.aws", "EC2NodeClass");
 pub const NODE_POOL: (&str, &str) = ("karpenter.sh", "NodePool");
 
-/// Each gets a copy of its class's userdata.
+/// This bounds the output, since each NodePool gets a copy of its class's userdata.
 const MOST_POOLS_OF_A_CLASS: usize = 100;
 const MACHINE_SETTINGS: &str = "amiSelectorTerms associatePublicIPAddress blockDeviceMappings \
     capacityReservationSelectorTerms detailedMonitoring enclaveOptions instanceProfile metadataOptions role \
@@ -53,7 +53,7 @@ pub fn node_pool(pool: &Value, all: &[&Value]) -> Imported {
     let Some(mut draft) = class_draft(class) else {
         return not_imported(reference, "its EC2NodeClass is of another AMI family");
     };
-    // They are told at the class.
+    // The notes are given once, at the class.
     draft.notes.clear();
     omit_metadata(pool, &mut draft);
 

@@ -67,7 +67,7 @@ pub fn from_document(document: &Value, all: &[&Value]) -> Option<Imported> {
     }
 }
 
-/// With its API group first.
+/// The document's API group and kind.
 fn kind_of(document: &Value) -> (&str, &str) {
     (group_of(text(&document["apiVersion"])), text(&document["kind"]))
 }

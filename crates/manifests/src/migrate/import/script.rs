@@ -20,7 +20,7 @@ const SHELL_WORDS: &str = ". alias break builtin case cd command continue coproc
     esac eval exec exit export fi for function getopts hash if let local logout mapfile popd pushd read readarray readonly \
     return select set shift shopt source then time trap typeset ulimit umask unalias unset until wait while";
 
-/// Has it run once, before kubelet starts.
+/// Makes the script run once, before kubelet starts.
 pub fn run_once(name: &str, script: &str, draft: &mut Draft) {
     let script = prepared(name, script, draft);
     let (first, body) = script.split_once('\n').unwrap_or_default();
@@ -41,7 +41,7 @@ pub fn run_on_every_boot(name: &str, script: &str, draft: &mut Draft) {
     draft.inform(format!("{name} became the file {path}, which cloud-init runs on every boot"));
 }
 
-/// For a boothook or `bootcmd`, whose time we have no field for.
+/// Takes a boothook or `bootcmd`. No field of ours runs as early as they did, or on every boot.
 pub fn run_first(name: &str, script: &str, draft: &mut Draft) {
     draft.leave(format!(
         "{name} ran on every boot, before files and disks were set up; now it runs once, after them, \

@@ -13,7 +13,7 @@ use crate::migrate::follow::fields::flag_name;
 /// By default nothing is known.
 #[derive(Clone, Default)]
 pub struct Flags {
-    /// Each by its name, if the list is the same whatever is enabled.
+    /// Each flag with its name, if the list is the same whichever patches are enabled.
     exact: Option<Vec<(String, Source)>>,
     /// Every name that the list may hold.
     possible: Option<BTreeSet<String>>,
@@ -26,7 +26,7 @@ impl Flags {
         Flags { possible: Some(exact.iter().map(|(name, _)| name.clone()).collect()), exact: Some(exact) }
     }
 
-    /// What holds for both.
+    /// What is known of a list that may be either of these two.
     pub fn or(&self, other: &Flags) -> Flags {
         let possible = self.possible.as_ref().zip(other.possible.as_ref()).map(|(one, other)| one | other);
         Flags { exact: self.exact.clone().filter(|_| self.exact == other.exact), possible }

@@ -12,7 +12,7 @@ use serde_json::Value;
 use self::flags::Flags;
 use super::fields::{self, FLAGS, TEMPLATE_SPEC};
 use super::launch;
-use super::left::Left;
+use super::left::NotRewritten;
 use super::pointer::{at, items, set, text};
 use crate::migrate::is_eks_config;
 use crate::migrate::manifest::{Manifest, Note};
@@ -119,7 +119,7 @@ impl Class {
         for (pointer, old) in items(&class.old, "/spec/patches") {
             let mut patch = at(&class.new, &pointer).clone();
             if old["external"].is_object() {
-                self.leave(&format!("{pointer}/external"), Left::External);
+                self.leave(&format!("{pointer}/external"), NotRewritten::External);
             }
             let before: Vec<Flags> = self.workers.iter().map(|worker| worker.flags.clone()).collect();
             let (given, mut definitions) = (items(&class.old, &format!("{pointer}/definitions")), Vec::new());
@@ -157,7 +157,7 @@ impl Class {
         // Kinds that were distinct are now one, so a selector may reach more groups than it did.
         let is_ours = |reference: &Value| fields::new_kind(reference).is_some() || reference["kind"] == TEMPLATE_KIND;
         if is_ours(selector) && others.iter().any(|index| is_ours(&self.workers[*index].bootstrap)) {
-            self.leave(&format!("{definition}/selector"), Left::Selector);
+            self.leave(&format!("{definition}/selector"), NotRewritten::Selector);
         }
         let leaving = selected.iter().filter(|index| self.workers[**index].leaves_al2()).count();
 
@@ -170,7 +170,7 @@ impl Class {
             } else if leaving == selected.len() {
                 operation::on_launch_settings(old, kind).map(Some)
             } else {
-                Err(Left::Launch)
+                Err(NotRewritten::Launch)
             };
             match rewritten {
                 Ok(operation) => operations.extend(operation),
@@ -183,7 +183,7 @@ impl Class {
         operations
     }
 
-    fn on_config(&mut self, old: &Value, pointer: &str, selected: &[usize]) -> Result<Option<Value>, Left> {
+    fn on_config(&mut self, old: &Value, pointer: &str, selected: &[usize]) -> Result<Option<Value>, NotRewritten> {
         let each = selected.iter().map(|index| self.workers[*index].flags.clone());
         let mut flags = each.reduce(|all, one| all.or(&one)).unwrap_or_default();
         let mut notes = Vec::new();
@@ -199,7 +199,7 @@ impl Class {
         let rewritten = rewritten?;
         if let Some((parent, empty)) = rewritten.as_ref().and_then(operation::needed_parent) {
             if selected.iter().any(|index| self.workers[*index].templates.is_empty()) {
-                return Err(Left::NoTemplate);
+                return Err(NotRewritten::NoTemplate);
             }
             let templates = selected.iter().flat_map(|index| &self.workers[*index].templates);
             self.parents.extend(templates.map(|template| (*template, parent.clone(), empty.clone())));
@@ -208,7 +208,7 @@ impl Class {
         Ok(rewritten)
     }
 
-    fn leave(&mut self, pointer: &str, why: Left) {
+    fn leave(&mut self, pointer: &str, why: NotRewritten) {
         self.notes.push(Note::left(pointer, why.to_string()));
     }
 }

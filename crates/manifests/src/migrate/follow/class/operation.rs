@@ -7,16 +7,16 @@ use super::source::Source;
 use crate::migrate::eks_config;
 use crate::migrate::follow::fields::{self, ARGUMENTS, FLAGS, RESHAPED, Reach, TEMPLATE_SPEC};
 use crate::migrate::follow::launch;
-use crate::migrate::follow::left::Left;
+use crate::migrate::follow::left::NotRewritten;
 use crate::migrate::follow::pointer::{at, set, text};
 use crate::migrate::manifest::Note;
 
 /// `None` if it has nothing more to do.
-pub fn on_config(old: &Value, flags: &mut Flags, notes: &mut Vec<Note>) -> Result<Option<Value>, Left> {
+pub fn on_config(old: &Value, flags: &mut Flags, notes: &mut Vec<Note>) -> Result<Option<Value>, NotRewritten> {
     let source = (old["op"] != "remove").then(|| Source::of(old));
     let (field, key) = match fields::reach(text(old, "/path"), TEMPLATE_SPEC) {
         Reach::Changed { field, key } => (field, key),
-        Reach::Whole => return Err(Left::Field("the spec".to_owned())),
+        Reach::Whole => return Err(NotRewritten::Field("the spec".to_owned())),
         Reach::Same(path) => {
             let mut new = old.clone();
             if path != old["path"] {
@@ -26,7 +26,7 @@ pub fn on_config(old: &Value, flags: &mut Flags, notes: &mut Vec<Note>) -> Resul
             return Ok(Some(new));
         }
     };
-    let left = || Left::Field(field.to_owned());
+    let left = || NotRewritten::Field(field.to_owned());
     let value = match &source {
         Some(Source::Literal(value)) => value.clone(),
         // Stand-ins of the right type, for the notes that do not depend on the value.
@@ -56,9 +56,9 @@ pub fn on_config(old: &Value, flags: &mut Flags, notes: &mut Vec<Note>) -> Resul
     Ok(Some(source.added_at(&path)))
 }
 
-fn on_flag(name: &str, value: Option<Source>, flags: &mut Flags) -> Result<Value, Left> {
+fn on_flag(name: &str, value: Option<Source>, flags: &mut Flags) -> Result<Value, NotRewritten> {
     let list = format!("{TEMPLATE_SPEC}{FLAGS}");
-    let flag = value.map(|value| value.flag(name).ok_or(Left::Field(ARGUMENTS.to_owned()))).transpose()?;
+    let flag = value.map(|value| value.flag(name).ok_or(NotRewritten::Field(ARGUMENTS.to_owned()))).transpose()?;
     let name = name.replace('_', "-");
     let is_new = !flags.may_hold(&name);
     flags.set(&name, flag.clone());
@@ -67,7 +67,7 @@ fn on_flag(name: &str, value: Option<Source>, flags: &mut Flags) -> Result<Value
             Ok(flag.added_at(&format!("{list}/-")))
         }
         (_, Some(whole)) => Ok(whole.added_at(&list)),
-        _ => Err(Left::Flag(name)),
+        _ => Err(NotRewritten::Flag(name)),
     }
 }
 
@@ -79,14 +79,16 @@ pub fn needed_parent(operation: &Value) -> Option<(String, Value)> {
     is_new.then(|| (parent.to_owned(), if last == "-" { json!([]) } else { json!({}) }))
 }
 
-/// For an operation that reaches the image or cloudInit of a machine template.
-pub fn on_launch_settings(old: &Value, kind: &str) -> Result<Value, Left> {
-    let (path, Source::Literal(value)) = (text(old, "/path"), Source::of(old)) else { return Err(Left::Launch) };
+/// Rewrites an operation that reaches the image or cloudInit of a machine template.
+pub fn on_launch_settings(old: &Value, kind: &str) -> Result<Value, NotRewritten> {
+    let (path, Source::Literal(value)) = (text(old, "/path"), Source::of(old)) else {
+        return Err(NotRewritten::Launch);
+    };
     let mut patched = json!({});
     set(&mut patched, path, value.clone());
     let corrected = launch::corrected(kind, &Value::Null, patched)?;
     if value.is_null() || at(&corrected, path).is_null() {
-        return Err(Left::Launch);
+        return Err(NotRewritten::Launch);
     }
     let mut new = old.clone();
     set(&mut new, "/value", at(&corrected, path).clone());

@@ -45,7 +45,7 @@ impl Source {
         }
     }
 
-    /// From the value of one entry of kubeletExtraArgs.
+    /// Makes a flag from the value of one entry of kubeletExtraArgs.
     pub fn flag(&self, name: &str) -> Option<Source> {
         if !name.chars().all(|character| character.is_ascii_alphanumeric() || "-_".contains(character)) {
             return None;
@@ -60,7 +60,7 @@ impl Source {
         })
     }
 
-    /// From all of kubeletExtraArgs.
+    /// Makes the list of flags from all of kubeletExtraArgs.
     pub fn flags(&self) -> Option<Source> {
         Some(match self {
             Source::Literal(map) => {
@@ -74,7 +74,7 @@ impl Source {
         })
     }
 
-    /// From dnsClusterIP, which may hold several addresses.
+    /// Makes a list from dnsClusterIP, which may hold several addresses.
     pub fn addresses(&self) -> Option<Source> {
         let Source::Variable(variable) = self else { return None };
         Some(Source::Template(format!("{{{{ {} | nospace | splitList \",\" | toJson }}}}", expression(variable))))

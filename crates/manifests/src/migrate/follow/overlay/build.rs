@@ -5,13 +5,13 @@
 use serde_json::{Value, json};
 
 use super::object::{NAME, Object, Renamed};
-use super::plan::Plan;
+use super::rewrites::Rewrites;
 use super::selector::{self, Side};
 use super::tree::{Patch, Site, Tree};
 use super::{patch, references};
 use crate::migrate::fetch;
 use crate::migrate::follow::fields::ARGUMENTS;
-use crate::migrate::follow::left::Left;
+use crate::migrate::follow::left::NotRewritten;
 use crate::migrate::follow::pointer::{at, items, set, text};
 use crate::migrate::manifest::Note;
 
@@ -22,16 +22,16 @@ const MOST_DEPTH: usize = 50;
 pub struct Build<'a> {
     pub tree: &'a Tree<'a>,
     pub renamed: &'a Renamed<'a>,
-    pub plan: &'a mut Plan,
+    pub rewrites: &'a mut Rewrites,
     pub entered: usize,
 }
 
 impl Build<'_> {
-    /// In kustomize's own order. A component is given the objects of what includes it.
-    pub fn run(&mut self, index: usize, objects: &mut Vec<Object>, depth: usize) -> Result<(), Left> {
+    /// Applies a kustomization in kustomize's own order. A component is given the objects of what includes it.
+    pub fn run(&mut self, index: usize, objects: &mut Vec<Object>, depth: usize) -> Result<(), NotRewritten> {
         self.entered += 1;
         if self.entered > MOST_ENTERED || depth > MOST_DEPTH {
-            return Err(Left::TooManyBases);
+            return Err(NotRewritten::TooManyBases);
         }
         let tree = self.tree;
         for path in tree.paths(index, &["resources", "bases"]) {
@@ -57,10 +57,10 @@ impl Build<'_> {
             self.patch(&patch, objects);
         }
         for site in tree.replacements(index) {
-            references::replacement(&site, tree, objects, self.plan);
+            references::replacement(&site, tree, objects, self.rewrites);
         }
         for (site, _) in tree.items(&Site::new(index, "/vars")) {
-            references::var(&site, tree, objects, self.plan);
+            references::var(&site, tree, objects, self.rewrites);
         }
         Ok(())
     }
@@ -70,28 +70,28 @@ impl Build<'_> {
             let before = &objects[index];
             let Ok(old) = patch::applied(&patch.body, &before.old) else {
                 if before.is_migrated {
-                    self.plan.leave(&patch.site, Left::DoesNotApply);
+                    self.rewrites.leave(&patch.site, NotRewritten::DoesNotApply);
                 }
                 continue;
             };
             let flags = format!("{}/{ARGUMENTS}", before.eks_spec().unwrap_or_default());
             if at(&old, &flags) != at(&before.old, &flags) {
-                self.plan.flags_vary.insert(before.manifest);
+                self.rewrites.flags_vary.insert(before.manifest);
             }
             let mut after = match before.patched_to(old, self.renamed) {
                 Ok(after) => after,
                 Err(why) => {
-                    self.plan.leave(&patch.site, why);
+                    self.rewrites.leave(&patch.site, why);
                     continue;
                 }
             };
             let may_become_operations = patch.takes_any_form && patch.body.is_object() && before.eks_spec().is_some();
             match self.prove(patch, before, &after) {
                 Ok(new) => after.new = new,
-                Err(_) if may_become_operations && !self.plan.as_operations.contains(&patch.site) => {
-                    self.plan.as_operations.insert(patch.site.clone());
+                Err(_) if may_become_operations && !self.rewrites.as_operations.contains(&patch.site) => {
+                    self.rewrites.as_operations.insert(patch.site.clone());
                 }
-                Err(why) => self.plan.leave(&patch.site, why),
+                Err(why) => self.rewrites.leave(&patch.site, why),
             }
             if after.is_migrated && fetch::exposes_secret(&after.new) {
                 self.choose_fetch(patch, before);
@@ -103,14 +103,14 @@ impl Build<'_> {
 
     /// The base gets Fetch mode, which is of no use if the patch then takes it away.
     fn choose_fetch(&mut self, patch: &Patch, before: &Object) {
-        self.plan.exposed.insert(before.manifest);
+        self.rewrites.exposed.insert(before.manifest);
         let mut base = before.new.clone();
         fetch::choose(&mut base);
-        let patched = self.plan.values.get(&patch.site).and_then(|body| patch::applied(body, &base).ok());
+        let patched = self.rewrites.values.get(&patch.site).and_then(|body| patch::applied(body, &base).ok());
         if patched.is_some_and(|patched| fetch::exposes_secret(&patched)) {
             let text = "it undoes the Fetch mode of its base, and a Secret's value is refused in plain userdata; set \
                         secretsManager.mode to Fetch here";
-            let notes = self.plan.notes.entry(patch.site.clone()).or_default();
+            let notes = self.rewrites.notes.entry(patch.site.clone()).or_default();
             notes.retain(|note| note.text != text);
             notes.push(Note::left("", text));
         }
@@ -119,7 +119,7 @@ impl Build<'_> {
     fn targets(&mut self, patch: &Patch, objects: &[Object]) -> Vec<usize> {
         let target = self.tree.value(&patch.target);
         if target.is_object() {
-            return references::retarget(&patch.target, target, objects, true, self.plan);
+            return references::retarget(&patch.target, target, objects, true, self.rewrites);
         }
         let (group, version) = text(&patch.body, "/apiVersion").split_once('/').unwrap_or_default();
         let mut own =
@@ -133,36 +133,36 @@ impl Build<'_> {
         let selected = selector::select(&own, objects, Side::Old);
         let has_two_names = selected.iter().any(|index| objects[*index].is_kept_too);
         if has_two_names && !patch.takes_any_form {
-            self.plan.leave(&patch.site, Left::Selector);
-        } else if has_two_names || self.plan.as_operations.contains(&patch.site) {
-            references::retarget(&patch.target, &own, objects, true, self.plan);
+            self.rewrites.leave(&patch.site, NotRewritten::Selector);
+        } else if has_two_names || self.rewrites.as_operations.contains(&patch.site) {
+            references::retarget(&patch.target, &own, objects, true, self.rewrites);
         }
         selected
     }
 
     /// What the rewritten patch makes of the migrated object, if that is what the old patch meant.
-    fn prove(&mut self, patch: &Patch, before: &Object, after: &Object) -> Result<Value, Left> {
-        if !self.plan.values.contains_key(&patch.site) {
+    fn prove(&mut self, patch: &Patch, before: &Object, after: &Object) -> Result<Value, NotRewritten> {
+        if !self.rewrites.values.contains_key(&patch.site) {
             let mut notes = Vec::new();
             let body = if patch.body.is_array() {
                 patch::as_operations(&patch.body, before, self.renamed, &mut notes)?
-            } else if self.plan.as_operations.contains(&patch.site) {
+            } else if self.rewrites.as_operations.contains(&patch.site) {
                 let operations = patch::spelt_out(&patch.body, before, after);
                 patch::as_operations(&operations, before, self.renamed, &mut notes)?
             } else {
                 patch::as_merge(&patch.body, before, after, &mut notes)?
             };
-            self.plan.values.insert(patch.site.clone(), body);
-            self.plan.notes.insert(patch.site.clone(), notes);
+            self.rewrites.values.insert(patch.site.clone(), body);
+            self.rewrites.notes.insert(patch.site.clone(), notes);
         }
-        let body = &self.plan.values[&patch.site];
-        let new = patch::applied(body, &before.new).map_err(|_| Left::Patch)?;
+        let body = &self.rewrites.values[&patch.site];
+        let new = patch::applied(body, &before.new).map_err(|_| NotRewritten::Patch)?;
         let suits_the_kept = !before.is_kept_too || patch::applied(body, &before.old)?["spec"] == after.old["spec"];
         let has_same_labels = ["labels", "annotations"].iter().all(|key| {
             let [old, new] = [&after.old, &new].map(|value| &value["metadata"][key]);
             patch.body.is_array() || body.is_object() || old == new
         });
-        if after.means(&new) && suits_the_kept && has_same_labels { Ok(new) } else { Err(Left::Patch) }
+        if after.means(&new) && suits_the_kept && has_same_labels { Ok(new) } else { Err(NotRewritten::Patch) }
     }
 }
 

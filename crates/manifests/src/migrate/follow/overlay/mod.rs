@@ -3,8 +3,8 @@
 mod build;
 mod object;
 mod patch;
-mod plan;
 mod references;
+mod rewrites;
 mod selector;
 mod tree;
 
@@ -14,11 +14,11 @@ use serde_json::Value;
 
 use self::build::Build;
 use self::object::{NAME, Renamed};
-use self::plan::Plan;
+use self::rewrites::Rewrites;
 use self::tree::{Site, Tree};
 use super::fields::{mentions_old_kind, new_kind};
 use super::launch::MACHINE_TEMPLATE;
-use super::left::Left;
+use super::left::NotRewritten;
 use super::pointer::text;
 use crate::migrate::manifest::Manifest;
 
@@ -28,41 +28,41 @@ pub fn patch_documents(manifests: &[Manifest]) -> HashSet<usize> {
     patches.filter(|patch| patch.site.inline.is_none()).map(|patch| patch.site.manifest).collect()
 }
 
-pub fn plan(manifests: &[Manifest]) -> Plan {
+pub fn rewrites(manifests: &[Manifest]) -> Rewrites {
     let tree = Tree::new(manifests);
     let templates = manifests.iter().filter(|manifest| manifest.kind() == MACHINE_TEMPLATE);
     let renamed: Renamed = templates
         .filter(|template| template.name() != text(&template.new, NAME))
         .map(|template| (template.name(), template))
         .collect();
-    let mut plan = Plan::default();
+    let mut rewrites = Rewrites::default();
     loop {
-        let known = plan.as_operations.len();
+        let known = rewrites.as_operations.len();
         for root in tree.roots() {
-            let mut build = Build { tree: &tree, renamed: &renamed, plan: &mut plan, entered: 0 };
+            let mut build = Build { tree: &tree, renamed: &renamed, rewrites: &mut rewrites, entered: 0 };
             if let Err(why) = build.run(root, &mut Vec::new(), 0) {
-                plan.leave(&Site::new(root, ""), why);
+                rewrites.leave(&Site::new(root, ""), why);
             }
         }
-        if plan.as_operations.len() == known {
+        if rewrites.as_operations.len() == known {
             break;
         }
-        plan = Plan { as_operations: plan.as_operations, ..Plan::default() };
+        rewrites = Rewrites { as_operations: rewrites.as_operations, ..Rewrites::default() };
     }
     for &kustomization in tree.kustomizations.values() {
         for path in tree.paths(kustomization, &["configurations"]) {
             for &document in tree.documents(kustomization, path) {
-                references::configuration(&Site::new(document, ""), &tree, &mut plan);
+                references::configuration(&Site::new(document, ""), &tree, &mut rewrites);
             }
         }
     }
-    leave_unmatched(&tree, &mut plan);
-    leave_unfollowed(&tree, &renamed, &mut plan);
-    plan
+    leave_unmatched(&tree, &mut rewrites);
+    leave_unfollowed(&tree, &renamed, &mut rewrites);
+    rewrites
 }
 
-/// What names an old kind, but matched nothing in any build.
-fn leave_unmatched(tree: &Tree, plan: &mut Plan) {
+/// Leaves a note at each selector or patch that names an old kind, but matched nothing in any build.
+fn leave_unmatched(tree: &Tree, rewrites: &mut Rewrites) {
     let mut selectors = Vec::new();
     for &kustomization in tree.kustomizations.values() {
         for site in tree.replacements(kustomization) {
@@ -77,14 +77,14 @@ fn leave_unmatched(tree: &Tree, plan: &mut Plan) {
         all.push((patch.site, format!("{}{}", patch.body, tree.value(&patch.target))));
     }
     for (site, said) in all {
-        if mentions_old_kind(&said) && !plan.values.contains_key(&site) {
-            plan.leave(&site, Left::NoTarget);
+        if mentions_old_kind(&said) && !rewrites.values.contains_key(&site) {
+            rewrites.leave(&site, NotRewritten::NoTarget);
         }
     }
 }
 
-/// Transformers, and the patches that Flux and Argo CD hold, for those that may be about a migrated object.
-fn leave_unfollowed(tree: &Tree, renamed: &Renamed, plan: &mut Plan) {
+/// Leaves a note at each transformer, and each patch of Flux or Argo CD, that may be about a migrated object.
+fn leave_unfollowed(tree: &Tree, renamed: &Renamed, rewrites: &mut Rewrites) {
     let mut sites = Vec::new();
     for (index, manifest) in tree.manifests.iter().enumerate() {
         let lists = match manifest.group() {
@@ -106,7 +106,7 @@ fn leave_unfollowed(tree: &Tree, renamed: &Renamed, plan: &mut Plan) {
         let names_renamed =
             !renamed.is_empty() && (said.contains(MACHINE_TEMPLATE) || said.contains("infrastructureRef"));
         if names_renamed || mentions_old_kind(&said) || new_kind(&value["target"]).is_some() {
-            plan.leave(&site, Left::NotFollowed);
+            rewrites.leave(&site, NotRewritten::NotFollowed);
         }
     }
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::migrate::follow::fields::{self, FLAGS};
 use crate::migrate::follow::launch::{self, MACHINE_TEMPLATE};
-use crate::migrate::follow::left::Left;
+use crate::migrate::follow::left::NotRewritten;
 use crate::migrate::follow::pointer::{at, set, text};
 use crate::migrate::is_eks_config;
 use crate::migrate::manifest::Manifest;
@@ -69,7 +69,7 @@ impl Object {
     }
 
     /// What this object becomes, once the old one is patched to this.
-    pub fn patched_to(&self, old: Value, renamed: &Renamed) -> Result<Object, Left> {
+    pub fn patched_to(&self, old: Value, renamed: &Renamed) -> Result<Object, NotRewritten> {
         let mut new = old.clone();
         if old.is_null() {
             return Ok(Object { old, new, ..self.clone() });
@@ -92,7 +92,7 @@ impl Object {
         }
         if self.is_renamed() {
             if at(&old, NAME) != at(&self.old, NAME) {
-                return Err(Left::Name);
+                return Err(NotRewritten::Name);
             }
             set(&mut new, NAME, at(&self.new, NAME).clone());
         }
@@ -101,14 +101,14 @@ impl Object {
         Ok(patched)
     }
 
-    fn follow_references(&self, value: &mut Value, leaves_al2: bool, renamed: &Renamed) -> Result<(), Left> {
+    fn follow_references(&self, value: &mut Value, leaves_al2: bool, renamed: &Renamed) -> Result<(), NotRewritten> {
         if value["kind"] == MACHINE_TEMPLATE && value["name"].is_string() {
             let name = text(value, "/name").to_owned();
             let was_there = || self.old["spec"].to_string().contains(&value.to_string());
             match renamed.get(name.as_str()) {
                 Some(template) if leaves_al2 => value["name"] = at(&template.new, NAME).clone(),
-                Some(template) if !template.is_kept_too => return Err(Left::MachineTemplate(name)),
-                None if leaves_al2 && !was_there() => return Err(Left::MachineTemplate(name)),
+                Some(template) if !template.is_kept_too => return Err(NotRewritten::MachineTemplate(name)),
+                None if leaves_al2 && !was_there() => return Err(NotRewritten::MachineTemplate(name)),
                 _ => {}
             }
             return Ok(());
@@ -127,16 +127,16 @@ impl Object {
     }
 
     /// An overlay may append patches that have nothing to do with the migration.
-    fn class_patches(&self, patched: &Value) -> Result<Value, Left> {
+    fn class_patches(&self, patched: &Value) -> Result<Value, NotRewritten> {
         let [before, after, migrated] = [&self.old, patched, &self.new]
             .map(|class| at(class, "/spec/patches").as_array().map_or(&[][..], Vec::as_slice));
-        let added = after.strip_prefix(before).ok_or(Left::ClassPatches)?;
+        let added = after.strip_prefix(before).ok_or(NotRewritten::ClassPatches)?;
         let said = Value::from(added).to_string();
         let is_concerned = ["/ami", "eksLookupType", "imageLookup", "cloudInit", "\"external\""]
             .iter()
             .any(|word| said.contains(word));
         if is_concerned || fields::mentions_old_kind(&said) {
-            return Err(Left::ClassPatches);
+            return Err(NotRewritten::ClassPatches);
         }
         Ok([migrated, added].concat().into())
     }

@@ -5,14 +5,14 @@ use serde_json::{Map, Value, json};
 use super::object::{NAME, Object, Renamed};
 use crate::migrate::eks_config;
 use crate::migrate::follow::fields::{self, ARGUMENTS, FLAGS, RESHAPED, Reach, flag_name};
-use crate::migrate::follow::left::Left;
+use crate::migrate::follow::left::NotRewritten;
 use crate::migrate::follow::pointer::{at, is_within, items, set, text};
 use crate::migrate::manifest::Note;
 
 const DIRECTIVE: &str = "$patch";
 
 /// Null if the patch deletes the object.
-pub fn applied(body: &Value, object: &Value) -> Result<Value, Left> {
+pub fn applied(body: &Value, object: &Value) -> Result<Value, NotRewritten> {
     let mut patched = object.clone();
     if let Value::Array(operations) = body {
         for operation in operations {
@@ -21,8 +21,8 @@ pub fn applied(body: &Value, object: &Value) -> Result<Value, Left> {
             if operation["op"] == "replace" && patched.pointer(text(&operation, "/path")).is_none() {
                 operation["op"] = "add".into();
             }
-            let operation = serde_json::from_value(operation).map_err(|_| Left::DoesNotApply)?;
-            json_patch::patch(&mut patched, &[operation]).map_err(|_| Left::DoesNotApply)?;
+            let operation = serde_json::from_value(operation).map_err(|_| NotRewritten::DoesNotApply)?;
+            json_patch::patch(&mut patched, &[operation]).map_err(|_| NotRewritten::DoesNotApply)?;
         }
     } else {
         merge(&mut patched, body);
@@ -53,7 +53,7 @@ fn merge(value: &mut Value, patch: &Value) {
     *value = map.into();
 }
 
-pub fn as_merge(body: &Value, before: &Object, after: &Object, notes: &mut Vec<Note>) -> Result<Value, Left> {
+pub fn as_merge(body: &Value, before: &Object, after: &Object, notes: &mut Vec<Note>) -> Result<Value, NotRewritten> {
     let mut new = body.clone();
     if fields::new_kind(body).is_some() {
         fields::redirect(&mut new);
@@ -111,7 +111,12 @@ fn mend(patch: &mut Value, got: &Value, wanted: &Value) {
     }
 }
 
-pub fn as_operations(body: &Value, before: &Object, renamed: &Renamed, notes: &mut Vec<Note>) -> Result<Value, Left> {
+pub fn as_operations(
+    body: &Value,
+    before: &Object,
+    renamed: &Renamed,
+    notes: &mut Vec<Note>,
+) -> Result<Value, NotRewritten> {
     let (mut object, mut rewritten) = (before.clone(), Vec::new());
     for (pointer, operation) in items(body, "") {
         let mut after = object.patched_to(applied(&json!([operation]), &object.old)?, renamed)?;
@@ -124,7 +129,7 @@ pub fn as_operations(body: &Value, before: &Object, renamed: &Renamed, notes: &m
             set(&mut settings, text(operation, "/path"), value.clone());
             noted(at(&settings, spec).clone(), &pointer, notes);
         }
-        after.new = applied(&operations.clone().into(), &object.new).map_err(|_| Left::Patch)?;
+        after.new = applied(&operations.clone().into(), &object.new).map_err(|_| NotRewritten::Patch)?;
         object = after;
         rewritten.extend(operations);
     }
@@ -150,10 +155,10 @@ fn with_wanted_value(operation: &Value, before: &Object, after: &Object) -> Valu
     new
 }
 
-fn on_config(operation: &Value, spec: &str, before: &Object, after: &Object) -> Result<Vec<Value>, Left> {
+fn on_config(operation: &Value, spec: &str, before: &Object, after: &Object) -> Result<Vec<Value>, NotRewritten> {
     let mut new = operation.clone();
     if let Some(from) = operation["from"].as_str() {
-        let Reach::Same(from) = fields::reach(from, spec) else { return Err(Left::Patch) };
+        let Reach::Same(from) = fields::reach(from, spec) else { return Err(NotRewritten::Patch) };
         new["from"] = from.into();
     }
     let (field, key) = match fields::reach(text(operation, "/path"), spec) {
@@ -165,7 +170,7 @@ fn on_config(operation: &Value, spec: &str, before: &Object, after: &Object) -> 
         Reach::Changed { field, key } => (field, key),
     };
     if !matches!(text(operation, "/op"), "add" | "replace" | "remove") {
-        return Err(Left::Field(field.to_owned()));
+        return Err(NotRewritten::Field(field.to_owned()));
     }
     let (mut operations, mut current) = (Vec::new(), before.new.clone());
     for (source, place) in RESHAPED {
@@ -180,7 +185,7 @@ fn on_config(operation: &Value, spec: &str, before: &Object, after: &Object) -> 
             _ if !was.is_null() => vec![json!({"op": "remove", "path": path})],
             _ => Vec::new(),
         };
-        current = applied(&changes.clone().into(), &current).map_err(|_| Left::Patch)?;
+        current = applied(&changes.clone().into(), &current).map_err(|_| NotRewritten::Patch)?;
         operations.extend(changes);
     }
     Ok(operations)

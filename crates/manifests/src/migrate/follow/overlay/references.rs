@@ -3,43 +3,49 @@
 use serde_json::Value;
 
 use super::object::{NAME, Object};
-use super::plan::Plan;
+use super::rewrites::Rewrites;
 use super::selector::{self, Side};
 use super::tree::{Site, Tree};
 use crate::migrate::follow::fields::{self, Reach};
 use crate::migrate::follow::launch;
-use crate::migrate::follow::left::Left;
+use crate::migrate::follow::left::NotRewritten;
 use crate::migrate::follow::pointer::{is_within, text};
 use crate::migrate::is_eks_config;
 
 /// Follows a selector, and gives the objects that it matched.
-pub fn retarget(site: &Site, old: &Value, objects: &[Object], may_be_pattern: bool, plan: &mut Plan) -> Vec<usize> {
+pub fn retarget(
+    site: &Site,
+    old: &Value,
+    objects: &[Object],
+    may_be_pattern: bool,
+    rewrites: &mut Rewrites,
+) -> Vec<usize> {
     let selected = selector::select(old, objects, Side::Old);
     if selected.is_empty() || !old.is_object() {
         return Vec::new();
     }
-    let new = plan.values.get(site).cloned().or_else(|| selector::rewritten(old, objects, may_be_pattern));
+    let new = rewrites.values.get(site).cloned().or_else(|| selector::rewritten(old, objects, may_be_pattern));
     match new.filter(|new| selector::select(new, objects, Side::New) == selected) {
-        Some(new) => plan.agree(site, new, Left::Selector),
-        None => plan.leave(site, Left::Selector),
+        Some(new) => rewrites.agree(site, new, NotRewritten::Selector),
+        None => rewrites.leave(site, NotRewritten::Selector),
     }
     selected
 }
 
-pub fn replacement(site: &Site, tree: &Tree, objects: &[Object], plan: &mut Plan) {
+pub fn replacement(site: &Site, tree: &Tree, objects: &[Object], rewrites: &mut Rewrites) {
     let path = site.join("/source/fieldPath");
     let mut gives_new_name = false;
-    for index in retarget(&site.join("/source"), &tree.value(site)["source"], objects, false, plan) {
-        follow_path(&path, tree, &objects[index], plan);
+    for index in retarget(&site.join("/source"), &tree.value(site)["source"], objects, false, rewrites) {
+        follow_path(&path, tree, &objects[index], rewrites);
         gives_new_name |= reads_new_name(tree.value(&path), &objects[index]);
     }
     let mut only_sets_references = true;
     for (target, _) in tree.items(&site.join("/targets")) {
         for (site, rejected) in tree.items(&target.join("/reject")) {
-            retarget(&site, rejected, objects, false, plan);
+            retarget(&site, rejected, objects, false, rewrites);
         }
         let select = target.join("/select");
-        let selected = retarget(&select, tree.value(&select), objects, false, plan);
+        let selected = retarget(&select, tree.value(&select), objects, false, rewrites);
         for (site, path) in tree.items(&target.join("/fieldPaths")) {
             let pointer = pointer_of(text(path, ""));
             let is_reference =
@@ -48,29 +54,29 @@ pub fn replacement(site: &Site, tree: &Tree, objects: &[Object], plan: &mut Plan
                     .any(|end| pointer.ends_with(end));
             only_sets_references &= is_reference;
             for object in selected.iter().map(|index| &objects[*index]).filter(|object| object.is_migrated) {
-                follow_path(&site, tree, object, plan);
+                follow_path(&site, tree, object, rewrites);
                 if launch::is_decided_at(object.kind(), &pointer) {
-                    plan.leave(&site, Left::Launch);
+                    rewrites.leave(&site, NotRewritten::Launch);
                 } else if object.kind() == "ClusterClass" && is_within(&pointer, "/spec/patches") {
-                    plan.leave(&site, Left::ClassPatches);
+                    rewrites.leave(&site, NotRewritten::ClassPatches);
                 } else if (is_reference && !gives_new_name) || (object.is_renamed() && pointer == NAME) {
-                    plan.leave(&site, Left::Name);
+                    rewrites.leave(&site, NotRewritten::Name);
                 }
             }
         }
     }
     if gives_new_name && !only_sets_references {
-        plan.leave(site, Left::Name);
+        rewrites.leave(site, NotRewritten::Name);
     }
 }
 
-pub fn var(site: &Site, tree: &Tree, objects: &[Object], plan: &mut Plan) {
+pub fn var(site: &Site, tree: &Tree, objects: &[Object], rewrites: &mut Rewrites) {
     let is_camel_case = tree.value(site)["fieldref"].get("fieldPath").is_some();
     let path = site.join(if is_camel_case { "/fieldref/fieldPath" } else { "/fieldref/fieldpath" });
-    for index in retarget(&site.join("/objref"), &tree.value(site)["objref"], objects, false, plan) {
-        follow_path(&path, tree, &objects[index], plan);
+    for index in retarget(&site.join("/objref"), &tree.value(site)["objref"], objects, false, rewrites) {
+        follow_path(&path, tree, &objects[index], rewrites);
         if reads_new_name(tree.value(&path), &objects[index]) {
-            plan.leave(site, Left::Name);
+            rewrites.leave(site, NotRewritten::Name);
         }
     }
 }
@@ -83,15 +89,15 @@ fn pointer_of(dotted: &str) -> String {
     format!("/{}", dotted.replace('.', "/"))
 }
 
-fn follow_path(site: &Site, tree: &Tree, object: &Object, plan: &mut Plan) {
+fn follow_path(site: &Site, tree: &Tree, object: &Object, rewrites: &mut Rewrites) {
     let Some(path) = tree.value(site).as_str() else { return };
     match new_path(path, ".", object.kind()) {
-        Ok(new) => plan.agree(site, new.into(), Left::Patch),
-        Err(why) => plan.leave(site, why),
+        Ok(new) => rewrites.agree(site, new.into(), NotRewritten::Patch),
+        Err(why) => rewrites.leave(site, why),
     }
 }
 
-fn new_path(path: &str, separator: &str, kind: &str) -> Result<String, Left> {
+fn new_path(path: &str, separator: &str, kind: &str) -> Result<String, NotRewritten> {
     if !is_eks_config(kind) {
         return Ok(path.to_owned());
     }
@@ -102,28 +108,28 @@ fn new_path(path: &str, separator: &str, kind: &str) -> Result<String, Left> {
     match fields::reach(&pointer, spec) {
         Reach::Same(new) if new == pointer => Ok(path.to_owned()),
         Reach::Same(new) => Ok(new[1..].replace('/', separator) + rest),
-        Reach::Changed { field, .. } => Err(Left::Field(field.to_owned())),
-        Reach::Whole => Err(Left::Field("the spec".to_owned())),
+        Reach::Changed { field, .. } => Err(NotRewritten::Field(field.to_owned())),
+        Reach::Whole => Err(NotRewritten::Field("the spec".to_owned())),
     }
 }
 
 /// A file of `configurations` holds lists of kinds and paths, and a name reference holds such a list itself.
-pub fn configuration(site: &Site, tree: &Tree, plan: &mut Plan) {
+pub fn configuration(site: &Site, tree: &Tree, rewrites: &mut Rewrites) {
     let old = tree.value(site);
     if fields::new_kind(old).is_some() {
         let mut new = old.clone();
         fields::redirect(&mut new);
-        plan.agree(site, new, Left::Selector);
+        rewrites.agree(site, new, NotRewritten::Selector);
     }
     if let Some(path) = old["path"].as_str() {
         match new_path(path, "/", text(old, "/kind")) {
-            Ok(new) => plan.agree(&site.join("/path"), new.into(), Left::Patch),
-            Err(why) => plan.leave(&site.join("/path"), why),
+            Ok(new) => rewrites.agree(&site.join("/path"), new.into(), NotRewritten::Patch),
+            Err(why) => rewrites.leave(&site.join("/path"), why),
         }
     }
     for key in old.as_object().into_iter().flat_map(|map| map.keys()) {
         for (inner, _) in tree.items(&site.join(&format!("/{key}"))) {
-            configuration(&inner, tree, plan);
+            configuration(&inner, tree, rewrites);
         }
     }
 }

@@ -33,7 +33,7 @@ impl Site {
 pub struct Patch {
     pub site: Site,
     pub body: Value,
-    /// Where its target stands, or would.
+    /// Where its target is written, or would be written if it had one.
     pub target: Site,
     /// Whether it may get a target, or become a JSON patch.
     pub takes_any_form: bool,
@@ -42,7 +42,7 @@ pub struct Patch {
 pub struct Tree<'a> {
     pub manifests: &'a [Manifest],
     files: HashMap<PathBuf, Vec<usize>>,
-    /// By their folders.
+    /// The index of each kustomization's manifest, by its folder.
     pub kustomizations: BTreeMap<PathBuf, usize>,
 }
 
@@ -86,7 +86,7 @@ impl<'a> Tree<'a> {
         lists.flatten().filter_map(Value::as_str).collect()
     }
 
-    /// Those that no other includes.
+    /// The kustomizations that no other includes.
     pub fn roots(&self) -> Vec<usize> {
         let mut included = HashSet::new();
         for &outer in self.kustomizations.values() {
@@ -122,7 +122,7 @@ impl<'a> Tree<'a> {
         lists.flatten().collect()
     }
 
-    /// Inline, or in a file that holds one or a list.
+    /// A kustomization's replacements. Each is inline, or in a file that holds one or a list of them.
     pub fn replacements(&self, kustomization: usize) -> Vec<Site> {
         let mut sites = Vec::new();
         for (site, entry) in self.items(&Site::new(kustomization, "/replacements")) {

@@ -6,17 +6,17 @@ use serde_json::Value;
 
 use super::tree::Site;
 use crate::migrate::edit;
-use crate::migrate::follow::left::Left;
+use crate::migrate::follow::left::NotRewritten;
 use crate::migrate::follow::pointer::set;
 use crate::migrate::manifest::{Manifest, Note};
 
 #[derive(Default)]
-pub struct Plan {
+pub struct Rewrites {
     /// The new value of each place that was reached, changed or not. An outer place sorts, and is written, first.
     pub values: BTreeMap<Site, Value>,
     /// Their pointers start at the site.
     pub notes: BTreeMap<Site, Vec<Note>>,
-    pub left: BTreeMap<Site, Left>,
+    pub left: BTreeMap<Site, NotRewritten>,
     /// The merge patches whose targets differ in their flags, and which therefore become JSON patches.
     pub as_operations: HashSet<Site>,
     /// The manifests whose flags some patch changes.
@@ -25,13 +25,13 @@ pub struct Plan {
     pub exposed: BTreeSet<usize>,
 }
 
-impl Plan {
-    pub fn leave(&mut self, site: &Site, why: Left) {
+impl Rewrites {
+    pub fn leave(&mut self, site: &Site, why: NotRewritten) {
         self.left.entry(site.clone()).or_insert(why);
     }
 
     /// Each build that reaches a place must want the same value there.
-    pub fn agree(&mut self, site: &Site, value: Value, otherwise: Left) {
+    pub fn agree(&mut self, site: &Site, value: Value, otherwise: NotRewritten) {
         if *self.values.entry(site.clone()).or_insert_with(|| value.clone()) != value {
             self.leave(site, otherwise);
         }
@@ -44,7 +44,7 @@ impl Plan {
             }
             let manifest = &mut manifests[site.manifest];
             let Some(value) = stored(&site, value, &manifest.new) else {
-                self.leave(&site, Left::Patch);
+                self.leave(&site, NotRewritten::Patch);
                 continue;
             };
             set(&mut manifest.new, &site.pointer, value);

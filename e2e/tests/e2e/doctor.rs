@@ -188,7 +188,7 @@ fn it_shows_what_check_finds(sites: &Sites) {
     assert_eq!(states_of(&said, rule), ["BROKEN"], "{said}");
 
     s.edit_template("t", json!({"ignoreChecks": [rule]}));
-    wait::until("the template to be valid", || s.node_group("workers")["valid"] == true);
+    wait::until("the template to be valid", || s.node_group("t")["valid"] == true);
     assert_eq!(states_of(&expect(&s, "workers", 0, &["has no Machine"]), rule), ["note"]);
     s.clone_machine("workers", "m");
     s.await_condition("m", "Ready", "True");
@@ -197,7 +197,7 @@ fn it_shows_what_check_finds(sites: &Sites) {
 
     // The Machine keeps its userdata, and the template is what has to be mended.
     s.edit_template("t", json!({"ignoreChecks": null}));
-    wait::until("the template to be refused", || s.node_group("workers")["valid"] == false);
+    wait::until("the template to be refused", || s.node_group("t")["valid"] == false);
     let said = expect(&s, "workers", 1, &["BROKEN config    NodeadmConfigTemplate t: ", "ok     secret"]);
     assert_eq!(states_of(&said, rule), ["BROKEN"], "{said}");
 }

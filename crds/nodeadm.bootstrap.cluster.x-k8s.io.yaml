@@ -77,12 +77,14 @@ spec:
             type: object
           spec:
             description: How a node is set up before it joins the cluster.
+            nullable: true
             properties:
               annotateForAutoscaler:
                 description: When true, the controller keeps the annotations capacity.cluster-autoscaler.kubernetes.io/labels, taints and maxPods of the MachineDeployment or MachinePool equal to what its next node would have, so that it can scale from zero. A value that someone else has set is left alone.
                 type: boolean
               cluster:
                 description: Overrides the facts that are otherwise read from the Cluster, its control plane and its kubeconfig. With name, apiServerEndpoint, certificateAuthority and cidr all given, any control plane kind will do.
+                nullable: true
                 properties:
                   apiServerEndpoint:
                     description: The API server's URL, or its host and optional port.
@@ -109,9 +111,11 @@ spec:
                 type: object
               containerd:
                 description: Settings for containerd, merged over nodeadm's defaults.
+                nullable: true
                 properties:
                   baseRuntimeSpec:
                     description: A partial OCI runtime spec that every container starts from. Lists replace nodeadm's.
+                    nullable: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   config:
@@ -199,6 +203,7 @@ spec:
                 type: object
               diskSetup:
                 description: Partitions and filesystems to create.
+                nullable: true
                 properties:
                   filesystems:
                     description: Filesystems to create.
@@ -258,6 +263,7 @@ spec:
                 additionalProperties:
                   type: boolean
                 description: nodeadm's own feature gates, such as InstanceIdNodeName and FastImagePull. Kubelet's gates belong in kubelet.config.featureGates.
+                nullable: true
                 type: object
               files:
                 description: Files to write, in order, before any command runs.
@@ -348,16 +354,20 @@ spec:
                 type: array
               instance:
                 description: Settings that nodeadm applies to the instance itself.
+                nullable: true
                 properties:
                   environment:
                     additionalProperties:
                       additionalProperties:
                         type: string
+                      nullable: true
                       type: object
                     description: Environment variables by systemd service, named without .service. Those under default go to nodeadm and to every service. nodeadm prints them to the console, so give no secrets.
+                    nullable: true
                     type: object
                   localStorage:
                     description: What to do with the instance's NVMe instance-store disks.
+                    nullable: true
                     properties:
                       disabledMounts:
                         description: Directories to keep on the root volume.
@@ -381,6 +391,7 @@ spec:
                     type: object
                   network:
                     description: DNS settings for systemd-resolved.
+                    nullable: true
                     properties:
                       domains:
                         description: Search domains.
@@ -396,9 +407,11 @@ spec:
                 type: object
               kubelet:
                 description: Settings for kubelet, merged over nodeadm's defaults.
+                nullable: true
                 properties:
                   config:
                     description: A partial KubeletConfiguration. Maps are merged with nodeadm's by key; lists replace nodeadm's.
+                    nullable: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   flags:
@@ -410,11 +423,13 @@ spec:
                     additionalProperties:
                       type: string
                     description: Labels that the Node registers with, beside any in flags.
+                    nullable: true
                     type: object
                   labelsFromMetadata:
                     additionalProperties:
                       type: string
                     description: 'Labels whose values the node reads at boot from its instance metadata, each with its path under meta-data/: ami-id, ami-launch-index, instance-id, instance-life-cycle, instance-type, or placement/ followed by availability-zone, availability-zone-id, group-name, host-id, partition-number or region. A path that the instance lacks gives no label.'
+                    nullable: true
                     type: object
                   maxPodsExpression:
                     description: A CEL expression over default_enis, ips_per_eni and max_pods that gives the node's pod limit.
@@ -422,6 +437,7 @@ spec:
                     type: string
                   podCapacity:
                     description: The pod limit, by how the VPC CNI is set up. It becomes a maxPodsExpression, so the reserved memory follows. Give neither maxPodsExpression nor maxPods beside it.
+                    nullable: true
                     properties:
                       limit:
                         description: The most pods on any instance type. Unset means 110 with prefixDelegation, and otherwise no cap.
@@ -473,6 +489,7 @@ spec:
                 type: array
               ntp:
                 description: Time synchronisation.
+                nullable: true
                 properties:
                   enabled:
                     description: False leaves the image's time service as it is. Unset means true when servers are given.
@@ -506,6 +523,7 @@ spec:
                 type: array
               proxy:
                 description: A proxy for nodeadm, containerd, kubelet and the commands.
+                nullable: true
                 properties:
                   http:
                     description: The proxy's URL for plain HTTP. nodeadm prints it to the console, so give no password.
@@ -521,6 +539,7 @@ spec:
                 type: object
               secretsManager:
                 description: Whether and how AWS Secrets Manager is used.
+                nullable: true
                 properties:
                   endpoint:
                     description: The URL at which the node reaches Secrets Manager in Fetch mode, such as a VPC endpoint's. The controller does not use it.
@@ -804,8 +823,10 @@ spec:
             type: object
           spec:
             description: The NodeadmConfig that each Machine of a MachineDeployment gets a copy of.
+            nullable: true
             properties:
               template:
+                default: {}
                 description: What Cluster API copies for each new Machine.
                 properties:
                   metadata:
@@ -815,21 +836,25 @@ spec:
                         additionalProperties:
                           type: string
                         description: Annotations for each copy.
+                        nullable: true
                         type: object
                       labels:
                         additionalProperties:
                           type: string
                         description: Labels for each copy.
+                        nullable: true
                         type: object
                     type: object
                   spec:
                     description: How a node is set up before it joins the cluster.
+                    nullable: true
                     properties:
                       annotateForAutoscaler:
                         description: When true, the controller keeps the annotations capacity.cluster-autoscaler.kubernetes.io/labels, taints and maxPods of the MachineDeployment or MachinePool equal to what its next node would have, so that it can scale from zero. A value that someone else has set is left alone.
                         type: boolean
                       cluster:
                         description: Overrides the facts that are otherwise read from the Cluster, its control plane and its kubeconfig. With name, apiServerEndpoint, certificateAuthority and cidr all given, any control plane kind will do.
+                        nullable: true
                         properties:
                           apiServerEndpoint:
                             description: The API server's URL, or its host and optional port.
@@ -856,9 +881,11 @@ spec:
                         type: object
                       containerd:
                         description: Settings for containerd, merged over nodeadm's defaults.
+                        nullable: true
                         properties:
                           baseRuntimeSpec:
                             description: A partial OCI runtime spec that every container starts from. Lists replace nodeadm's.
+                            nullable: true
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           config:
@@ -946,6 +973,7 @@ spec:
                         type: object
                       diskSetup:
                         description: Partitions and filesystems to create.
+                        nullable: true
                         properties:
                           filesystems:
                             description: Filesystems to create.
@@ -1005,6 +1033,7 @@ spec:
                         additionalProperties:
                           type: boolean
                         description: nodeadm's own feature gates, such as InstanceIdNodeName and FastImagePull. Kubelet's gates belong in kubelet.config.featureGates.
+                        nullable: true
                         type: object
                       files:
                         description: Files to write, in order, before any command runs.
@@ -1095,16 +1124,20 @@ spec:
                         type: array
                       instance:
                         description: Settings that nodeadm applies to the instance itself.
+                        nullable: true
                         properties:
                           environment:
                             additionalProperties:
                               additionalProperties:
                                 type: string
+                              nullable: true
                               type: object
                             description: Environment variables by systemd service, named without .service. Those under default go to nodeadm and to every service. nodeadm prints them to the console, so give no secrets.
+                            nullable: true
                             type: object
                           localStorage:
                             description: What to do with the instance's NVMe instance-store disks.
+                            nullable: true
                             properties:
                               disabledMounts:
                                 description: Directories to keep on the root volume.
@@ -1128,6 +1161,7 @@ spec:
                             type: object
                           network:
                             description: DNS settings for systemd-resolved.
+                            nullable: true
                             properties:
                               domains:
                                 description: Search domains.
@@ -1143,9 +1177,11 @@ spec:
                         type: object
                       kubelet:
                         description: Settings for kubelet, merged over nodeadm's defaults.
+                        nullable: true
                         properties:
                           config:
                             description: A partial KubeletConfiguration. Maps are merged with nodeadm's by key; lists replace nodeadm's.
+                            nullable: true
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           flags:
@@ -1157,11 +1193,13 @@ spec:
                             additionalProperties:
                               type: string
                             description: Labels that the Node registers with, beside any in flags.
+                            nullable: true
                             type: object
                           labelsFromMetadata:
                             additionalProperties:
                               type: string
                             description: 'Labels whose values the node reads at boot from its instance metadata, each with its path under meta-data/: ami-id, ami-launch-index, instance-id, instance-life-cycle, instance-type, or placement/ followed by availability-zone, availability-zone-id, group-name, host-id, partition-number or region. A path that the instance lacks gives no label.'
+                            nullable: true
                             type: object
                           maxPodsExpression:
                             description: A CEL expression over default_enis, ips_per_eni and max_pods that gives the node's pod limit.
@@ -1169,6 +1207,7 @@ spec:
                             type: string
                           podCapacity:
                             description: The pod limit, by how the VPC CNI is set up. It becomes a maxPodsExpression, so the reserved memory follows. Give neither maxPodsExpression nor maxPods beside it.
+                            nullable: true
                             properties:
                               limit:
                                 description: The most pods on any instance type. Unset means 110 with prefixDelegation, and otherwise no cap.
@@ -1220,6 +1259,7 @@ spec:
                         type: array
                       ntp:
                         description: Time synchronisation.
+                        nullable: true
                         properties:
                           enabled:
                             description: False leaves the image's time service as it is. Unset means true when servers are given.
@@ -1253,6 +1293,7 @@ spec:
                         type: array
                       proxy:
                         description: A proxy for nodeadm, containerd, kubelet and the commands.
+                        nullable: true
                         properties:
                           http:
                             description: The proxy's URL for plain HTTP. nodeadm prints it to the console, so give no password.
@@ -1268,6 +1309,7 @@ spec:
                         type: object
                       secretsManager:
                         description: Whether and how AWS Secrets Manager is used.
+                        nullable: true
                         properties:
                           endpoint:
                             description: The URL at which the node reaches Secrets Manager in Fetch mode, such as a VPC endpoint's. The controller does not use it.

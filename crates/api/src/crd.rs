@@ -24,6 +24,7 @@ pub fn definitions(group: Group) -> [Value; 2] {
 /// The OpenAPI schema of a NodeadmConfig's spec.
 pub fn spec_schema() -> Value {
     let mut schema = schema_of::<Spec>();
+    allow_null_maps(&mut schema);
     // The API server evaluates rules on every write, so only what types cannot say goes here.
     schema["x-kubernetes-validations"] = json!([{
         "rule": "!has(self.preBootstrapCommands) || !has(self.preNodeadmCommands) || size(self.preBootstrapCommands) == 0 || size(self.preNodeadmCommands) == 0",
@@ -35,8 +36,27 @@ pub fn spec_schema() -> Value {
 /// The OpenAPI schema of a NodeadmConfigTemplate's spec.
 pub fn template_spec_schema() -> Value {
     let mut schema = schema_of::<TemplateSpec>();
-    schema["properties"]["template"]["properties"]["spec"] = spec_schema();
+    schema["nullable"] = true.into();
+    let template = &mut schema["properties"]["template"];
+    // Cluster API cannot copy a template that is null, or whose metadata is. A default replaces a null.
+    template["default"] = json!({});
+    for map in ["labels", "annotations"] {
+        allow_null_maps(&mut template["properties"]["metadata"]["properties"][map]);
+    }
+    template["properties"]["spec"] = spec_schema();
     schema
+}
+
+/// Server-side apply leaves null where it has removed a map's last key, and then validates the result. Lists are
+/// replaced whole, so the maps in them never become null.
+fn allow_null_maps(schema: &mut Value) {
+    if schema["type"] != "object" {
+        return;
+    }
+    schema["nullable"] = true.into();
+    let fields = schema.get_mut("properties").and_then(Value::as_object_mut);
+    fields.into_iter().flat_map(|fields| fields.values_mut()).for_each(allow_null_maps);
+    schema.get_mut("additionalProperties").into_iter().for_each(allow_null_maps);
 }
 
 fn config_definition(group: Group) -> Value {

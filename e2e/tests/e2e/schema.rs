@@ -2,9 +2,9 @@
 
 use nodeadm_api::{Group, crd};
 use nodeadm_e2e::api::items;
-use nodeadm_e2e::crds;
-use nodeadm_e2e::scenario::Scenario;
+use nodeadm_e2e::scenario::{Scenario, owner_reference};
 use nodeadm_e2e::tools::Need;
+use nodeadm_e2e::{crds, wait};
 use serde_json::{Value, json};
 
 use crate::{NOTHING, Sites, Test, tests};
@@ -13,6 +13,7 @@ pub fn tests() -> Vec<Test> {
     let mut all = tests![NOTHING;
         empty_objects_are_stored_without_defaults,
         what_a_schema_can_catch_is_refused,
+        a_server_side_apply_can_empty_any_map,
         every_field_is_explained_and_survives_clusterctl,
     ];
     all.extend(tests![[Need::Upstream]; whatever_fits_capas_schema_fits_ours]);
@@ -44,6 +45,35 @@ fn what_a_schema_can_catch_is_refused(sites: &Sites) {
             let (code, message) = s.api.try_create(&object).unwrap_err();
             assert!(code == 422 && message.contains(named), "{spec}: {code} {message}");
         }
+    }
+}
+
+fn a_server_side_apply_can_empty_any_map(sites: &Sites) {
+    let (s, _controller) = Scenario::running(sites.plain(), &[]);
+    let apply = |object: Value| s.site.server.kubectl(&["apply", "--server-side", "-f", "-"], &object.to_string());
+    let full = json!({
+        "kubelet": {"config": {"podPidsLimit": 900}, "labels": {"a": "b"}, "podCapacity": {"limit": 20}},
+        "instance": {"environment": {"default": {"A": "b"}}},
+    });
+    let inner = json!({
+        "kubelet": {"config": {}, "labels": {}, "podCapacity": {}},
+        "instance": {"environment": {"default": {}}},
+    });
+    apply(s.config("m").with(json!({"spec": full})));
+    let owner = owner_reference(&s.add_owner("Machine", "m", "AWSMachine"));
+    s.api.patch(&s.config("m"), json!({"metadata": {"ownerReferences": owner}}));
+    for emptied in [inner, json!({"kubelet": {}, "instance": {}}), json!({})] {
+        for spec in [&full, &emptied] {
+            apply(s.config("m").with(json!({"spec": spec})));
+            apply(s.template("t").with(json!({"spec": {"template": {"spec": spec}}})));
+            s.await_condition("m", "Ready", "True");
+        }
+        wait::until("the setting to go", || !s.userdata("m").contains("podPidsLimit"));
+    }
+    for emptied in [json!({"template": {}}), json!({})] {
+        apply(s.template("t").with(json!({"spec": {"template": {"spec": full}}})));
+        apply(s.template("t").with(json!({"spec": emptied})));
+        assert_eq!(s.api.get(&s.template("t")).pointer("/spec/template/spec"), None);
     }
 }
 

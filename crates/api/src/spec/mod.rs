@@ -1,7 +1,7 @@
 //! What a user asks for.
 //!
 //! Fields that CAPA 2.11 has carry no schema rule, because every manifest that its CRDs accept
-//! must fit ours. No field has a schema default: one would start ClusterClass rollouts.
+//! must fit ours. No field of [`Spec`] has a schema default: one would start ClusterClass rollouts.
 
 mod files;
 mod host;
@@ -11,7 +11,7 @@ mod nodeadm;
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::is_default;
 
@@ -20,26 +20,39 @@ pub use host::*;
 pub use network::*;
 pub use nodeadm::*;
 
+/// Server-side apply leaves null where it has removed a map's last key.
+fn null_as_empty<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(deserializer: D) -> Result<T, D::Error> {
+    Option::deserialize(deserializer).map(Option::unwrap_or_default)
+}
+
+/// Does the same for a map of maps, at both levels. An inner map that is null is left out.
+fn nulls_as_empty<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<BTreeMap<String, T>, D::Error> {
+    let maps: BTreeMap<String, Option<T>> = null_as_empty(deserializer)?;
+    Ok(maps.into_iter().filter_map(|(key, map)| Some((key, map?))).collect())
+}
+
 /// How a node is set up before it joins the cluster.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Spec {
     /// Overrides the facts that are otherwise read from the Cluster, its control plane and its kubeconfig.
     /// With name, apiServerEndpoint, certificateAuthority and cidr all given, any control plane kind will do.
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default, deserialize_with = "null_as_empty", skip_serializing_if = "is_default")]
     pub cluster: ClusterOverrides,
     /// Settings for kubelet, merged over nodeadm's defaults.
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default, deserialize_with = "null_as_empty", skip_serializing_if = "is_default")]
     pub kubelet: Kubelet,
     /// Settings for containerd, merged over nodeadm's defaults.
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default, deserialize_with = "null_as_empty", skip_serializing_if = "is_default")]
     pub containerd: Containerd,
     /// Settings that nodeadm applies to the instance itself.
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default, deserialize_with = "null_as_empty", skip_serializing_if = "is_default")]
     pub instance: Instance,
     /// nodeadm's own feature gates, such as InstanceIdNodeName and FastImagePull.
     /// Kubelet's gates belong in kubelet.config.featureGates.
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default, deserialize_with = "null_as_empty", skip_serializing_if = "is_default")]
     pub feature_gates: BTreeMap<String, bool>,
     /// Run once per instance as one bash script with errexit, nounset and pipefail,
     /// after nodeadm has written its configuration and before it starts containerd and kubelet.
@@ -57,7 +70,7 @@ pub struct Spec {
     #[serde(default, skip_serializing_if = "is_default")]
     pub on_failure: Option<OnFailure>,
     /// A proxy for nodeadm, containerd, kubelet and the commands.
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default, deserialize_with = "null_as_empty", skip_serializing_if = "is_default")]
     pub proxy: Proxy,
     /// CA certificates that the node trusts before containerd starts.
     #[serde(default, rename = "trustedCAs", skip_serializing_if = "is_default")]
@@ -69,16 +82,16 @@ pub struct Spec {
     #[serde(default, skip_serializing_if = "is_default")]
     pub users: Vec<User>,
     /// Time synchronisation.
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default, deserialize_with = "null_as_empty", skip_serializing_if = "is_default")]
     pub ntp: Ntp,
     /// Partitions and filesystems to create.
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default, deserialize_with = "null_as_empty", skip_serializing_if = "is_default")]
     pub disk_setup: DiskSetup,
     /// Lines for /etc/fstab: device, mount point and, optionally, type, options, dump and pass.
     #[serde(default, skip_serializing_if = "is_default")]
     pub mounts: Vec<Vec<String>>,
     /// Whether and how AWS Secrets Manager is used.
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default, deserialize_with = "null_as_empty", skip_serializing_if = "is_default")]
     pub secrets_manager: SecretsManager,
     /// What a change does to userdata that is already published. NewNodes, the default, replaces no node,
     /// except that an edit of the spec rolls a managed node group. Replace rolls the node group once for each change.
@@ -170,7 +183,7 @@ pub struct Template {
     #[serde(default, skip_serializing_if = "is_default")]
     pub metadata: TemplateMetadata,
     /// The spec of each copy.
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default, deserialize_with = "null_as_empty", skip_serializing_if = "is_default")]
     pub spec: Spec,
 }
 
@@ -178,9 +191,9 @@ pub struct Template {
 #[serde(rename_all = "camelCase")]
 pub struct TemplateMetadata {
     /// Labels for each copy.
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default, deserialize_with = "null_as_empty", skip_serializing_if = "is_default")]
     pub labels: BTreeMap<String, String>,
     /// Annotations for each copy.
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default, deserialize_with = "null_as_empty", skip_serializing_if = "is_default")]
     pub annotations: BTreeMap<String, String>,
 }

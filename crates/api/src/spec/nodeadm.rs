@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::{null_as_empty, nulls_as_empty};
 use crate::is_default;
 
 pub type JsonObject = serde_json::Map<String, serde_json::Value>;
@@ -48,20 +49,20 @@ pub struct ClusterOverrides {
 pub struct Kubelet {
     /// A partial KubeletConfiguration. Maps are merged with nodeadm's by key; lists replace nodeadm's.
     #[schemars(schema_with = "any_object")]
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default, deserialize_with = "null_as_empty", skip_serializing_if = "is_default")]
     pub config: JsonObject,
     /// Command-line arguments, such as --v=2. They are joined with spaces and split again by systemd,
     /// so quotes work and nothing is expanded.
     #[serde(default, skip_serializing_if = "is_default")]
     pub flags: Vec<String>,
     /// Labels that the Node registers with, beside any in flags.
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default, deserialize_with = "null_as_empty", skip_serializing_if = "is_default")]
     pub labels: BTreeMap<String, String>,
     /// Labels whose values the node reads at boot from its instance metadata, each with its path under meta-data/:
     /// ami-id, ami-launch-index, instance-id, instance-life-cycle, instance-type, or placement/ followed by
     /// availability-zone, availability-zone-id, group-name, host-id, partition-number or region.
     /// A path that the instance lacks gives no label.
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default, deserialize_with = "null_as_empty", skip_serializing_if = "is_default")]
     pub labels_from_metadata: BTreeMap<String, String>,
     /// Taints that the Node registers with, beside any in flags and config.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -72,7 +73,7 @@ pub struct Kubelet {
     pub max_pods_expression: String,
     /// The pod limit, by how the VPC CNI is set up. It becomes a maxPodsExpression, so the reserved memory follows.
     /// Give neither maxPodsExpression nor maxPods beside it.
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default, deserialize_with = "null_as_empty", skip_serializing_if = "is_default")]
     pub pod_capacity: PodCapacity,
 }
 
@@ -107,7 +108,7 @@ pub struct Containerd {
     pub config: String,
     /// A partial OCI runtime spec that every container starts from. Lists replace nodeadm's.
     #[schemars(schema_with = "any_object")]
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default, deserialize_with = "null_as_empty", skip_serializing_if = "is_default")]
     pub base_runtime_spec: JsonObject,
     /// Registries to pull through mirrors. Each becomes a hosts.toml.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -132,14 +133,14 @@ pub struct Taint {
 #[serde(rename_all = "camelCase")]
 pub struct Instance {
     /// What to do with the instance's NVMe instance-store disks.
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default, deserialize_with = "null_as_empty", skip_serializing_if = "is_default")]
     pub local_storage: LocalStorage,
     /// Environment variables by systemd service, named without .service. Those under default
     /// go to nodeadm and to every service. nodeadm prints them to the console, so give no secrets.
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default, deserialize_with = "nulls_as_empty", skip_serializing_if = "is_default")]
     pub environment: BTreeMap<String, BTreeMap<String, String>>,
     /// DNS settings for systemd-resolved.
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default, deserialize_with = "null_as_empty", skip_serializing_if = "is_default")]
     pub network: Network,
 }
 

@@ -2,15 +2,17 @@
 
 use std::fs;
 use std::net::TcpStream;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use nodeadm_api::{Group, keys};
-use nodeadm_e2e::api::{merged, text};
+use nodeadm_e2e::api::{merged, read_yaml, text};
 use nodeadm_e2e::cluster_api::NEEDS;
 use nodeadm_e2e::controller::Controller;
 use nodeadm_e2e::process::output;
 use nodeadm_e2e::scenario::{Scenario, VELERO_LABEL};
+use nodeadm_e2e::site::Site;
 use nodeadm_e2e::webhook::{Identity, Webhook};
-use nodeadm_e2e::{tools, wait};
+use nodeadm_e2e::{crds, tools, wait};
 use serde_json::{Value, json};
 
 use crate::cluster_api::{bootstrapped_machines, userdata_of};
@@ -23,6 +25,10 @@ pub fn tests() -> Vec<Test> {
         a_certificate_may_come_late_and_rotate,
         a_standby_answers_for_both_groups_and_with_no_controller_all_is_admitted,
         idle_connections_and_large_specs_keep_nobody_out,
+        every_case_gets_the_finding_that_check_gives,
+        large_objects_fit_in_the_controllers_memory,
+        slow_dry_runs_in_four_namespaces_keep_nobody_out,
+        an_upgrade_can_be_reverted_and_a_class_can_patch_fetch_in,
     ];
     all.extend(tests![NEEDS;
         one_commit_raises_the_version_and_uses_its_flag,
@@ -188,6 +194,192 @@ fn idle_connections_and_large_specs_keep_nobody_out(sites: &Sites) {
     s.add_machine("node", json!({}));
     s.published("node");
     assert_eq!(controller.process.exit_status(), None);
+}
+
+/// Repeats a dry run for as long as the machine is too busy to check it in time.
+fn dry_run(s: &Scenario, object: &Value) -> Result<String, String> {
+    wait::until_some("a check", || {
+        let outcome = apply(s, &["--server-side", "--dry-run=server"], object);
+        Some(outcome).filter(|outcome| !outcome.as_ref().is_ok_and(|said| said.contains("could not check")))
+    })
+}
+
+fn every_case_gets_the_finding_that_check_gives(sites: &Sites) {
+    let s = Scenario::new(sites.plain());
+    let (_webhook, controller) = admitting(&s);
+    let cases = read_yaml(&tools::repository("e2e/cases/findings.yaml"));
+    for case in &cases {
+        let name = text(&case["name"]);
+        if let Some(pool) = case.get("managedPool") {
+            s.api.create(&s.infrastructure("AWSManagedMachinePool", name).with(json!({"spec": pool})));
+            s.add_owner("MachinePool", name, "AWSManagedMachinePool");
+            continue;
+        }
+        let usual = json!({
+            "ami": {"eksLookupType": "AmazonLinux2023"},
+            "cloudInit": {"insecureSkipSecretsManager": true},
+            "instanceType": "zz9.large",
+        });
+        let machine = merged(usual, case.get("machineTemplate").unwrap_or(&json!({})));
+        s.api.create(
+            &s.infrastructure("AWSMachineTemplate", name).with(json!({"spec": {"template": {"spec": machine}}})),
+        );
+        s.add_deployment(name, name, 0);
+        s.api.patch(&s.core("MachineDeployment", name), json!({"metadata": {"annotations": case["annotations"]}}));
+    }
+    controller.settle();
+
+    let mut wrong = Vec::new();
+    for case in &cases {
+        let (name, spec) = (text(&case["name"]), &case["spec"]);
+        let is_pool = case.get("managedPool").is_some();
+        let object =
+            if is_pool { s.config(name).with(json!({"spec": spec})) } else { template(&s, name, spec.clone()) };
+        let outcome = dry_run(&s, &object);
+        let holds = match (&outcome, case["refuse"].as_str(), case["warn"].as_str()) {
+            // The same commit may give the group another instance type.
+            (Ok(said), Some(part), _) if case.get("machineTemplate").is_some() => {
+                said.contains(part) && said.contains("unless the node group's")
+            }
+            (Err(said), Some(part), _) => {
+                said.contains(part) && dry_run(&s, &template(&s, "unused", spec.clone())).is_err()
+            }
+            (Ok(said) | Err(said), None, Some(part)) => said.contains(part),
+            (Ok(said), None, None) => case["quiet"] != true || said.is_empty(),
+            _ => false,
+        };
+        if !holds {
+            wrong.push(format!("{name}: {outcome:?}"));
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+/// It has the ClusterClass CRD, but no manager that would act on a class.
+fn site_with_classes() -> Site {
+    let site = Site::new("v1beta2");
+    crds::install(&site.server.api, &[crds::stand_in("cluster.x-k8s.io", "v1beta2", "ClusterClass", "Namespaced")]);
+    site
+}
+
+/// A ClusterClass that uses the template, and adds this value to it.
+fn class(s: &Scenario, name: &str, template: &str, field: &str, value: Value) -> Value {
+    let reference = |api_version: &str, kind: &str, name: &str| json!({"templateRef": {"apiVersion": api_version, "kind": kind, "name": name}});
+    let (ours, capas) = (Group::Own.api_version(), "infrastructure.cluster.x-k8s.io/v1beta2");
+    let selector = json!({
+        "apiVersion": ours,
+        "kind": "NodeadmConfigTemplate",
+        "matchResources": {"machineDeploymentClass": {"names": ["general"]}},
+    });
+    let operation = json!({"op": "add", "path": format!("/spec/template/spec/{field}"), "value": value});
+    s.core("ClusterClass", name).with(json!({"spec": {
+        "controlPlane": reference("controlplane.cluster.x-k8s.io/v1beta2", "AWSManagedControlPlaneTemplate", "base"),
+        "infrastructure": reference(capas, "AWSManagedClusterTemplate", "base"),
+        "workers": {"machineDeployments": [{
+            "class": "general",
+            "bootstrap": reference(&ours, "NodeadmConfigTemplate", template),
+            "infrastructure": reference(capas, "AWSMachineTemplate", "base"),
+        }]},
+        "patches": [{"name": "only", "definitions": [{"selector": selector, "jsonPatches": [operation]}]}],
+    }}))
+}
+
+fn large_objects_fit_in_the_controllers_memory(_: &Sites) {
+    let site = site_with_classes();
+    let s = Scenario::new(&site);
+    s.add_cluster(&json!({}), &json!({}));
+    let bulk = Value::from(vec![json!({"a": 0}); 100_000]);
+    let specs = [
+        json!({"kubelet": {"config": {"x": bulk}}}),
+        json!({"containerd": {"baseRuntimeSpec": {"x": bulk}}}),
+        json!({"files": vec![json!({"path": "/a"}); 57_000]}),
+        // Each key of this is repeated in managedFields.
+        json!({"kubelet": {"config": Value::from_iter((0..20_000).map(|key| (key.to_string(), json!({"a": 0}))))}}),
+    ];
+    for number in 0..8 {
+        s.add_template(&format!("t{number}"), specs[0].clone());
+    }
+    s.add_deployment("workers", "t0", 0);
+    for (number, spec) in specs.iter().enumerate() {
+        s.add_machine(&format!("m{number}"), spec.clone());
+        s.api.create(&class(&s, &format!("c{number}"), "unused", "kubelet/config/x", bulk.clone()));
+    }
+    let (_webhook, controller) = admitting(&s);
+    for number in 0..8 {
+        wait::until("the template to be refused", || {
+            s.api.get(&s.template(&format!("t{number}")))["status"].to_string().contains("[input-limit]")
+        });
+    }
+    for number in 0..specs.len() {
+        s.await_complaint(&format!("m{number}"), "Ready", "[input-limit]");
+    }
+    assert_denied(dry_run(&s, &template(&s, "new", specs[0].clone())), "could never fit in the userdata");
+    assert_denied(dry_run(&s, &template(&s, "unused", typo())), FIX);
+
+    let status = fs::read_to_string(format!("/proc/{}/status", controller.process.id())).unwrap();
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")).unwrap();
+    println!("the peak was {peak} KiB");
+    assert!(peak.parse::<u32>().unwrap() < 128 << 10, "{peak} KiB");
+}
+
+fn slow_dry_runs_in_four_namespaces_keep_nobody_out(_: &Sites) {
+    let site = Site::new("v1beta2");
+    let (tenants, webhook) = ([(); 4].map(|()| Scenario::new(&site)), Webhook::new(&site));
+    let flags = webhook.flags();
+    let controller = Controller::start(&site, &Vec::from_iter(flags.iter().map(String::as_str)));
+    webhook.register(None);
+
+    let command = "case a in a)\ncat <<esac\n\nesac\n".repeat(40) + &"esac\n".repeat(40);
+    let (before, is_done) = (reviews(&controller), AtomicBool::new(false));
+    std::thread::scope(|scope| {
+        for s in &tenants {
+            let (slow, is_done) = (template(s, "t", json!({"preNodeadmCommands": [command]})), &is_done);
+            let (api, path) = (s.api.clone(), format!("{}?dryRun=All", s.template("").collection()));
+            // The bound ends this thread if the test fails.
+            let runs = (0..200).take_while(move |_| !is_done.load(Ordering::Relaxed));
+            scope.spawn(move || runs.for_each(|_| drop(api.request("POST", &path, Some(&slow)))));
+        }
+        wait::until("the slow dry runs to be under way", || reviews(&controller) >= before + 8.0);
+        wait::until("a mistake to be denied", || webhook.denies_a_mistake("default"));
+        is_done.store(true, Ordering::Relaxed);
+    });
+}
+
+fn an_upgrade_can_be_reverted_and_a_class_can_patch_fetch_in(_: &Sites) {
+    let site = site_with_classes();
+    let s = Scenario::new(&site);
+    s.add_template("workers", json!({}));
+    s.add_deployment("workers", "workers", 0);
+    let _running = admitting(&s);
+    let reverted = template(&s, "workers", json!({"kubelet": {"flags": ["--register-schedulable=true"]}}));
+    let outcome = wait::until_some("a check", || {
+        Some(apply(&s, &["--dry-run=server"], &reverted))
+            .filter(|said| !format!("{said:?}").contains("could not check"))
+    });
+    assert_warned(outcome, "unless the node group is at Kubernetes 1.33");
+
+    let noise: String = (0..30_000).map(|_| fastrand::alphanumeric()).collect();
+    let specs = [
+        (json!({"files": [{"path": "/a", "content": noise}]}), "[userdata-size]"),
+        (
+            json!({"files": [{"path": "/a", "contentFrom": {"secret": {"name": "a", "key": "b"}}}]}),
+            "[secret-in-userdata]",
+        ),
+    ];
+    // These fill the first page of the list.
+    for number in 0..9 {
+        s.api.create(&class(&s, &format!("another-{number}"), "another", "secretsManager", json!({"mode": "Fetch"})));
+    }
+    for (spec, rule) in &specs {
+        assert_denied(dry_run(&s, &template(&s, "base", spec.clone())), rule);
+    }
+    s.api.create(&class(&s, "eks", "base", "secretsManager", json!({"mode": "Fetch"})));
+    for (spec, rule) in &specs {
+        wait::until_ok("a warning", || {
+            dry_run(&s, &template(&s, "base", spec.clone()))
+                .and_then(|said| said.contains(rule).then_some(()).ok_or(said))
+        });
+    }
 }
 
 fn one_commit_raises_the_version_and_uses_its_flag(sites: &Sites) {

@@ -33,6 +33,11 @@ pub fn mirrored(spec: Value) -> Value {
     merged(spec, &json!({"secretsManager": {"mode": "Mirror"}}))
 }
 
+/// Puts the Secret's token in the userdata, and so in the mirror.
+pub fn mirroring_token(secret: &str) -> Value {
+    mirrored(merged(file_from(secret, "token"), &json!({"ignoreChecks": ["secret-in-userdata"]})))
+}
+
 /// A MachineDeployment `workers` whose mirror has been made, and the mirror's name.
 fn synced<'a>(sites: &'a Sites, flags: &[&str]) -> (Scenario<'a>, Controller, String) {
     let (s, controller) = Scenario::running(sites.plain(), flags);
@@ -84,7 +89,7 @@ fn it_follows_a_template_with_no_machine_and_a_b_a_ends_at_a(sites: &Sites) {
 fn it_follows_swaps_and_rotations_and_keeps_the_last_good_value(sites: &Sites) {
     let (s, controller, name) = synced(sites, &[]);
     s.put_secret("registry", "token", "first");
-    s.add_template("other", mirrored(merged(max_pods(20), &file_from("registry", "token"))));
+    s.add_template("other", merged(mirroring_token("registry"), &max_pods(20)));
     let swap = json!({"spec": {"template": {"spec": {"bootstrap": {"configRef": {"name": "other"}}}}}});
     s.api.patch(&s.core("MachineDeployment", "workers"), swap);
     await_max_pods(&s, &name, 20);

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use crate::changes::max_pods;
 use crate::contract::file_from;
 use crate::fetch::{age_ledgers, fetching_token, payload, payload_name};
-use crate::mirror::mirrored;
+use crate::mirror::{mirrored, mirroring_token};
 use crate::policies::{outwait_settling, policy, rollout_after};
 use crate::{NOTHING, Sites, Test, tests};
 
@@ -45,12 +45,12 @@ fn fleet(sites: &Sites) -> (Scenario<'_>, Controller) {
     s.put_secret("rotated", "token", "first");
     let controller = s.start_controller(&[]);
     let rotating = merged(fetching_token(), &file_from("rotated", "token"));
-    for (name, spec) in [("fetched", fetching_token()), ("mirrored", mirrored(file_from("registry", "token")))] {
+    for (name, spec) in [("fetched", fetching_token()), ("mirrored", mirroring_token("registry"))] {
         s.add_template(name, replacing(spec));
         s.add_deployment(name, name, 0);
     }
     s.clone_machine("fetched", "clone");
-    s.add_machine("launched", mirrored(file_from("rotated", "token")));
+    s.add_machine("launched", mirroring_token("rotated"));
     s.add_pool("held", "AWSManagedMachinePool", rotating);
     s.add_pool("managed", "AWSManagedMachinePool", mirrored(json!({})));
     s.add_pool("replaced", "AWSMachinePool", replacing(fetching_token()));

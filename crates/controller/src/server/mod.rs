@@ -38,11 +38,11 @@ pub async fn start(context: &Arc<Context>, readiness: &Readiness, tasks: &mut Jo
     let health = Router::new().route("/healthz", get(alive)).route("/readyz", get(ready));
     serve(&context.options.health_addr, health, tasks).await?;
 
-    let verdicts = webhook::start(context, tasks);
+    let outcomes = webhook::start(context, tasks);
 
     let scraped = context.clone();
     let scrape = move || {
-        let text = verdicts.encode() + &metrics::encode(&scraped.metrics, &gauges::read(&scraped));
+        let text = outcomes.encode() + &metrics::encode(&scraped.metrics, &gauges::read(&scraped));
         std::future::ready(([(CONTENT_TYPE, OPEN_METRICS)], text))
     };
     serve(&context.options.diagnostics_address, Router::new().route("/metrics", get(scrape)), tasks).await

@@ -3,15 +3,15 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::{Arc, LazyLock};
 
-use nodeadm_api::spec::{Spec, TemplateSpec};
+use nodeadm_api::spec::Spec;
 use nodeadm_api::stored::Role;
 use nodeadm_api::views::{self, Cluster, ControlPlane, Identity, Infrastructure, Machine, MachineGroup, Meta};
 use nodeadm_api::{CONFIG_KIND, Group, TEMPLATE_KIND, keys};
+use nodeadm_lifecycle::admission::read_spec;
 use nodeadm_lifecycle::autoscaler::applied_keys;
 use parking_lot::Mutex;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::value::RawValue;
 
 use crate::client::FIELD_MANAGER;
@@ -56,17 +56,9 @@ pub struct Bootstrap {
 }
 
 impl Bootstrap {
-    /// The config's spec, or the one inside the template. The error names the field.
+    /// The config's spec, or the one inside the template. The error names the field that is malformed or too large.
     pub fn spec(&self) -> Result<Spec, String> {
-        fn parse<T: DeserializeOwned>(json: &str) -> Result<T, String> {
-            serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json))
-                .map_err(|error| format!("spec.{} cannot be read: {}; correct it", error.path(), error.inner()))
-        }
-        if self.is_template {
-            parse(&self.spec_json).map(|spec: TemplateSpec| spec.template.spec)
-        } else {
-            parse(&self.spec_json)
-        }
+        read_spec(&self.spec_json, self.is_template).map_err(|unreadable| unreadable.to_string())
     }
 
     /// An unreadable status counts as empty, and so is overwritten.
@@ -161,7 +153,7 @@ pub struct SecretEntry {
     /// Part of the entry, because any write may have changed the data.
     version: u64,
     pub ours: Option<Box<Meta>>,
-    /// For a bootstrap Secret: the API server's record of field managers shows that we were the last to write its data.
+    /// Whether this is a bootstrap Secret whose field managers show that we were the last to write its data.
     pub is_data_ours: bool,
 }
 
@@ -199,11 +191,29 @@ impl Object for SecretEntry {
 
 /// Whoever changes or removes a field takes it from its earlier manager.
 fn manages_data(secret: &str) -> serde_json::Result<bool> {
-    let secret: Value = serde_json::from_str(secret)?;
-    let mut managers = secret["metadata"]["managedFields"].as_array().into_iter().flatten();
-    Ok(managers.any(|entry| {
-        let data = &entry["fieldsV1"]["f:data"];
-        entry["manager"] == FIELD_MANAGER && data["f:value"].is_object() && data["f:format"].is_object()
+    #[derive(Deserialize)]
+    struct Secret {
+        metadata: Metadata,
+    }
+    #[derive(Deserialize)]
+    struct Metadata {
+        #[serde(default, rename = "managedFields")]
+        managers: Vec<Manager>,
+    }
+    #[derive(Default, Deserialize)]
+    #[serde(default, rename_all = "camelCase")]
+    struct Manager {
+        manager: String,
+        fields_v1: Fields,
+    }
+    #[derive(Default, Deserialize)]
+    struct Fields {
+        #[serde(default, rename = "f:data")]
+        data: BTreeMap<String, IgnoredAny>,
+    }
+    let Secret { metadata } = serde_json::from_str(secret)?;
+    Ok(metadata.managers.iter().any(|Manager { manager, fields_v1 }| {
+        manager == FIELD_MANAGER && ["f:value", "f:format"].iter().all(|key| fields_v1.data.contains_key(*key))
     }))
 }
 

@@ -1,6 +1,6 @@
-//! Findings as the API server passes them on.
+//! Turns findings into a denial and warnings that the API server will pass on whole.
 
-use super::{Case, Users};
+use super::SpecReview;
 use nodeadm_checks::Finding;
 use nodeadm_checks::rules::Level;
 use nodeadm_checks::summarise_errors;
@@ -24,9 +24,9 @@ impl Answer {
         Answer { denial: None, warnings: vec![warning.to_owned()] }
     }
 
-    pub(super) fn new(mut findings: Vec<Finding>, case: &Case) -> Answer {
+    pub(super) fn new(mut findings: Vec<Finding>, review: &SpecReview) -> Answer {
         for finding in &mut findings {
-            if case.is_template {
+            if review.is_template {
                 finding.path.0.splice(..0, FieldPath::of("template.spec").0);
             }
             finding.problem = one_line(&finding.problem, DENIAL_LINE);
@@ -34,13 +34,13 @@ impl Answer {
         }
         let denial = findings.iter().any(Finding::is_error).then(|| {
             let errors = summarise_errors(&findings);
-            match case.users {
-                Users::Classes(_) => errors + "\n(If a ClusterClass patches this, apply the class first.)",
-                Users::Groups(_) => errors,
+            match review.class_patches {
+                Some(_) => errors + "\n(If a ClusterClass patches this, apply the class first.)",
+                None => errors,
             }
         });
         findings.retain(|finding| !finding.is_error());
-        // What would stop a node comes before what is only doubtful.
+        // Errors that were doubted or ignored come before plain warnings.
         findings.sort_by_key(|finding| finding.rule.level == Level::Warning);
         Answer { denial, warnings: warnings(&findings) }
     }

@@ -1,100 +1,109 @@
 //! Whether a write of a config or template is denied, and what its author is warned of.
 //!
-//! Objects are applied in any order. So an error denies only if the controller would refuse it whatever arrives next:
-//! a referenced value, an owner, a fact, a later version of Kubernetes, or a ClusterClass's patch.
+//! Every error denies, with two exceptions. The objects of a commit are applied in any order, so an error only warns if
+//! another of them could mend it. And an update may keep an error that the object already had.
 
 mod answer;
+mod judging;
 mod mending;
 mod patches;
+mod reading;
 #[cfg(test)]
 mod tests;
-mod versions;
 mod write;
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
-
 use nodeadm_api::Group;
-use nodeadm_api::spec::{Spec, TemplateSpec};
-use nodeadm_api::views::Infrastructure;
+use nodeadm_api::spec::Spec;
+use nodeadm_checks::Finding;
+use nodeadm_node::FieldPath;
+use nodeadm_node::kubelet::tables::minor_of;
 
 pub use answer::Answer;
-pub use patches::Patches;
+pub use judging::{CachedOwner, ReferringGroup};
+pub use patches::{ClassPatches, ClassSpec};
+pub use reading::{UnreadableSpec, read_spec};
 pub use write::{Object, Write};
 
-use nodeadm_checks::{Certainty, Finding, rules};
-use versions::Judge;
+/// How many node groups are judged. The findings of more would not fit among the warnings.
+const JUDGED_GROUPS: usize = 10;
 
-pub struct Case {
-    pub group: Group,
+/// A spec that is being written, and the objects around it.
+pub struct SpecReview {
+    pub api_group: Group,
     pub is_template: bool,
     /// The object's own `spec`.
     pub spec_json: String,
-    /// For an update.
+    /// The `spec` before the write, if it is an update.
     pub old_spec_json: Option<String>,
-    pub users: Users,
-    /// What launches those node groups' instances, each with its kind. It yields only warnings.
-    pub infrastructure: Vec<(&'static str, Arc<Infrastructure>)>,
+    pub node_groups: Vec<ReferringGroup>,
+    /// Set for a template that no MachineDeployment refers to, which is a ClusterClass's or may become one's.
+    pub class_patches: Option<ClassPatches>,
 }
 
-/// What makes nodes from the object.
-pub enum Users {
-    /// The Kubernetes versions of the node groups that refer to it. A config may have none yet.
-    Groups(BTreeSet<String>),
-    /// A template that no MachineDeployment refers to is a ClusterClass's, or may become one's.
-    Classes(Patches),
-}
+/// Returns `None` once `has_time` says no.
+pub fn decide(review: &SpecReview, has_time: &dyn Fn() -> bool) -> Option<Answer> {
+    let mut groups = Vec::from_iter(&review.node_groups);
+    groups.sort_by_key(|group| (group.version().and_then(minor_of), group.owner.view().node_group()));
+    groups.truncate(JUDGED_GROUPS);
+    let oldest = groups.first().and_then(|group| group.version());
+    let judge = |spec: &Spec, version: Option<&str>, group: Option<&ReferringGroup>| {
+        has_time().then(|| judging::findings(spec, review.api_group, version, group))
+    };
+    let old_findings = || match review.old_spec_json.as_ref().map(|json| read_spec(json, review.is_template)) {
+        None => Some(Vec::new()),
+        Some(Ok(old)) => judge(&old, oldest, None),
+        Some(Err(unreadable)) => Some(vec![unreadable.into()]),
+    };
 
-/// `None` if the spec cannot be read, or once `has_time` says no.
-pub fn decide(case: &Case, has_time: &dyn Fn() -> bool) -> Option<Answer> {
-    let spec = parse(&case.spec_json, case.is_template)?;
-    let judge = Judge::new(case.group, &case.users, has_time);
-    let mut findings = judge.lasting(&spec)?;
-    mending::soften(&mut findings, &spec, &case.users);
-    if let Some(old) = case.old_spec_json.as_ref().filter(|_| findings.iter().any(Finding::is_error)) {
-        soften_known(&mut findings, judge.at_oldest(&parse(old, case.is_template)?)?);
+    let spec = match read_spec(&review.spec_json, review.is_template) {
+        Ok(spec) => spec,
+        Err(unreadable) => {
+            let mut findings = vec![unreadable.into()];
+            mending::doubt_kept_errors(&mut findings, &old_findings()?);
+            return Some(Answer::new(findings, review));
+        }
+    };
+    let mut findings = if groups.is_empty() { judge(&spec, None, None)? } else { Vec::new() };
+    for group in &groups {
+        let mut more = judge(&spec, group.version(), Some(group))?;
+        more.retain(|new| !findings.iter().any(|known| known == new || is_same_error(known, new)));
+        findings.extend(more);
     }
-    for (kind, object) in &case.infrastructure {
-        let mut more = judge.beside(&spec, kind, object)?;
-        more.retain(|other| findings.iter().all(|known| (known.rule, &known.path) != (other.rule, &other.path)));
-        findings.extend(more.into_iter().map(as_warning));
+    if !findings.iter().any(Finding::is_error) {
+        return Some(Answer::new(findings, review));
     }
-    Some(Answer::new(findings, case))
-}
 
-/// Whether one look at this spec takes no more than so many bytes of work.
-pub fn is_within(spec_json: &str, is_template: bool, bytes: usize) -> bool {
-    spec_json.len() <= bytes
-        && parse(spec_json, is_template).is_none_or(|spec| versions::estimated_work(&spec, spec_json.len()) <= bytes)
-}
-
-fn parse(json: &str, is_template: bool) -> Option<Spec> {
-    if is_template {
-        serde_json::from_str::<TemplateSpec>(json).ok().map(|spec| spec.template.spec)
-    } else {
-        serde_json::from_str(json).ok()
-    }
-}
-
-fn as_warning(mut finding: Finding) -> Finding {
-    finding.certainty = Certainty::Unsure;
-    finding
-}
-
-/// An update may keep the errors that the object had, so that they can be mended one at a time.
-fn soften_known(findings: &mut [Finding], mut old: Vec<Finding>) {
-    old.retain(Finding::is_error);
-    // Nothing else is checked past an input limit, and the size is checked only when all else is sound.
-    let hid_everything = old.iter().any(|error| *error.rule == rules::INPUT_LIMIT);
-    let hid_size = !old.is_empty();
-    for finding in findings.iter_mut().filter(|finding| finding.is_error()) {
-        let is_size = [&rules::USERDATA_SIZE, &rules::PAYLOAD_SIZE].contains(&finding.rule);
-        // An item keeps its problem when it moves in a list.
-        let same = (old.iter().position(|error| error.rule == finding.rule && error.problem == finding.problem))
-            .or_else(|| old.iter().position(|error| error.rule == finding.rule && error.path == finding.path));
-        let was_there = same.map(|index| old.swap_remove(index)).is_some();
-        if was_there || hid_everything || (is_size && hid_size) {
-            finding.doubt("as before this change");
+    if !groups.is_empty() {
+        let of_spec_alone = judge(&spec, oldest, None)?;
+        for error in errors(&mut findings).filter(|error| !of_spec_alone.iter().any(|own| is_same_error(own, error))) {
+            error.doubt("unless the node group's version or infrastructure changes too");
         }
     }
+    let old_findings = old_findings()?;
+    let doubt_mendable = |findings: &mut [Finding]| {
+        mending::doubt_patchable_errors(findings, &spec, review.class_patches.as_ref());
+        mending::doubt_kept_errors(findings, &old_findings);
+    };
+    doubt_mendable(&mut findings);
+    for minor in mending::other_versions(&findings, oldest.and_then(minor_of)) {
+        let mut there = judge(&spec, Some(&format!("v1.{minor}.0")), None)?;
+        doubt_mendable(&mut there);
+        let denies_now = |path: &FieldPath| findings.iter().any(|finding| finding.is_error() && finding.path == *path);
+        let is_typo = |finding: &Finding| mending::is_misspelt_flag(finding, &spec, minor);
+        if !there.iter().any(|finding| finding.is_error() || (denies_now(&finding.path) && is_typo(finding))) {
+            let condition = format!("unless the node group is at Kubernetes 1.{minor}");
+            errors(&mut findings).for_each(|error| error.doubt(&condition));
+            break;
+        }
+    }
+    Some(Answer::new(findings, review))
+}
+
+fn errors(findings: &mut [Finding]) -> impl Iterator<Item = &mut Finding> {
+    findings.iter_mut().filter(|finding| finding.is_error())
+}
+
+/// The wording may differ, since it can name a version.
+fn is_same_error(one: &Finding, other: &Finding) -> bool {
+    one.is_error() && other.is_error() && (one.rule, &one.path) == (other.rule, &other.path)
 }

@@ -1,5 +1,5 @@
 use nodeadm_api::keys;
-use serde_json::{Value, json};
+use serde_json::{Value, from_value, json};
 
 use super::*;
 
@@ -11,17 +11,17 @@ enum Outcome {
 }
 use Outcome::*;
 
-fn answer(old: Option<&Value>, spec: &Value, users: Users) -> Answer {
+/// What is around a template: the node groups that refer to it, or else the patches of its classes.
+type Users = (Vec<ReferringGroup>, Option<ClassPatches>);
+
+fn review(old: Option<&Value>, spec: &Value, (node_groups, class_patches): Users) -> SpecReview {
     let wrap = |spec: &Value| json!({"template": {"spec": spec}}).to_string();
-    let case = Case {
-        group: Group::Own,
-        is_template: true,
-        spec_json: wrap(spec),
-        old_spec_json: old.map(wrap),
-        users,
-        infrastructure: Vec::new(),
-    };
-    decide(&case, &|| true).unwrap()
+    let (spec_json, old_spec_json) = (wrap(spec), old.map(wrap));
+    SpecReview { api_group: Group::Own, is_template: true, spec_json, old_spec_json, node_groups, class_patches }
+}
+
+fn answer(old: Option<&Value>, spec: &Value, users: Users) -> Answer {
+    decide(&review(old, spec, users), &|| true).unwrap()
 }
 
 #[track_caller]
@@ -35,12 +35,19 @@ fn expect(old: Option<&Value>, spec: &Value, users: Users, wanted: Outcome) {
     assert_eq!(outcome, wanted, "{:.300}\n{answer:#?}", spec.to_string());
 }
 
+fn deployment(version: &str, spec: Value) -> ReferringGroup {
+    let mut deployment = json!({"metadata": {"name": version}, "spec": spec});
+    let machine = json!({"version": version, "infrastructureRef": {"kind": "AWSMachineTemplate"}});
+    deployment["spec"]["template"] = json!({"spec": machine});
+    ReferringGroup { owner: CachedOwner::Deployment(from_value(deployment).unwrap()), infrastructure: None }
+}
+
 fn at(versions: &[&str]) -> Users {
-    Users::Groups(versions.iter().map(|version| version.to_string()).collect())
+    (versions.iter().map(|version| deployment(version, json!({}))).collect(), None)
 }
 
 fn unused() -> Users {
-    Users::Classes(Patches::default())
+    (Vec::new(), Some(ClassPatches::default()))
 }
 
 fn config(config: Value) -> Value {
@@ -51,6 +58,14 @@ fn flags(flags: &[&str]) -> Value {
     json!({"kubelet": {"flags": flags}})
 }
 
+fn secret_file() -> Value {
+    json!({"files": [{"path": "/etc/token", "contentFrom": {"secret": {"name": "a", "key": "b"}}}]})
+}
+
+fn bulk() -> Value {
+    config(json!({"x": vec![json!({"a": 0}); 6000]}))
+}
+
 /// Text that does not compress, and makes the userdata too large from a few hundred lines on.
 fn file_of_noise(lines: u32) -> Value {
     let content: String = (0..lines).map(|line| nodeadm_node::encoding::digest_fields([line.to_string()])).collect();
@@ -58,8 +73,8 @@ fn file_of_noise(lines: u32) -> Value {
 }
 
 #[test]
-fn a_setting_is_denied_only_if_no_version_from_the_present_one_takes_it() {
-    let cases: [(Value, &[&str], Outcome); 17] = [
+fn a_setting_is_denied_only_if_no_version_in_reach_takes_it() {
+    let cases: [(Value, &[&str], Outcome); 20] = [
         (config(json!({"maxPods": 58})), &["v1.34.0"], Silent),
         (config(json!({"maxPod": 58})), &["v1.34.0"], Denied),
         (config(json!({"maxPod": 58})), &[], Denied),
@@ -67,18 +82,21 @@ fn a_setting_is_denied_only_if_no_version_from_the_present_one_takes_it() {
         // The controller only warns of what its tables do not cover.
         (config(json!({"maxPod": 58})), &["v1.99.0"], Warned),
         (config(json!({"MaxPods": 58})), &["v1.31.0"], Warned),
-        (config(json!({"MaxPods": 58})), &["v1.32.0"], Denied),
+        (config(json!({"MaxPods": 58})), &["v1.35.0"], Denied),
         (flags(&["--fail-cgroupv1=false"]), &["v1.30.0"], Warned),
         (flags(&["--fail-cgroupv1=false"]), &["v1.31.0"], Silent),
-        (flags(&["--cloud-config=/etc/cloud"]), &["v1.34.0"], Denied),
+        // The same commit may revert the upgrade.
+        (flags(&["--register-schedulable=true"]), &["v1.34.0"], Warned),
+        (flags(&["--register-schedulable=true", "--max-pod=58"]), &["v1.34.0"], Denied),
+        (flags(&["--register-schedulable=true"]), &["v1.33.0"], Silent),
+        (flags(&["--cloud-config=/etc/cloud"]), &["v1.34.0"], Warned),
         (flags(&["--cloud-config=/etc/cloud"]), &["v1.34.0", "v1.33.0"], Warned),
         (flags(&["--cloud-config=/etc/cloud"]), &[], Warned),
         (flags(&["--max-pod=58"]), &["v1.33.0"], Denied),
         (flags(&["--max-pod=58"]), &[], Denied),
         (flags(&["--a-flag-of-the-next-release"]), &["v1.34.0"], Warned),
         (json!({"kubelet": {"config": {"maxPod": 58}}, "ignoreChecks": ["kubelet-config-unknown"]}), &[], Warned),
-        // A rule that release 0.1 did not have.
-        (json!({"preNodeadmCommands": ["if true; then"]}), &["v1.34.0"], Warned),
+        (json!({"preNodeadmCommands": ["if true; then"]}), &["v1.34.0"], Denied),
     ];
     for (spec, versions, wanted) in cases {
         expect(None, &spec, at(versions), wanted);
@@ -124,7 +142,11 @@ fn an_update_is_denied_only_for_an_error_that_it_adds() {
         (flags(&["--max-pod=58"]), flags(&["--node-label=a=b", "--max-pod=58"]), Denied),
         (file_of_noise(1000), file_of_noise(900), Warned),
         (file_of_noise(10), file_of_noise(900), Denied),
-        (too_many, typo, Warned),
+        (too_many, typo.clone(), Warned),
+        (json!({}), bulk(), Denied),
+        (bulk(), bulk(), Warned),
+        (bulk(), typo, Warned),
+        (secret_file(), json!({"files": secret_file()["files"], "kubelet": {"flags": ["--v=2"]}}), Warned),
     ];
     for (old, new, wanted) in cases {
         expect(Some(&old), &new, at(&["v1.34.0"]), wanted);
@@ -137,13 +159,22 @@ fn a_template_is_not_denied_for_what_a_patch_may_supply() {
     let class = |template: &str, patch: Value| {
         let reference = json!({"apiVersion": own, "kind": "NodeadmConfigTemplate", "name": template});
         let workers = json!({"machinePools": [{"template": {"bootstrap": {"ref": reference}}}]});
-        Users::Classes(Patches::of(&[json!({"workers": workers, "patches": [patch]})], Group::Own, "base"))
+        let class = json!({"workers": workers, "patches": [patch]}).to_string();
+        let mut patches = ClassPatches::default();
+        patches.add(serde_json::from_str(&class).unwrap(), Group::Own, "base");
+        (Vec::new(), Some(patches))
     };
     let patch = |op: &str, path: &str| {
         let selector = json!({"apiVersion": own, "kind": "NodeadmConfigTemplate"});
         let operation = json!({"op": op, "path": format!("/spec/template/spec/{path}")});
         json!({"definitions": [{"selector": selector, "jsonPatches": [operation]}]})
     };
+    let setting = |path: &str, value: Value| {
+        let mut patch = patch("add", path);
+        patch["definitions"][0]["jsonPatches"][0]["value"] = value;
+        class("base", patch)
+    };
+    let swap = json!({"preNodeadmCommands": ["swapon /dev/nvme1n1"]});
     let (typo, word) = (config(json!({"maxPod": 58})), config(json!({"maxPods": "many"})));
     let cases = [
         (typo.clone(), unused(), Denied),
@@ -158,7 +189,18 @@ fn a_template_is_not_denied_for_what_a_patch_may_supply() {
         (word.clone(), class("base", patch("add", "kubelet")), Warned),
         (word.clone(), class("base", json!({"external": {}})), Warned),
         (word, class("another", json!({"external": {}})), Denied),
-        (typo, class("base", patch("add", "kubelet/config/maxPods")), Denied),
+        (typo.clone(), class("base", patch("add", "kubelet/config/maxPods")), Denied),
+        (file_of_noise(1000), setting("secretsManager", json!({"mode": "Fetch"})), Warned),
+        (file_of_noise(1000), class("base", patch("add", "secretsManager/mode")), Warned),
+        (file_of_noise(1000), setting("secretsManager", json!({"mode": "Mirror"})), Denied),
+        (file_of_noise(1000), class("base", patch("add", "ignoreChecks")), Denied),
+        (secret_file(), unused(), Denied),
+        (secret_file(), setting("secretsManager/mode", json!("Fetch")), Warned),
+        (secret_file(), setting("ignoreChecks/-", json!("secret-in-userdata")), Warned),
+        (typo, setting("ignoreChecks/-", json!("secret-in-userdata")), Denied),
+        (swap.clone(), setting("kubelet/config/failSwapOn", json!(false)), Warned),
+        (swap, setting("kubelet/config/maxPods", json!(58)), Denied),
+        (json!({"files": [{"path": "/a", "template": true, "content": "{{cluster.nmae}}"}]}), unused(), Denied),
         (flags(&["--max-pod=58"]), class("base", patch("add", "kubelet/flags/0")), Denied),
     ];
     for (spec, users, wanted) in cases {
@@ -210,14 +252,52 @@ fn an_answer_holds_the_fix_and_is_within_the_api_servers_limits() {
 
 #[test]
 fn nothing_is_decided_out_of_time() {
-    let spec_json = config(json!({"maxPod": 58})).to_string();
-    let case = Case {
-        group: Group::Own,
-        is_template: false,
-        spec_json,
-        old_spec_json: None,
-        users: at(&[]),
-        infrastructure: Vec::new(),
-    };
-    assert_eq!(decide(&case, &|| false), None);
+    assert_eq!(decide(&review(None, &config(json!({"maxPod": 58})), at(&[])), &|| false), None);
+}
+
+#[test]
+fn the_owner_and_its_infrastructure_give_warnings() {
+    let mut group = deployment("v1.34.0", json!({"strategy": {"type": "OnDelete"}}));
+    let instance = json!({"spec": {"template": {"spec": {"instanceType": "g5.xlarge"}}}});
+    group.infrastructure = Some(from_value(instance).map(std::sync::Arc::new).unwrap());
+    let spec = json!({"updatePolicy": "Replace", "instance": {"localStorage": {"strategy": "RAID10"}}});
+    let Answer { denial, warnings } = answer(None, &spec, (vec![group], None));
+    assert_eq!(denial, None);
+    for part in ["[replace-disabled]", "[instance-too-small]", "unless the node group's version or infrastructure"] {
+        assert!(warnings.iter().any(|warning| warning.contains(part)), "{part}: {warnings:#?}");
+    }
+}
+
+#[test]
+fn a_spec_that_is_too_large_to_parse_gets_the_finding_of_the_checks() {
+    let many = |item: Value| Value::from(vec![item; 6000]);
+    let specs = [
+        config(json!({"x": many(json!({"a": [0, -1.5, "<\n>", null, true]})), "y": {}})),
+        json!({"containerd": {"config": "a = 1", "baseRuntimeSpec": {"x": many(json!({"a": 0}))}}}),
+        json!({"files": many(json!({"path": "/a"}))}),
+        json!({"containerd": {"registries": [{"host": "a", "mirrors": many(json!({"url": "b"}))}]}}),
+        json!({"mounts": [["a"], vec!["a"; 60_000]]}),
+    ];
+    for spec in specs {
+        let stored = spec.to_string().replace('<', "\\u003c");
+        let early = Finding::from(read_spec(&stored, false).unwrap_err());
+        assert_eq!([early], *judging::findings(&from_value(spec).unwrap(), Group::Own, None, None));
+    }
+    let spread = json!({"mounts": vec![vec!["a"; 100]; 1000]}).to_string();
+    assert!(read_spec(&spread, false).unwrap_err().to_string().contains("101002 values in all"));
+}
+
+#[test]
+fn a_map_that_is_null_reads_as_empty() {
+    fn visit(schema: &Value, wrap: &dyn Fn(Value) -> Value) {
+        if schema["nullable"] == true {
+            let spec = wrap(Value::Null).to_string();
+            assert_eq!(read_spec(&spec, true).ok(), Some(Spec::default()), "{spec}");
+        }
+        let fields = schema["properties"].as_object().into_iter().flatten().map(|(name, field)| (name.as_str(), field));
+        for (name, field) in fields.chain(schema.get("additionalProperties").map(|field| ("any", field))) {
+            visit(field, &|value| wrap(json!({name: value})));
+        }
+    }
+    visit(&nodeadm_api::crd::template_spec_schema()["properties"]["template"], &|value| json!({"template": value}));
 }

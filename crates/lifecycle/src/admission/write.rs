@@ -5,7 +5,7 @@ use nodeadm_api::{Group, keys};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-/// On what the topology controller sends only to learn whether it would change anything.
+/// The topology controller puts this on the dry runs with which it looks for changes.
 const TOPOLOGY_DRY_RUN: &str = "topology.cluster.x-k8s.io/dry-run";
 /// `clusterctl move` puts no mark on what it creates, but the API server names it as a field manager.
 const CLUSTERCTL: &str = "clusterctl";
@@ -24,7 +24,7 @@ pub struct Object<'a> {
     spec: Option<&'a RawValue>,
 }
 
-/// What [`Meta`] does not keep.
+/// The parts of the metadata that [`Meta`] does not keep.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Marks {

@@ -24,11 +24,11 @@ use super::Webhook;
 use crate::server::listen;
 
 const PATH: &str = "/validate";
-/// One more closes the one that has gone unused for longest, so that idle ones keep nobody out.
+/// A connection past this number closes the one that has been idle longest, so that idle ones keep nobody out.
 const CONNECTIONS: usize = 128;
-/// For a handshake, and for a request's body.
+/// How long a handshake, or a request's body, may take.
 const PATIENCE: Duration = Duration::from_secs(5);
-/// Longer than the API server keeps an idle connection, so that none is closed under its request.
+/// This is longer than the API server keeps an idle connection, so that none is closed under its request.
 const IDLE: Duration = Duration::from_secs(120);
 /// A review holds the object twice, and etcd stores none over 1.5 MiB.
 const REQUEST_BYTES: usize = 4 << 20;
@@ -58,7 +58,7 @@ pub async fn serve(address: String, mut certificate: Receiver<Option<TlsAcceptor
             connections.remove(idlest).0.abort();
         }
         let used = LastUsed::default();
-        // A task of its own, so a panic ends only this connection.
+        // Each has its own task, so a panic ends only that connection.
         connections.push((tokio::spawn(converse(stream, tls, used.clone(), room.clone(), webhook.clone())), used));
     }
 }

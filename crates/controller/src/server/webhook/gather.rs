@@ -1,13 +1,14 @@
 //! What the webhook reads besides the request. It reads no Secret and no ConfigMap.
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
 use std::time::Duration;
 
-use kube::api::{DynamicObject, ListParams};
-use nodeadm_api::views::{CORE_GROUP, Infrastructure, MachineSpec};
-use nodeadm_api::{CONFIG_KIND, Group, TEMPLATE_KIND, keys};
-use nodeadm_lifecycle::admission::{Patches, Users, Write};
+use kube::api::ListParams;
+use kube::core::{DynamicObject, Request, Resource};
+use nodeadm_api::owner::Owner;
+use nodeadm_api::views::{CORE_GROUP, Meta};
+use nodeadm_api::{Group, keys};
+use nodeadm_lifecycle::admission::{CachedOwner, ClassPatches, ClassSpec, ReferringGroup, Write};
+use serde::Deserialize;
 use serde_json::Value;
 use tracing::warn;
 
@@ -18,8 +19,8 @@ use crate::steps::shared_crds::{crd_keys, is_ours};
 
 const CLASS: Kind = Kind { group: CORE_GROUP, name: "ClusterClass", plural: "clusterclasses" };
 const CLASS_DEADLINE: Duration = Duration::from_millis(1500);
-/// More would not find room among the warnings.
-const INFRASTRUCTURE_OBJECTS: usize = 10;
+/// Pages are small, because one class can be over a megabyte.
+const CLASSES_PER_PAGE: u32 = 8;
 
 /// Whether `--namespace` and `--watch-filter` leave the object to this controller.
 pub fn is_selected(context: &Context, write: &Write) -> bool {
@@ -45,7 +46,7 @@ pub async fn is_served(context: &Context, group: Group) -> Result<bool, Error> {
     Ok(true)
 }
 
-/// Of the Cluster that owns the object, or that its label names.
+/// Looks at the Cluster that owns the object, and at the one that its label names.
 pub fn is_cluster_paused(context: &Context, write: &Write) -> bool {
     let object = &write.new.metadata;
     let owners = object.owner_references.iter().filter(|owner| owner.is(CORE_GROUP, Kind::CLUSTER.name));
@@ -54,61 +55,70 @@ pub fn is_cluster_paused(context: &Context, write: &Write) -> bool {
     names.any(|name| cluster(name).is_some_and(|cluster| cluster.is_paused()))
 }
 
-pub async fn users(context: &Context, write: &Write<'_>, machines: &[MachineSpec]) -> Users {
-    if !machines.is_empty() || !write.is_template {
-        return Users::Groups(machines.iter().map(|machine| machine.version.clone()).collect());
+pub fn node_groups(context: &Context, write: &Write) -> Vec<ReferringGroup> {
+    let (cache, object) = (&context.cache, &write.new.metadata);
+    let refers = |owner: Owner| {
+        owner.metadata().namespace == object.namespace && owner.source() == Some((write.group, &object.name))
+    };
+    let mut owners = Vec::new();
+    if write.is_template {
+        cache
+            .deployments
+            .for_each(|it| owners.extend(refers(Owner::Deployment(it)).then(|| CachedOwner::Deployment(it.clone()))));
+    } else {
+        cache.pools.for_each(|it| owners.extend(refers(Owner::Pool(it)).then(|| CachedOwner::Pool(it.clone()))));
+        cache
+            .machines
+            .for_each(|it| owners.extend(refers(Owner::Machine(it)).then(|| CachedOwner::Machine(it.clone()))));
     }
-    let object = &write.new.metadata;
-    let listed = tokio::time::timeout(CLASS_DEADLINE, classes(context, &object.namespace)).await;
-    Users::Classes(match listed.unwrap_or(Err(Error::Deadline)) {
-        Ok(classes) => Patches::of(&classes, write.group, &object.name),
-        Err(Error::NotServed(_)) => Patches::default(),
+    let with_infrastructure = |owner: CachedOwner| {
+        let reference = &owner.view().machine().infrastructure_ref;
+        let store = cache.infrastructure(&reference.kind);
+        let found = store.and_then(|(_, store)| store.peek(&Key::new(&object.namespace, &reference.name)));
+        ReferringGroup { infrastructure: found.map(|found| found.value), owner }
+    };
+    owners.into_iter().map(with_infrastructure).collect()
+}
+
+pub async fn class_patches(context: &Context, write: &Write<'_>) -> ClassPatches {
+    let (template, mut patches) = (&write.new.metadata, ClassPatches::default());
+    let listing = read_classes(context, write.group, template, &mut patches);
+    match tokio::time::timeout(CLASS_DEADLINE, listing).await.unwrap_or(Err(Error::Deadline)) {
+        Ok(()) | Err(Error::NotServed(_)) => {}
         Err(error) => {
             warn!("the webhook cannot list ClusterClasses: {error}");
-            let has_class = object.owner_references.iter().any(|owner| owner.is(CORE_GROUP, CLASS.name));
-            if has_class { Patches::Unknown } else { Patches::default() }
+            patches.may_change_anything |=
+                template.owner_references.iter().any(|owner| owner.is(CORE_GROUP, CLASS.name));
         }
-    })
-}
-
-/// One for each node group that refers to the object.
-pub fn machines(context: &Context, write: &Write) -> Vec<MachineSpec> {
-    let (cache, object) = (&context.cache, &write.new.metadata);
-    let kind = if write.is_template { TEMPLATE_KIND } else { CONFIG_KIND };
-    let mut machines = Vec::new();
-    let mut visit = |namespace: &str, machine: &MachineSpec| {
-        if namespace == object.namespace && machine.bootstraps_from(kind) == Some((write.group, &object.name)) {
-            machines.push(machine.clone());
-        }
-    };
-    if write.is_template {
-        cache.deployments.for_each(|deployment| visit(&deployment.metadata.namespace, deployment.machine()));
-    } else {
-        cache.pools.for_each(|pool| visit(&pool.metadata.namespace, pool.machine()));
-        cache.machines.for_each(|machine| visit(&machine.metadata.namespace, &machine.spec));
     }
-    machines
+    patches
 }
 
-/// Those of CAPA's objects that the node groups refer to and that exist.
-pub fn infrastructure(
+/// A class's templates are always in its own namespace.
+async fn read_classes(
     context: &Context,
-    namespace: &str,
-    machines: &[MachineSpec],
-) -> Vec<(&'static str, Arc<Infrastructure>)> {
-    let references = machines.iter().map(|machine| &machine.infrastructure_ref);
-    let names: BTreeSet<_> = references.map(|reference| (&reference.kind, &reference.name)).collect();
-    let found = names.into_iter().filter_map(|(kind, name)| {
-        let (kind, store) = context.cache.infrastructure(kind)?;
-        Some((kind.name, store.peek(&Key::new(namespace, name))?.value))
-    });
-    found.take(INFRASTRUCTURE_OBJECTS).collect()
-}
-
-/// Their specs. A class's templates are always in its own namespace.
-async fn classes(context: &Context, namespace: &str) -> Result<Vec<Value>, Error> {
-    let resource = context.api.resource(CLASS).await?;
-    let api = kube::Api::<DynamicObject>::namespaced_with(context.api.client.clone(), namespace, &resource);
-    let listed = api.list(&ListParams::default()).await?;
-    Ok(listed.into_iter().filter_map(|mut class| class.data.get_mut("spec").map(Value::take)).collect())
+    group: Group,
+    template: &Meta,
+    patches: &mut ClassPatches,
+) -> Result<(), Error> {
+    #[derive(Deserialize)]
+    struct Page {
+        metadata: kube::core::ListMeta,
+        items: Vec<Class>,
+    }
+    #[derive(Deserialize)]
+    struct Class {
+        #[serde(default)]
+        spec: ClassSpec,
+    }
+    let classes = Request::new(DynamicObject::url_path(&context.api.resource(CLASS).await?, Some(&template.namespace)));
+    let mut params = ListParams::default().limit(CLASSES_PER_PAGE);
+    loop {
+        let page: Page = context.api.client.request(classes.list(&params).map_err(kube::Error::BuildRequest)?).await?;
+        page.items.into_iter().for_each(|class| patches.add(class.spec, group, &template.name));
+        params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+        if params.continue_token.is_none() {
+            return Ok(());
+        }
+    }
 }

@@ -6,51 +6,51 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::registry::Registry;
 
 #[derive(Clone, Copy)]
-pub enum Verdict {
+pub enum ReviewOutcome {
     Allowed,
     Warned,
     Denied,
-    /// Not for us to judge.
+    /// Admitted without a check, because it is a copy, a restore or another controller's.
     Exempt,
     /// Admitted because the check did not finish.
     Unchecked,
 }
 
-impl Verdict {
-    const ALL: [Verdict; 5] = [Self::Allowed, Self::Warned, Self::Denied, Self::Exempt, Self::Unchecked];
+impl ReviewOutcome {
+    const ALL: [ReviewOutcome; 5] = [Self::Allowed, Self::Warned, Self::Denied, Self::Exempt, Self::Unchecked];
 
-    pub fn of(answer: &Answer) -> Verdict {
+    pub fn of(answer: &Answer) -> ReviewOutcome {
         match answer.denial {
-            Some(_) => Verdict::Denied,
-            None if answer.warnings.is_empty() => Verdict::Allowed,
-            None => Verdict::Warned,
+            Some(_) => ReviewOutcome::Denied,
+            None if answer.warnings.is_empty() => ReviewOutcome::Allowed,
+            None => ReviewOutcome::Warned,
         }
     }
 
     pub fn name(self) -> &'static str {
         match self {
-            Verdict::Allowed => "allowed",
-            Verdict::Warned => "warned",
-            Verdict::Denied => "denied",
-            Verdict::Exempt => "exempt",
-            Verdict::Unchecked => "unchecked",
+            ReviewOutcome::Allowed => "allowed",
+            ReviewOutcome::Warned => "warned",
+            ReviewOutcome::Denied => "denied",
+            ReviewOutcome::Exempt => "exempt",
+            ReviewOutcome::Unchecked => "unchecked",
         }
     }
 }
 
 #[derive(Clone, Default)]
-pub struct Verdicts([Counter; Verdict::ALL.len()]);
+pub struct OutcomeCounts([Counter; ReviewOutcome::ALL.len()]);
 
-impl Verdicts {
-    pub fn count(&self, verdict: Verdict) {
-        self.0[verdict as usize].inc();
+impl OutcomeCounts {
+    pub fn count(&self, outcome: ReviewOutcome) {
+        self.0[outcome as usize].inc();
     }
 
     /// OpenMetrics text without its closing line, to go before the other metrics.
     pub fn encode(&self) -> String {
         let family = Family::<[(&str, &str); 1], Counter>::default();
-        for verdict in Verdict::ALL {
-            family.get_or_create(&[("verdict", verdict.name())]).inc_by(self.0[verdict as usize].get());
+        for outcome in ReviewOutcome::ALL {
+            family.get_or_create(&[("verdict", outcome.name())]).inc_by(self.0[outcome as usize].get());
         }
         let mut registry = Registry::with_prefix("nodeadm");
         registry.register("admissions", "Writes that the webhook reviewed, by verdict", family);

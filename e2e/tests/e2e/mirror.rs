@@ -23,6 +23,7 @@ pub fn tests() -> Vec<Test> {
         it_is_deleted_after_the_control_plane_has_gone,
         what_changes_in_aws_is_put_right,
         a_failing_clean_up_is_given_up_and_reported,
+        an_orphan_of_a_namespace_that_is_being_deleted_is_reported_in_default,
         no_call_is_made_while_paused_or_moving,
         another_tenants_secret_is_never_touched,
         a_flapping_input_cannot_use_up_the_versions,
@@ -197,6 +198,15 @@ fn a_failing_clean_up_is_given_up_and_reported(sites: &Sites) {
     wait::until("the finalizer to be released", || s.secrets("mirror").is_empty());
     assert!(s.events("SecretOrphaned")[0].contains(&name));
     assert_eq!(controller.metric("nodeadm_orphaned_secrets_total"), 1.0);
+}
+
+fn an_orphan_of_a_namespace_that_is_being_deleted_is_reported_in_default(sites: &Sites) {
+    let (s, _controller, name) = synced(sites, &["--secrets-manager-cleanup-timeout=3s"]);
+    s.site.aws.fault(&s.namespace, Some("deny"));
+    s.api.delete(&Id::new("v1", "Namespace", "", &s.namespace));
+    s.api.delete(&s.core("MachineDeployment", "workers"));
+    let default = Scenario::in_namespace(s.site, "default");
+    wait::until("the event", || default.events("SecretOrphaned").iter().any(|note| note.contains(&name)));
 }
 
 fn no_call_is_made_while_paused_or_moving(sites: &Sites) {

@@ -24,6 +24,7 @@ pub fn tests() -> Vec<Test> {
         a_restore_in_any_order_changes_nothing,
         a_config_waits_for_its_secret_until_the_restore_timeout,
         a_ledger_whose_owner_never_returns_goes_after_its_retention_time,
+        a_ledger_restored_with_a_stale_owner_waits_for_the_new_one,
         losing_the_salt_replaces_no_node,
     ];
     all.extend(tests![[Need::Program("kube-controller-manager")]; a_restored_cluster_secret_goes_with_its_cluster]);
@@ -201,6 +202,37 @@ fn a_ledger_whose_owner_never_returns_goes_after_its_retention_time(sites: &Site
     age(7 * 24 + 1);
     wait::until("the ledgers to go", || ledgers().is_empty());
     assert_eq!(s.site.aws.writes(&s.namespace)[2..], ["DeleteSecret", "DeleteSecret"]);
+}
+
+fn a_ledger_restored_with_a_stale_owner_waits_for_the_new_one(sites: &Sites) {
+    let (s, mut controller) = Scenario::running(sites.plain(), &[]);
+    s.put_secret("registry", "token", "x");
+    s.add_pool("fetched", "AWSMachinePool", fetching_token());
+    s.add_pool("mirrored", "AWSMachinePool", mirrored(json!({})));
+    let ledgers = || [s.secrets("mirror"), s.secrets("payload")].concat();
+    for is_collected in [false, true] {
+        ["fetched", "mirrored"].iter().for_each(|pool| drop(s.await_condition(pool, "Mirrored", "True")));
+        controller.settle();
+        drop(controller);
+        let (backup, saved) = (s.back_up(), ledgers());
+        s.erase_all();
+        for ledger in saved {
+            let fresh = json!({"metadata": {"uid": null, "resourceVersion": null, "managedFields": null}});
+            let copy = s.api.create(&merged(ledger, &fresh));
+            assert!(copy["metadata"]["ownerReferences"].is_array());
+            if is_collected {
+                s.api.delete(&Id::of(&copy));
+            }
+        }
+
+        controller = s.start_controller(&[]);
+        let count = |wanted: fn(&Value) -> bool| ledgers().iter().filter(|ledger| wanted(&ledger["metadata"])).count();
+        wait::until_eq(|| count(|it| it["ownerReferences"].is_null() && it["deletionTimestamp"].is_null()), 2);
+        controller.settle();
+        Restore::new(&s).create(&backup);
+        wait::until_eq(|| count(|it| it["ownerReferences"].is_array()), 2);
+        assert_eq!(s.site.aws.writes(&s.namespace), ["CreateSecret", "CreateSecret"]);
+    }
 }
 
 fn a_restored_cluster_secret_goes_with_its_cluster(sites: &Sites) {

@@ -41,7 +41,7 @@ async fn delete(run: &Run<'_>, ledger: &Ledger) -> Result<Option<String>, AwsErr
     let identity = IdentityName::parse(ledger.metadata.annotations.text(keys::AWS_IDENTITY));
     let remote = ledger.remote(run, &identity).await?;
     let found = remote.describe().await?;
-    match remote_plan::deletion(ledger.claim(run.context.aws.writer(run.api).await?), found.as_ref()) {
+    match remote_plan::deletion(ledger.record(run.context.aws.writer(run.api).await?), found.as_ref()) {
         Deletion::Delete => {
             remote.delete().await?;
             info!(name = remote.name, "deleted in AWS");

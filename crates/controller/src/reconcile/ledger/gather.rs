@@ -10,7 +10,7 @@ use nodeadm_api::{Group, keys};
 use serde::de::IgnoredAny;
 
 use super::Ledger;
-use super::plan::{Demand, Facts, Ownership};
+use super::plan::{Demand, LedgerState, Ownership};
 use crate::client::{Error, Key, Kind};
 use crate::runtime::Stored;
 use crate::state::{Run, Served};
@@ -19,24 +19,32 @@ use crate::steps::ledger::address::Address;
 use crate::steps::ledger::{mirror, payload};
 
 pub(super) enum Gathered {
-    Nothing,
-    /// It is being deleted, and its AWS secret is not ours to touch. Our finalizer must not hold it up.
+    /// It is being deleted, and its AWS secret is not ours to touch.
     Abandoned {
         metadata: Box<Meta>,
         version: u64,
     },
-    Ready(Box<Situation>),
+    Managed(Box<ManagedLedger>),
 }
 
-pub(super) struct Situation {
+impl Gathered {
+    pub fn state(&self) -> Option<&LedgerState> {
+        match self {
+            Gathered::Abandoned { .. } => None,
+            Gathered::Managed(managed) => Some(&managed.state),
+        }
+    }
+}
+
+pub(super) struct ManagedLedger {
     pub ledger: Ledger,
     pub cluster: Option<Stored<Cluster>>,
     pub owner: Option<(Kind, Meta)>,
-    pub facts: Facts,
+    pub state: LedgerState,
 }
 
 /// The Cluster of a payload, or the node group of a mirror.
-struct Holder {
+struct LedgerOwner {
     kind: Kind,
     name: String,
     /// `None` if it does not exist.
@@ -44,56 +52,55 @@ struct Holder {
     demand: Demand,
 }
 
-pub(super) async fn gather(run: &Run<'_>) -> Result<Gathered, Error> {
-    let Some(secret) = run.subject(&run.cache.secrets) else { return Ok(Gathered::Nothing) };
-    let Some(metadata) = secret.ours.clone() else { return Ok(Gathered::Nothing) };
+/// Returns `None` if the Secret is to be left as it is.
+pub(super) async fn gather(run: &Run<'_>) -> Result<Option<Gathered>, Error> {
+    let Some(secret) = run.subject(&run.cache.secrets) else { return Ok(None) };
+    let Some(metadata) = secret.ours.clone() else { return Ok(None) };
     let cluster = run.get(&run.cache.clusters, metadata.labels.text(keys::CLUSTER_NAME));
     if cluster.as_ref().is_some_and(|cluster| !run.is_selected(&cluster.metadata)) {
-        return Ok(Gathered::Nothing);
+        return Ok(None);
     }
     let is_moving = |object: &Meta| object.annotations.has(keys::DELETE_FOR_MOVE);
     let is_moving = is_moving(&metadata) || cluster.as_ref().is_some_and(|cluster| is_moving(&cluster.metadata));
     let source = Group::from_name(metadata.annotations.text(keys::SOURCE_GROUP));
     if !is_moving && source.is_some_and(|source| run.served(source) == Served::Unknown) {
-        return Ok(Gathered::Nothing);
+        return Ok(None);
     }
     let source = source.filter(|source| run.serves(*source));
     let (Some(address), Some(source), false) = (Address::of_ledger(&metadata), source, is_moving) else {
-        let is_deleting = metadata.is_deleting();
-        return Ok(if is_deleting {
-            Gathered::Abandoned { metadata, version: secret.version }
-        } else {
-            Gathered::Nothing
-        });
+        return Ok(metadata.is_deleting().then_some(Gathered::Abandoned { metadata, version: secret.version }));
     };
     if metadata.is_paused() || cluster.as_ref().is_some_and(|cluster| cluster.is_paused()) {
-        return Ok(Gathered::Nothing);
+        return Ok(None);
     }
     let is_payload = secret.role() == Some(Role::Payload);
     let ledger = Ledger { metadata: *metadata, version: secret.version, address, source, is_payload };
-    let holder =
-        if is_payload { payload_holder(run, &ledger, cluster.as_deref()) } else { mirror_holder(run, &ledger) };
+    let owner = if is_payload { payload_owner(run, &ledger, cluster.as_deref()) } else { mirror_owner(run, &ledger) };
     let is_deleting = ledger.metadata.is_deleting();
-    if holder.metadata.is_none() && !is_deleting {
+    if owner.metadata.is_none() && !is_deleting {
         // Each kind has its own watch, so the ledger can reach the cache before its owner.
-        if run.api.get::<IgnoredAny>(holder.kind, &run.key(&holder.name)).await?.is_some() {
+        if run.api.get::<IgnoredAny>(owner.kind, &run.key(&owner.name)).await?.is_some() {
             return Err(Error::Stale);
         }
     }
     let is_cluster_alive = cluster.as_ref().is_some_and(|cluster| !cluster.metadata.is_deleting());
-    let may_be_mistake = is_deleting && is_payload && is_cluster_alive && holder.demand == Demand::Wanted;
-    let facts = Facts {
+    let mut state = LedgerState {
         is_deleting,
-        is_deleted_by_mistake: may_be_mistake && is_namespace_alive(run).await?,
-        ownership: ownership(&ledger, holder.metadata.as_ref()),
-        demand: holder.demand,
+        is_namespace_deleting: false,
+        is_cluster_alive,
+        is_fresh_copy: ledger.is_fresh_copy(),
+        names_an_owner: !ledger.metadata.owner_references.is_empty(),
+        ownership: ownership(&ledger, owner.metadata.as_ref()),
+        demand: owner.demand,
         unused_since: ledger.annotation(keys::UNUSED_SINCE).and_then(|since| since.parse().ok()),
         is_mirror: !is_payload,
         is_for_pool: ledger.metadata.annotations.has(keys::USED_BY_POOL),
         now: Timestamp::now(),
     };
-    let owner = holder.metadata.map(|metadata| (holder.kind, metadata));
-    Ok(Gathered::Ready(Box::new(Situation { ledger, cluster, owner, facts })))
+    // This takes a request, and matters only to a ledger that would be made again.
+    state.is_namespace_deleting = state.is_deleted_by_mistake() && !is_namespace_alive(run).await?;
+    let owner = owner.metadata.map(|metadata| (owner.kind, metadata));
+    Ok(Some(Gathered::Managed(Box::new(ManagedLedger { ledger, cluster, owner, state }))))
 }
 
 fn ownership(ledger: &Ledger, owner: Option<&Meta>) -> Ownership {
@@ -102,15 +109,15 @@ fn ownership(ledger: &Ledger, owner: Option<&Meta>) -> Ownership {
         // A deletion that orphans its dependents removes their owner references on purpose.
         Some(owner) if restore::is_owned_by(metadata, owner) || owner.is_deleting() => Ownership::Owned,
         Some(_) => Ownership::Unadopted,
-        None if !metadata.owner_references.is_empty() => Ownership::OwnerDeleted,
+        None if !metadata.owner_references.is_empty() => Ownership::Dangling,
         None if ledger.annotation(keys::RESTORED) == Some(&metadata.uid) => Ownership::AwaitingOwner,
         None => Ownership::JustRestored,
     }
 }
 
-fn payload_holder(run: &Run<'_>, ledger: &Ledger, cluster: Option<&Cluster>) -> Holder {
+fn payload_owner(run: &Run<'_>, ledger: &Ledger, cluster: Option<&Cluster>) -> LedgerOwner {
     let is_named = payload::is_in_use(run, &ledger.metadata.name, &ledger.address.tenant.cluster);
-    Holder {
+    LedgerOwner {
         kind: Kind::CLUSTER,
         name: ledger.address.tenant.cluster.clone(),
         metadata: cluster.map(|cluster| cluster.metadata.clone()),
@@ -118,7 +125,7 @@ fn payload_holder(run: &Run<'_>, ledger: &Ledger, cluster: Option<&Cluster>) -> 
     }
 }
 
-fn mirror_holder(run: &Run<'_>, ledger: &Ledger) -> Holder {
+fn mirror_owner(run: &Run<'_>, ledger: &Ledger) -> LedgerOwner {
     // A path that names no group gives a name that nothing has.
     let (kind, name) = aws_names::mirrored_group(&ledger.address.path).unwrap_or((NodeGroupKind::Machine, ""));
     let read = |owner: Owner| (owner.metadata().clone(), mirror_demand(run, owner, kind, &ledger.address));
@@ -130,10 +137,15 @@ fn mirror_holder(run: &Run<'_>, ledger: &Ledger) -> Holder {
         NodeGroupKind::Machine => run.get(&run.cache.machines, name).map(|it| read(Owner::Machine(&it))),
     };
     let (metadata, demand) = found.unzip();
-    Holder { kind: Kind::node_group(kind), name: name.to_owned(), metadata, demand: demand.unwrap_or(Demand::Unwanted) }
+    LedgerOwner {
+        kind: Kind::node_group(kind),
+        name: name.to_owned(),
+        metadata,
+        demand: demand.unwrap_or(Demand::Unwanted),
+    }
 }
 
-/// Doubt counts as wanted: a missing or unreadable template may be an accident, and the group is still there.
+/// In doubt the mirror is wanted: a missing or unreadable template may be an accident, and the group is still there.
 fn mirror_demand(run: &Run<'_>, owner: Owner, kind: NodeGroupKind, address: &Address) -> Demand {
     let Some((group, source)) = owner.source() else { return Demand::Unwanted };
     // A Machine that has joined a MachineDeployment is no group of its own any more.

@@ -17,11 +17,14 @@ use serde_json::{Value, json};
 use crate::aws::{AwsError, IdentityName, RemoteSecret};
 use crate::client::{Error, Kind};
 use crate::state::Run;
+use crate::steps::inputs::restore;
 use crate::steps::ledger::address::Address;
 use crate::steps::ledger::identity;
 use crate::steps::status::events;
-use gather::Gathered;
-use remote_plan::Claim;
+use remote_plan::WriterRecord;
+
+/// The annotation in which a ledger records its own UID. A restore or a move gives it another, which shows it to be a copy.
+const LEDGER_UID: &str = "nodeadm.bootstrap.cluster.x-k8s.io/ledger-uid";
 
 /// A ledger whose AWS secret is this controller's to look after.
 struct Ledger {
@@ -34,14 +37,9 @@ struct Ledger {
 }
 
 pub(super) async fn reconcile(run: &Run<'_>) -> Result<(), Error> {
-    match gather::gather(run).await? {
-        Gathered::Nothing => Ok(()),
-        Gathered::Abandoned { metadata, version } => apply::release(run, &metadata, version).await,
-        Gathered::Ready(situation) => {
-            let plan = plan::plan(&situation.facts);
-            apply::apply(run, *situation, plan).await
-        }
-    }
+    let Some(gathered) = gather::gather(run).await? else { return Ok(()) };
+    let step = plan::next_step(gathered.state());
+    apply::apply(run, gathered, step).await
 }
 
 impl Ledger {
@@ -49,7 +47,15 @@ impl Ledger {
         self.metadata.annotations.get(key)
     }
 
-    /// Writes only if something differs. `None` removes.
+    /// Whether it was restored or moved, and has not been synced since. Its owner references may then be stale.
+    fn is_fresh_copy(&self) -> bool {
+        match self.annotation(LEDGER_UID) {
+            Some(uid) => uid != self.metadata.uid,
+            None => restore::is_restored(&self.metadata),
+        }
+    }
+
+    /// Writes only if something differs. A value of `None` removes the annotation.
     async fn annotate(&mut self, run: &Run<'_>, wanted: &[(&str, Option<&str>)]) -> Result<(), Error> {
         if wanted.iter().all(|(key, value)| self.annotation(key) == *value) {
             return Ok(());
@@ -77,8 +83,8 @@ impl Ledger {
         })
     }
 
-    fn claim<'a>(&'a self, writer: &'a str) -> Claim<'a> {
-        Claim {
+    fn record<'a>(&'a self, writer: &'a str) -> WriterRecord<'a> {
+        WriterRecord {
             tenant: &self.address.tenant,
             is_payload: self.is_payload,
             writer,
@@ -96,7 +102,7 @@ impl Ledger {
         let (kind, about) =
             cluster.map_or((Kind::SECRET, &self.metadata), |cluster| (Kind::CLUSTER, &cluster.metadata));
         run.context.metrics.orphaned();
-        events::warn(run.context, kind, about, "SecretOrphaned", &message).await;
+        events::warn_even_if_namespace_ends(run.context, kind, about, "SecretOrphaned", &message).await;
     }
 }
 

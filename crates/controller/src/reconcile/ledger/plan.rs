@@ -2,9 +2,9 @@
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
-/// CAPA may have read a Secret just before it changed.
+/// How long an unused payload is kept. CAPA may have read a Secret just before it changed.
 const AFTER_MACHINES: SignedDuration = SignedDuration::from_hours(24);
-/// A managed node group stays on its old launch template until its update succeeds.
+/// The time is longer for pools, since a managed node group stays on its old launch template until its update succeeds.
 const AFTER_POOLS: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,19 +23,22 @@ pub enum Ownership {
     Owned,
     /// The owner exists, but the ledger names none, or an earlier object of that name.
     Unadopted,
-    /// The ledger names an owner that has been deleted.
-    OwnerDeleted,
+    /// The ledger names an owner that does not exist.
+    Dangling,
     /// The ledger names no owner and none exists, as in the middle of a restore.
     JustRestored,
-    /// The same, and the retention time has been started.
+    /// The ledger still has no owner, and its retention time has been started.
     AwaitingOwner,
 }
 
 #[derive(Clone, Copy)]
-pub struct Facts {
+pub struct LedgerState {
     pub is_deleting: bool,
-    /// A payload's ledger is being deleted, while its Cluster and namespace stay and nodes can still launch with it.
-    pub is_deleted_by_mistake: bool,
+    pub is_namespace_deleting: bool,
+    pub is_cluster_alive: bool,
+    /// The ledger has just been restored or moved, so its owner may be still to come, with a new UID.
+    pub is_fresh_copy: bool,
+    pub names_an_owner: bool,
     pub ownership: Ownership,
     pub demand: Demand,
     pub unused_since: Option<Timestamp>,
@@ -45,38 +48,60 @@ pub struct Facts {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Plan {
+pub enum LedgerStep {
     /// Keep the AWS secret equal to the ledger. The retention time runs from `unused_since`.
     Keep { unused_since: Option<Timestamp> },
     /// Give the ledger its owner. The retention time starts afresh, as what uses it may be still to come.
     Adopt,
-    /// Note that the ledger was restored, and start the retention time.
+    /// Note that the ledger was restored, drop any stale owner reference, and start the retention time.
     AwaitOwner,
     /// Delete the ledger. Its finalizer leads to `CleanUp`.
     Delete,
     /// Delete the AWS secret, and let the ledger go.
     CleanUp,
     /// Let the ledger go and put a copy in its place, with no call to AWS.
-    Recreate,
+    Recreate { keeps_owner: bool },
+    /// Let the ledger go, and leave the AWS secret alone.
+    Release,
 }
 
-pub fn plan(facts: &Facts) -> Plan {
-    if facts.is_deleting {
-        return if facts.is_deleted_by_mistake { Plan::Recreate } else { Plan::CleanUp };
-    }
-    match (facts.ownership, facts.demand) {
-        (Ownership::Unadopted, _) => Plan::Adopt,
-        (Ownership::JustRestored, _) => Plan::AwaitOwner,
-        (Ownership::AwaitingOwner, _) | (Ownership::Owned, Demand::Unused) => retain(facts),
-        (Ownership::OwnerDeleted, _) | (Ownership::Owned, Demand::Unwanted) => Plan::Delete,
-        (Ownership::Owned, Demand::Wanted) => Plan::Keep { unused_since: None },
+impl LedgerState {
+    /// Whether the ledger is being deleted although nodes may need its AWS secret.
+    pub fn is_deleted_by_mistake(&self) -> bool {
+        let is_payload_in_use = !self.is_mirror && self.is_cluster_alive && self.demand == Demand::Wanted;
+        // The garbage collector deletes a copy that still has the UID of its original's owner.
+        let is_collected = self.is_fresh_copy && self.names_an_owner && self.ownership != Ownership::Owned;
+        self.is_deleting && (is_payload_in_use || is_collected)
     }
 }
 
-fn retain(facts: &Facts) -> Plan {
-    let since = facts.unused_since.unwrap_or(facts.now);
-    let retention = if facts.is_for_pool || facts.is_mirror { AFTER_POOLS } else { AFTER_MACHINES };
-    if facts.now.duration_since(since) < retention { Plan::Keep { unused_since: Some(since) } } else { Plan::Delete }
+/// There is no `state` for a ledger that is being deleted, and whose AWS secret is not this controller's.
+pub fn next_step(state: Option<&LedgerState>) -> LedgerStep {
+    let Some(state) = state else { return LedgerStep::Release };
+    if state.is_deleted_by_mistake() && !state.is_namespace_deleting {
+        return LedgerStep::Recreate { keeps_owner: state.ownership == Ownership::Owned || !state.is_fresh_copy };
+    }
+    if state.is_deleting {
+        return LedgerStep::CleanUp;
+    }
+    match (state.ownership, state.demand) {
+        (Ownership::Unadopted, _) => LedgerStep::Adopt,
+        (Ownership::JustRestored, _) => LedgerStep::AwaitOwner,
+        (Ownership::Dangling, _) if state.is_fresh_copy => LedgerStep::AwaitOwner,
+        (Ownership::AwaitingOwner, _) | (Ownership::Owned, Demand::Unused) => retain(state),
+        (Ownership::Dangling, _) | (Ownership::Owned, Demand::Unwanted) => LedgerStep::Delete,
+        (Ownership::Owned, Demand::Wanted) => LedgerStep::Keep { unused_since: None },
+    }
+}
+
+fn retain(state: &LedgerState) -> LedgerStep {
+    let since = state.unused_since.unwrap_or(state.now);
+    let retention = if state.is_for_pool || state.is_mirror { AFTER_POOLS } else { AFTER_MACHINES };
+    if state.now.duration_since(since) < retention {
+        LedgerStep::Keep { unused_since: Some(since) }
+    } else {
+        LedgerStep::Delete
+    }
 }
 
 #[cfg(test)]
@@ -89,9 +114,12 @@ mod tests {
 
     #[test]
     fn a_secret_goes_only_when_nothing_can_need_it() {
-        let wanted = Facts {
+        let wanted = LedgerState {
             is_deleting: false,
-            is_deleted_by_mistake: false,
+            is_namespace_deleting: false,
+            is_cluster_alive: true,
+            is_fresh_copy: false,
+            names_an_owner: true,
             ownership: Ownership::Owned,
             demand: Demand::Wanted,
             unused_since: None,
@@ -99,30 +127,51 @@ mod tests {
             is_for_pool: false,
             now: hours_ago(0),
         };
-        let unused = |hours| Facts { demand: Demand::Unused, unused_since: Some(hours_ago(hours)), ..wanted };
-        let awaiting = |hours| Facts { ownership: Ownership::AwaitingOwner, demand: Demand::Wanted, ..unused(hours) };
-        let keep = |hours: Option<i64>| Plan::Keep { unused_since: hours.map(hours_ago) };
+        let unused = |hours| LedgerState { demand: Demand::Unused, unused_since: Some(hours_ago(hours)), ..wanted };
+        let awaiting =
+            |hours| LedgerState { ownership: Ownership::AwaitingOwner, demand: Demand::Wanted, ..unused(hours) };
+        let keep = |hours: Option<i64>| LedgerStep::Keep { unused_since: hours.map(hours_ago) };
+        let deleting = LedgerState { is_deleting: true, ..wanted };
+        let copy = LedgerState { is_fresh_copy: true, is_mirror: true, ownership: Ownership::Dangling, ..wanted };
+        let collected = LedgerState { is_deleting: true, ..copy };
+        let recreate = |keeps_owner| LedgerStep::Recreate { keeps_owner };
         let rows = [
             ("in use", wanted, keep(None)),
-            ("in use again", Facts { demand: Demand::Wanted, ..unused(99) }, keep(None)),
-            ("just out of use", Facts { demand: Demand::Unused, ..wanted }, keep(Some(0))),
+            ("in use again", LedgerState { demand: Demand::Wanted, ..unused(99) }, keep(None)),
+            ("just out of use", LedgerState { demand: Demand::Unused, ..wanted }, keep(Some(0))),
             ("unused for under a day", unused(23), keep(Some(23))),
-            ("unused for a day", unused(24), Plan::Delete),
-            ("a pool's, for under a week", Facts { is_for_pool: true, ..unused(167) }, keep(Some(167))),
-            ("a pool's, for a week", Facts { is_for_pool: true, ..unused(168) }, Plan::Delete),
-            ("mirroring is turned off", Facts { demand: Demand::Unwanted, ..wanted }, Plan::Delete),
-            ("the owner is deleted", Facts { ownership: Ownership::OwnerDeleted, ..wanted }, Plan::Delete),
-            ("restored before its owner", Facts { ownership: Ownership::JustRestored, ..unused(99) }, Plan::AwaitOwner),
-            ("restored after its owner", Facts { ownership: Ownership::Unadopted, ..unused(99) }, Plan::Adopt),
+            ("unused for a day", unused(24), LedgerStep::Delete),
+            ("a pool's, for under a week", LedgerState { is_for_pool: true, ..unused(167) }, keep(Some(167))),
+            ("a pool's, for a week", LedgerState { is_for_pool: true, ..unused(168) }, LedgerStep::Delete),
+            ("mirroring is turned off", LedgerState { demand: Demand::Unwanted, ..wanted }, LedgerStep::Delete),
+            ("the owner is deleted", LedgerState { ownership: Ownership::Dangling, ..wanted }, LedgerStep::Delete),
+            (
+                "restored before its owner",
+                LedgerState { ownership: Ownership::JustRestored, ..unused(99) },
+                LedgerStep::AwaitOwner,
+            ),
+            (
+                "restored after its owner",
+                LedgerState { ownership: Ownership::Unadopted, ..unused(99) },
+                LedgerStep::Adopt,
+            ),
             ("no owner for under a day", awaiting(23), keep(Some(23))),
-            ("no owner for a day", awaiting(24), Plan::Delete),
-            ("a mirror's, for under a week", Facts { is_mirror: true, ..awaiting(167) }, keep(Some(167))),
-            ("a mirror's, for a week", Facts { is_mirror: true, ..awaiting(168) }, Plan::Delete),
-            ("the ledger is deleted", Facts { is_deleting: true, ..wanted }, Plan::CleanUp),
-            ("by mistake", Facts { is_deleting: true, is_deleted_by_mistake: true, ..wanted }, Plan::Recreate),
+            ("no owner for a day", awaiting(24), LedgerStep::Delete),
+            ("a mirror's, for under a week", LedgerState { is_mirror: true, ..awaiting(167) }, keep(Some(167))),
+            ("a mirror's, for a week", LedgerState { is_mirror: true, ..awaiting(168) }, LedgerStep::Delete),
+            ("a mirror's ledger is deleted", LedgerState { is_mirror: true, ..deleting }, LedgerStep::CleanUp),
+            ("an unused payload's is", LedgerState { demand: Demand::Unused, ..deleting }, LedgerStep::CleanUp),
+            ("a payload's is, while in use", deleting, recreate(true)),
+            ("with its Cluster", LedgerState { is_cluster_alive: false, ..deleting }, LedgerStep::CleanUp),
+            ("with its namespace", LedgerState { is_namespace_deleting: true, ..deleting }, LedgerStep::CleanUp),
+            ("restored with a stale owner", copy, LedgerStep::AwaitOwner),
+            ("and collected", collected, recreate(false)),
+            ("beside its new owner", LedgerState { ownership: Ownership::Unadopted, ..collected }, recreate(false)),
+            ("a copy's time is up", LedgerState { names_an_owner: false, ..collected }, LedgerStep::CleanUp),
         ];
-        for (case, facts, wanted) in rows {
-            assert_eq!(plan(&facts), wanted, "{case}");
+        for (case, state, wanted) in rows {
+            assert_eq!(next_step(Some(&state)), wanted, "{case}");
         }
+        assert_eq!(next_step(None), LedgerStep::Release);
     }
 }

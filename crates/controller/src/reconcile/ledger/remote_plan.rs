@@ -13,9 +13,9 @@ const MOST_TAGS: usize = 50;
 const VERSIONS_AT_ONCE: i32 = 50;
 const TIME_PER_VERSION: SignedDuration = SignedDuration::from_mins(30);
 
-/// What a ledger says of its AWS secret.
+/// What a ledger has recorded about who writes its AWS secret.
 #[derive(Clone, Copy)]
-pub struct Claim<'a> {
+pub struct WriterRecord<'a> {
     pub tenant: &'a Tenant,
     pub is_payload: bool,
     /// This management cluster's ID.
@@ -28,8 +28,8 @@ pub struct Claim<'a> {
     pub is_restored: bool,
 }
 
-pub struct Wanted<'a> {
-    /// Stands for the value and the key.
+pub struct WantedSecret<'a> {
+    /// A digest of the value and the KMS key.
     pub version: &'a str,
     pub kms_key: &'a str,
     /// The control plane's `additionalTags`.
@@ -39,7 +39,7 @@ pub struct Wanted<'a> {
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Sync {
+pub enum SyncStep {
     Create {
         tags: Tags,
     },
@@ -50,11 +50,11 @@ pub enum Sync {
         set_kms_key: bool,
         put: bool,
     },
-    Refuse(Refusal),
+    Refuse(SyncRefusal),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
-pub enum Refusal {
+pub enum SyncRefusal {
     #[error("exists but is not tagged as this cluster's, so it is left alone; delete or retag it")]
     Foreign,
     #[error(
@@ -72,28 +72,28 @@ pub enum Refusal {
     TooOften(Timestamp),
 }
 
-pub fn sync(claim: Claim, wanted: &Wanted, found: Option<&Found>) -> Sync {
+pub fn sync(record: WriterRecord, wanted: &WantedSecret, found: Option<&Found>) -> SyncStep {
     let additional = wanted.tags.iter().filter(|(key, _)| !key.starts_with(keys::PREFIX) && !key.starts_with("aws:"));
     let additional = additional.map(|(key, value)| (key.clone(), value.clone()));
-    let writer = (!claim.writer.is_empty()).then(|| (keys::WRITER_TAG.to_owned(), claim.writer.to_owned()));
+    let writer = (!record.writer.is_empty()).then(|| (keys::WRITER_TAG.to_owned(), record.writer.to_owned()));
     let Some(found) = found else {
-        let tags = ownership(claim.tenant).into_iter().chain(writer).chain(additional).take(MOST_TAGS).collect();
-        return if wanted.may_create { Sync::Create { tags } } else { Sync::Refuse(Refusal::Moved) };
+        let tags = ownership(record.tenant).into_iter().chain(writer).chain(additional).take(MOST_TAGS).collect();
+        return if wanted.may_create { SyncStep::Create { tags } } else { SyncStep::Refuse(SyncRefusal::Moved) };
     };
-    if !is_tenants(claim.tenant, found) {
-        return Sync::Refuse(Refusal::Foreign);
+    if !is_tenants(record.tenant, found) {
+        return SyncStep::Refuse(SyncRefusal::Foreign);
     }
     let (restore, put) = (found.is_scheduled_for_deletion, !found.current_version.starts_with(wanted.version));
     // A payload's name fixes its value, so its writers cannot disagree. A writer that deleted the secret has let it go.
-    let is_contested = match writer_of(claim, found) {
+    let is_contested = match writer_of(record, found) {
         Writer::Us | Writer::Unknown => false,
-        Writer::Predecessor => put && has_later_version(claim, found),
+        Writer::Predecessor => put && has_later_version(record, found),
         Writer::Other => true,
     };
-    if is_contested && !claim.is_payload && !restore {
-        return Sync::Refuse(Refusal::SecondWriter);
+    if is_contested && !record.is_payload && !restore {
+        return SyncStep::Refuse(SyncRefusal::SecondWriter);
     }
-    let takes_over = restore || (put && !claim.is_payload);
+    let takes_over = restore || (put && !record.is_payload);
     let mut tags = Tags::new();
     let mut room = MOST_TAGS.saturating_sub(found.tags.len());
     for (key, value) in writer.filter(|_| takes_over).into_iter().chain(additional) {
@@ -105,14 +105,14 @@ pub fn sync(claim: Claim, wanted: &Wanted, found: Option<&Found>) -> Sync {
         }
         tags.insert(key, value);
     }
-    Sync::Update { restore, tags, set_kms_key: put && found.kms_key != wanted.kms_key, put }
+    SyncStep::Update { restore, tags, set_kms_key: put && found.kms_key != wanted.kms_key, put }
 }
 
 /// A mirror's allowance of versions is spent until some time, and each new version moves that on. Returns the new time.
-pub fn spend_version(spent_until: Option<Timestamp>, now: Timestamp) -> Result<Timestamp, Refusal> {
+pub fn spend_version(spent_until: Option<Timestamp>, now: Timestamp) -> Result<Timestamp, SyncRefusal> {
     let spent_until = spent_until.unwrap_or(now).max(now);
     let next_at = spent_until - TIME_PER_VERSION * (VERSIONS_AT_ONCE - 1);
-    if next_at > now { Err(Refusal::TooOften(next_at)) } else { Ok(spent_until + TIME_PER_VERSION) }
+    if next_at > now { Err(SyncRefusal::TooOften(next_at)) } else { Ok(spent_until + TIME_PER_VERSION) }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -124,15 +124,15 @@ pub enum Deletion {
     LeaveBehind,
 }
 
-pub fn deletion(claim: Claim, found: Option<&Found>) -> Deletion {
-    let Some(found) = found.filter(|found| is_tenants(claim.tenant, found) && !found.is_scheduled_for_deletion) else {
+pub fn deletion(record: WriterRecord, found: Option<&Found>) -> Deletion {
+    let Some(found) = found.filter(|found| is_tenants(record.tenant, found) && !found.is_scheduled_for_deletion) else {
         return Deletion::Nothing;
     };
-    match writer_of(claim, found) {
+    match writer_of(record, found) {
         Writer::Us => Deletion::Delete,
-        Writer::Unknown | Writer::Predecessor if claim.is_restored => Deletion::LeaveBehind,
+        Writer::Unknown | Writer::Predecessor if record.is_restored => Deletion::LeaveBehind,
         Writer::Unknown | Writer::Predecessor => Deletion::Delete,
-        Writer::Other if claim.is_payload => Deletion::LeaveBehind,
+        Writer::Other if record.is_payload => Deletion::LeaveBehind,
         Writer::Other => Deletion::Nothing,
     }
 }
@@ -142,22 +142,22 @@ enum Writer {
     /// The management cluster that the ledger came from.
     Predecessor,
     Other,
-    /// Release 0.1 set no such tag.
+    /// The secret has no writer tag.
     Unknown,
 }
 
-fn writer_of(claim: Claim, found: &Found) -> Writer {
+fn writer_of(record: WriterRecord, found: &Found) -> Writer {
     match found.tags.get(keys::WRITER_TAG).map(String::as_str) {
         None => Writer::Unknown,
-        Some(writer) if writer == claim.writer => Writer::Us,
-        writer if writer == claim.last_writer => Writer::Predecessor,
+        Some(writer) if writer == record.writer => Writer::Us,
+        writer if writer == record.last_writer => Writer::Predecessor,
         Some(_) => Writer::Other,
     }
 }
 
 /// Whether a controller has written since the ledger last looked. A version made by hand has a UUID for its ID.
-fn has_later_version(claim: Claim, found: &Found) -> bool {
-    !found.current_version.starts_with(claim.last_version) && !found.current_version.contains('-')
+fn has_later_version(record: WriterRecord, found: &Found) -> bool {
+    !found.current_version.starts_with(record.last_version) && !found.current_version.contains('-')
 }
 
 fn ownership(tenant: &Tenant) -> [(String, String); 3] {
@@ -177,9 +177,9 @@ mod tests {
 
     static TENANT: LazyLock<Tenant> = LazyLock::new(|| Tenant { namespace: "team".into(), cluster: "one".into() });
 
-    /// Of a mirror that came from management cluster `old`, where it last saw version `a`.
-    fn claim() -> Claim<'static> {
-        Claim {
+    /// The record of a mirror that came from management cluster `old`, where it last saw version `a`.
+    fn record() -> WriterRecord<'static> {
+        WriterRecord {
             tenant: &TENANT,
             is_payload: false,
             writer: "us",
@@ -204,61 +204,64 @@ mod tests {
 
     #[test]
     fn a_secret_is_written_only_if_it_differs_and_has_no_other_writer() {
-        let update = |restore, writer, put| Sync::Update { restore, tags: writer_tag(writer), set_kms_key: false, put };
-        let (mirror, payload) = (claim(), Claim { is_payload: true, ..claim() });
+        let update =
+            |restore, writer, put| SyncStep::Update { restore, tags: writer_tag(writer), set_kms_key: false, put };
+        let (mirror, payload) = (record(), WriterRecord { is_payload: true, ..record() });
         let rows = [
-            ("absent", mirror, None, Sync::Create { tags: found("us", "").tags }),
+            ("absent", mirror, None, SyncStep::Create { tags: found("us", "").tags }),
             ("current", mirror, Some(found("us", "b0")), update(false, "", false)),
-            ("current, from 0.1", mirror, Some(found("", "b0")), update(false, "", false)),
+            ("current, with no writer tag", mirror, Some(found("", "b0")), update(false, "", false)),
             ("current, after a move", mirror, Some(found("old", "b0")), update(false, "", false)),
             ("behind", mirror, Some(found("us", "a0")), update(false, "", true)),
-            ("behind, from 0.1", mirror, Some(found("", "a0")), update(false, "us", true)),
+            ("behind, with no writer tag", mirror, Some(found("", "a0")), update(false, "us", true)),
             ("behind, after a move", mirror, Some(found("old", "a0")), update(false, "us", true)),
             ("edited by hand, after a move", mirror, Some(found("old", "c-0")), update(false, "us", true)),
-            ("the original has gone on", mirror, Some(found("old", "c0")), Sync::Refuse(Refusal::SecondWriter)),
-            ("another's", mirror, Some(found("other", "a0")), Sync::Refuse(Refusal::SecondWriter)),
+            ("the original has gone on", mirror, Some(found("old", "c0")), SyncStep::Refuse(SyncRefusal::SecondWriter)),
+            ("another's", mirror, Some(found("other", "a0")), SyncStep::Refuse(SyncRefusal::SecondWriter)),
             ("another's, deleted", mirror, Some(deleted("other")), update(true, "us", false)),
             ("another's payload", payload, Some(found("other", "b0")), update(false, "", false)),
             ("another's payload, damaged", payload, Some(found("other", "c-0")), update(false, "", true)),
-            ("another tenant's", payload, Some(Found::default()), Sync::Refuse(Refusal::Foreign)),
+            ("another tenant's", payload, Some(Found::default()), SyncStep::Refuse(SyncRefusal::Foreign)),
         ];
-        let wanted = Wanted { version: "b", kms_key: "", tags: &Tags::new(), may_create: true };
-        for (case, claim, found, plan) in rows {
-            assert_eq!(sync(claim, &wanted, found.as_ref()), plan, "{case}");
+        let wanted = WantedSecret { version: "b", kms_key: "", tags: &Tags::new(), may_create: true };
+        for (case, record, found, plan) in rows {
+            assert_eq!(sync(record, &wanted, found.as_ref()), plan, "{case}");
         }
-        let moved = Wanted { may_create: false, ..wanted };
-        assert_eq!(sync(payload, &moved, None), Sync::Refuse(Refusal::Moved));
+        let moved = WantedSecret { may_create: false, ..wanted };
+        assert_eq!(sync(payload, &moved, None), SyncStep::Refuse(SyncRefusal::Moved));
         assert_eq!(sync(payload, &moved, Some(&deleted("us"))), update(true, "", false));
     }
 
     #[test]
     fn no_more_tags_are_set_than_aws_takes() {
         let tags: Tags = (0..60).map(|number| (format!("t{number:02}"), String::new())).collect();
-        let wanted = Wanted { version: "b", kms_key: "", tags: &tags, may_create: true };
-        assert!(matches!(sync(claim(), &wanted, None), Sync::Create { tags } if tags.len() == 50));
-        assert!(matches!(sync(claim(), &wanted, Some(&found("", "a"))), Sync::Update { tags, .. } if tags.len() == 47));
+        let wanted = WantedSecret { version: "b", kms_key: "", tags: &tags, may_create: true };
+        assert!(matches!(sync(record(), &wanted, None), SyncStep::Create { tags } if tags.len() == 50));
+        assert!(
+            matches!(sync(record(), &wanted, Some(&found("", "a"))), SyncStep::Update { tags, .. } if tags.len() == 47)
+        );
     }
 
     #[test]
     fn a_secret_that_another_management_cluster_may_use_is_not_deleted() {
         use Deletion::*;
-        let claims = [
-            claim(),
-            Claim { is_payload: true, ..claim() },
-            Claim { is_restored: true, ..claim() },
-            Claim { is_restored: true, is_payload: true, ..claim() },
+        let records = [
+            record(),
+            WriterRecord { is_payload: true, ..record() },
+            WriterRecord { is_restored: true, ..record() },
+            WriterRecord { is_restored: true, is_payload: true, ..record() },
         ];
         let rows = [
             ("absent", None, [Nothing; 4]),
             ("deleted", Some(deleted("us")), [Nothing; 4]),
             ("another tenant's", Some(Found::default()), [Nothing; 4]),
             ("ours", Some(found("us", "a")), [Delete; 4]),
-            ("from 0.1", Some(found("", "a")), [Delete, Delete, LeaveBehind, LeaveBehind]),
+            ("with no writer tag", Some(found("", "a")), [Delete, Delete, LeaveBehind, LeaveBehind]),
             ("the predecessor's", Some(found("old", "a")), [Delete, Delete, LeaveBehind, LeaveBehind]),
             ("another's", Some(found("other", "a")), [Nothing, LeaveBehind, Nothing, LeaveBehind]),
         ];
         for (case, found, plans) in rows {
-            assert_eq!(claims.map(|claim| deletion(claim, found.as_ref())), plans, "{case}");
+            assert_eq!(records.map(|record| deletion(record, found.as_ref())), plans, "{case}");
         }
     }
 

@@ -7,8 +7,8 @@ use nodeadm_api::views::Cluster;
 use nodeadm_node::encoding::digest_fields;
 use tracing::info;
 
-use super::Ledger;
-use super::remote_plan::{self, Refusal, Sync, Wanted};
+use super::remote_plan::{self, SyncRefusal, SyncStep, WantedSecret};
+use super::{LEDGER_UID, Ledger};
 use crate::aws::{AwsError, Found, IdentityName, Operation, RemoteSecret};
 use crate::client::{Error, Kind, SecretData};
 use crate::state::Run;
@@ -19,7 +19,7 @@ const LONGEST_SPENT: SignedDuration = SignedDuration::from_hours(48);
 
 enum Failure {
     Aws(AwsError),
-    Refused(Refusal),
+    Refused(SyncRefusal),
 }
 
 impl<E: Into<AwsError>> From<E> for Failure {
@@ -28,7 +28,7 @@ impl<E: Into<AwsError>> From<E> for Failure {
     }
 }
 
-/// The secret, once it is equal to the ledger.
+/// What is known of the AWS secret once it is equal to the ledger.
 struct Synced {
     account: String,
     was_created: bool,
@@ -46,7 +46,7 @@ pub(super) async fn sync(run: &Run<'_>, ledger: &mut Ledger, cluster: &Cluster) 
     let annotations = ledger.metadata.annotations.clone();
     let tags = run.control_plane(cluster).map(|control_plane| control_plane.spec.additional_tags.clone());
     let (version, kms_key) = (annotations.text(keys::AWS_VERSION), annotations.text(keys::AWS_KMS_KEY));
-    let wanted = Wanted { version, kms_key, tags: &tags.unwrap_or_default(), may_create };
+    let wanted = WantedSecret { version, kms_key, tags: &tags.unwrap_or_default(), may_create };
     let writer = run.context.aws.writer(run.api).await?;
     let (message, is_known_behind) = match make_equal(run, ledger, &identity, writer, &wanted).await {
         Ok(synced) => return note_success(run, ledger, cluster, &identity, writer, &synced).await,
@@ -57,7 +57,7 @@ pub(super) async fn sync(run: &Run<'_>, ledger: &mut Ledger, cluster: &Cluster) 
         }
         Err(Failure::Refused(refusal)) => {
             let message = format!("AWS secret {} {refusal}", ledger.address.aws_name());
-            (message, matches!(refusal, Refusal::Foreign | Refusal::Moved))
+            (message, matches!(refusal, SyncRefusal::Foreign | SyncRefusal::Moved))
         }
     };
     let synced = if is_known_behind { Some("") } else { annotations.get(keys::AWS_SYNCED) };
@@ -70,18 +70,18 @@ async fn make_equal(
     ledger: &mut Ledger,
     identity: &IdentityName,
     writer: &str,
-    wanted: &Wanted<'_>,
+    wanted: &WantedSecret<'_>,
 ) -> Result<Synced, Failure> {
     let remote = ledger.remote(run, identity).await?;
     let found = remote.describe().await?;
-    match remote_plan::sync(ledger.claim(writer), wanted, found.as_ref()) {
-        Sync::Refuse(refusal) => Err(Failure::Refused(refusal)),
-        Sync::Create { tags } => {
+    match remote_plan::sync(ledger.record(writer), wanted, found.as_ref()) {
+        SyncStep::Refuse(refusal) => Err(Failure::Refused(refusal)),
+        SyncStep::Create { tags } => {
             let account = remote.create(wanted.version, value(run, ledger).await?, wanted.kms_key, &tags).await?;
             info!(name = remote.name, "created in AWS");
             Ok(Synced { account, was_created: true, is_ours: true })
         }
-        Sync::Update { restore, tags, set_kms_key, put } => {
+        SyncStep::Update { restore, tags, set_kms_key, put } => {
             let found = found.unwrap_or_default();
             if restore {
                 remote.restore().await?;
@@ -122,7 +122,8 @@ async fn put_version(
     Ok(())
 }
 
-/// Comes before the call, since a flapping input changes the ledger meanwhile. A retry of one version is free.
+/// Counts a new version against the mirror's allowance. This comes before the call to AWS,
+/// since a flapping input changes the ledger meanwhile. A retry of one version is free.
 async fn spend_version(run: &Run<'_>, ledger: &mut Ledger, version: &str) -> Result<(), Failure> {
     let (until, last) = ledger.annotation(keys::AWS_VERSIONS_UNTIL).and_then(|spent| spent.split_once(' ')).unzip();
     if last == Some(version) {
@@ -162,11 +163,11 @@ async fn note_success(
     if synced.is_ours {
         notes.extend([(keys::AWS_WRITER, Some(writer)), (keys::RESTORED, None)]);
     }
-    // A ledger of release 0.1 has no account, and is not written for that alone.
-    if before.has(keys::AWS_ACCOUNT) || synced.was_created || notes.iter().any(|(key, value)| before.get(key) != *value)
-    {
-        notes.push((keys::AWS_ACCOUNT, Some(&synced.account)));
-    }
+    // A ledger that lacks these is not written just to add them.
+    let uid = ledger.metadata.uid.clone();
+    let is_written = synced.was_created || notes.iter().any(|(key, value)| before.get(key) != *value);
+    let extras = [(keys::AWS_ACCOUNT, Some(synced.account.as_str())), (LEDGER_UID, Some(&uid))];
+    notes.extend(extras.into_iter().filter(|(key, _)| is_written || before.has(key)));
     ledger.annotate(run, &notes).await?;
     let account = &synced.account;
     let why = match before.get(keys::AWS_ACCOUNT) {

@@ -11,10 +11,23 @@ use crate::state::Context;
 
 const LONGEST_NOTE: usize = 1024;
 
-/// Also logs it. A lost event fails nothing.
+/// Sends a warning, and logs it. An event that cannot be sent fails nothing.
 pub async fn warn(context: &Context, kind: Kind, about: &Meta, reason: &str, note: &str) {
     warn!(reason, "{note}");
     if let Err(error) = send(context, "Warning", kind, about, reason, note).await {
+        warn!(reason, "an event was lost: {error}");
+    }
+}
+
+/// A namespace that is being deleted takes no new events. The warning is then about the Namespace, which puts it in `default`.
+pub async fn warn_even_if_namespace_ends(context: &Context, kind: Kind, about: &Meta, reason: &str, note: &str) {
+    warn!(reason, "{note}");
+    let mut sent = send(context, "Warning", kind, about, reason, note).await;
+    if sent.as_ref().is_err_and(|error| matches!(error.status_code(), Some(403 | 404))) {
+        let namespace = Meta { name: about.namespace.clone(), ..Meta::default() };
+        sent = send(context, "Warning", Kind::NAMESPACE, &namespace, reason, note).await;
+    }
+    if let Err(error) = sent {
         warn!(reason, "an event was lost: {error}");
     }
 }

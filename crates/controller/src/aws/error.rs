@@ -99,7 +99,7 @@ fn among_causes<'a, T: StdError + 'static>(error: &'a (dyn StdError + 'static)) 
     causes(error).find_map(|cause| cause.downcast_ref())
 }
 
-/// Of an answer from STS, only the code.
+/// Keeps only the error code of an answer from STS.
 fn root_cause(error: &(dyn StdError + 'static)) -> String {
     match among_causes::<ErrorMetadata>(error) {
         Some(answer) => format!("{:.100}", answer.code().unwrap_or("an error with no code")),

@@ -1,4 +1,4 @@
-//! How a CAPA identity is named, and what it comes to.
+//! The name of a CAPA identity, and the chain of roles and keys that it resolves to.
 
 use std::fmt;
 

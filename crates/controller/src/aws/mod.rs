@@ -33,15 +33,15 @@ use signer::Signer;
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(8);
 
-/// What it takes to act as one identity in one region.
+/// The clients and credentials for one identity in one region.
 pub struct Session {
     pub client: Client,
     pub signer: Signer,
-    /// Known only for a role.
+    /// The account is known only when the identity is a role.
     pub account: Option<String>,
 }
 
-/// Shared by all identities and regions.
+/// All identities and regions share these clients.
 struct Clients {
     secrets_manager: Client,
     sts: aws_sdk_sts::Client,
@@ -51,7 +51,7 @@ struct Clients {
 pub struct Aws {
     /// Loaded on first use, since loading may ask the instance metadata service.
     clients: OnceCell<Clients>,
-    /// By a digest of the region, the role and all that it is assumed through.
+    /// The key is a digest of the region, the role and all that it is assumed through.
     roles: Mutex<HashMap<String, Arc<Role>>>,
     writer: OnceCell<String>,
 }

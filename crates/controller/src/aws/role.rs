@@ -17,7 +17,7 @@ const LONGEST_SESSION_SECONDS: u64 = 3600;
 /// Credentials with less time left than this are renewed.
 const RENEWAL_MARGIN: Duration = Duration::from_secs(60);
 
-/// Its errors name the role.
+/// Provides one role's credentials, with errors that name the role.
 #[derive(Debug)]
 pub(super) struct Role {
     sts: aws_sdk_sts::Client,

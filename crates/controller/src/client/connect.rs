@@ -37,9 +37,9 @@ pub enum ManagementError {
     Client(Box<kube::Error>),
 }
 
-/// From `KUBECONFIG`, or else from the pod's ServiceAccount, which uses no proxy.
+/// Connects with `KUBECONFIG`, or else with the pod's ServiceAccount, which uses no proxy.
 pub async fn management() -> Result<kube::Client, ManagementError> {
-    // Over a mistake in NO_PROXY, `infer` would skip the kubeconfig and take the pod's own cluster.
+    // If NO_PROXY had a mistake, `infer` would skip the kubeconfig and take the pod's own cluster.
     if let Err(error) = kube::Config::from_kubeconfig(&KubeConfigOptions::default()).await
         && let Some(error) = ProxyError::in_kubeconfig(&error)
     {
@@ -54,7 +54,7 @@ pub async fn management() -> Result<kube::Client, ManagementError> {
     })
 }
 
-/// Fixed phrases, since tenants read them.
+/// The messages are fixed phrases, since tenants read them.
 #[derive(Debug, thiserror::Error)]
 pub enum WorkloadError {
     #[error(transparent)]

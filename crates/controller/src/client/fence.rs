@@ -5,7 +5,7 @@ use tokio::time::Instant;
 
 use super::Error;
 
-/// Always open without leader election.
+/// Without leader election it never stops a write.
 #[derive(Default)]
 pub struct Fence(Mutex<Option<Instant>>);
 

@@ -4,7 +4,7 @@ use nodeadm_api::crd::{CONFIG_PLURAL, TEMPLATE_PLURAL};
 use nodeadm_api::views::{CONTROL_PLANE_GROUP, CORE_GROUP, ControlPlane, INFRASTRUCTURE_GROUP, NodeGroupKind};
 use nodeadm_api::{CONFIG_KIND, Group, TEMPLATE_KIND};
 
-/// Has no version: the API server is asked which one it serves.
+/// A kind has no version here: the API server is asked which one it serves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Kind {
     pub group: &'static str,

@@ -27,7 +27,7 @@ pub use kind::Kind;
 
 pub const FIELD_MANAGER: &str = "nodeadm-controller";
 
-/// For each request, with its body and the client's own retries.
+/// How long a request may take, with its body and the client's own retries.
 pub const REQUEST_DEADLINE: Duration = Duration::from_secs(30);
 
 const JSON: &str = "application/json";
@@ -105,7 +105,7 @@ impl Api {
         Ok(version)
     }
 
-    /// For when an upgrade of Cluster API stops serving the version in use.
+    /// Makes the next request look the version up again, as an upgrade of Cluster API may stop serving the one in use.
     pub fn forget_version(&self, kind: Kind) {
         self.versions.lock().remove(&kind);
     }
@@ -121,7 +121,7 @@ impl Api {
         Ok(json!({"apiVersion": api_version, "kind": kind.name, "name": object.name, "uid": object.uid}))
     }
 
-    /// Reads past the cache.
+    /// Reads from the API server, and not from the cache.
     pub async fn get<T: DeserializeOwned>(&self, kind: Kind, key: &Key) -> Result<Option<T>, Error> {
         // Names can come from tenants, and must not reach another path.
         if !key.is_well_formed() {

@@ -9,10 +9,10 @@ use tokio::time::Instant;
 
 use crate::client::Kind;
 
-/// Time for a watch to notice that it is stuck, and to try twice more.
+/// This gives a watch time to notice that it is stuck, and to try twice more.
 const LONGEST_STALL: Duration = Duration::from_secs(90);
 
-/// Kept up by one watch.
+/// When one watch's store was last known to be up to date. The watch updates it.
 #[derive(Clone)]
 pub struct Freshness(Arc<Mutex<Times>>);
 

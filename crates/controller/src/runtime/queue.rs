@@ -45,7 +45,7 @@ impl<J: Job> Queue<J> {
         self.changed.notify_one();
     }
 
-    /// Waits for a task that may start. For one caller only, who must report each with [`Queue::done`].
+    /// Waits for a task that may start. There may be only one caller, who must report each with [`Queue::done`].
     pub async fn next(&self) -> Task<J> {
         loop {
             let alarm = {

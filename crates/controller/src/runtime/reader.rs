@@ -74,7 +74,7 @@ impl<'a, J: Job> Reader<'a, J> {
         self.scheduler.keep_only(self.task, std::mem::take(&mut self.read.lock()));
     }
 
-    /// For an object that the operator names, never a tenant.
+    /// Reads in any namespace, so the key must come from the operator and never from a tenant.
     pub fn get_anywhere<T: PartialEq>(&self, store: &Store<T, J>, key: &Key) -> Option<Stored<T>> {
         self.subscribe(store.topic(key));
         store.peek(key)

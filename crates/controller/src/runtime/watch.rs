@@ -25,7 +25,7 @@ use super::store::{Store, Stored};
 use super::task::Job;
 use crate::client::{Api, Error, Key, Kind, REQUEST_DEADLINE};
 
-/// Small, because a page of Secrets' metadata can repeat all their data in annotations.
+/// Pages are small, because a page of Secrets' metadata can repeat all their data in annotations.
 const PAGE_SIZE: u32 = 100;
 /// The API server ends each watch after this long, and it is resumed without a list. So a watch that works is heard
 /// from within [`REQUEST_DEADLINE`] even when nothing changes.
@@ -35,7 +35,7 @@ const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .with_max_delay(Duration::from_secs(2))
     .with_jitter()
     .without_max_times();
-/// Between lists that succeed while their watches fail, since each list is a load on the API server.
+/// The pauses between lists that succeed while their watches fail, since each list is a load on the API server.
 const RELIST_BACKOFF: ExponentialBuilder = BACKOFF.with_max_delay(Duration::from_secs(15));
 
 /// An entry that is read from the API server.

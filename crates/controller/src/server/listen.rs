@@ -7,7 +7,7 @@ use tokio::net::TcpListener;
 /// `address` is `HOST:PORT`, or `:PORT` for every address.
 pub async fn on(address: &str) -> io::Result<TcpListener> {
     let listener = match address.strip_prefix(':').filter(|port| !port.contains(':')) {
-        // On a host with or without IPv6.
+        // This works on a host with or without IPv6.
         Some(port) => match TcpListener::bind(format!("[::]:{port}")).await {
             Err(_) => TcpListener::bind(format!("0.0.0.0:{port}")).await,
             bound => bound,

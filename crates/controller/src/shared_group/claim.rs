@@ -8,11 +8,11 @@ use serde_json::{Value, json};
 use crate::client::{Api, Error, Kind, Write};
 use crate::steps::shared_crds::{crd_keys, is_ours, schema};
 
-pub enum Claim {
+pub enum CrdOwnership {
     Ours,
-    /// Ours, from another release, and the update failed.
+    /// They are ours, but their schema differs from this build's, and the update failed.
     Outdated(Error),
-    /// With one of their CRDs.
+    /// Another provider has them. This holds the metadata of one of its CRDs.
     Theirs(Meta),
     /// RBAC does not let us read the CRDs.
     Unreadable(Error),
@@ -23,25 +23,27 @@ pub enum Claim {
 }
 
 /// Creates the CRDs that are absent and updates those that are ours, unless either is someone else's.
-pub async fn claim(api: &Api) -> Claim {
+pub async fn claim(api: &Api) -> CrdOwnership {
     let mut found = Vec::new();
     for key in crd_keys() {
         match api.get::<Value>(Kind::CRD, &key).await {
             Ok(Some(crd)) if !is_ours(&crd) => {
-                return Claim::Theirs(serde_json::from_value(crd["metadata"].clone()).unwrap_or_default());
+                return CrdOwnership::Theirs(serde_json::from_value(crd["metadata"].clone()).unwrap_or_default());
             }
             Ok(crd) => found.push((key, crd)),
-            Err(error) if error.status_code() == Some(403) => return Claim::Unreadable(error),
-            Err(error) => return Claim::Failed(error),
+            Err(error) if error.status_code() == Some(403) => return CrdOwnership::Unreadable(error),
+            Err(error) => return CrdOwnership::Failed(error),
         }
     }
-    let mut claim = Claim::Ours;
+    let mut claim = CrdOwnership::Ours;
     for ((key, crd), mut wanted) in found.into_iter().zip(definitions(Group::Shared)) {
         match crd {
             None => match api.write(Kind::CRD, &key, Write::Apply(wanted)).await {
                 Ok(_) => {}
-                Err(error) if matches!(error.status_code(), Some(400 | 403 | 422)) => return Claim::Refused(error),
-                Err(error) => return Claim::Failed(error),
+                Err(error) if matches!(error.status_code(), Some(400 | 403 | 422)) => {
+                    return CrdOwnership::Refused(error);
+                }
+                Err(error) => return CrdOwnership::Failed(error),
             },
             Some(crd) if schema(&crd) == schema(&wanted) => {}
             Some(crd) => {
@@ -50,8 +52,8 @@ pub async fn claim(api: &Api) -> Claim {
                 let patch = json!({"metadata": wanted["metadata"], "spec": wanted["spec"]});
                 match api.write(Kind::CRD, &key, Write::Merge(patch)).await {
                     Ok(_) => {}
-                    Err(error) if error.is_conflict() => return Claim::Failed(error),
-                    Err(error) => claim = Claim::Outdated(error),
+                    Err(error) if error.is_conflict() => return CrdOwnership::Failed(error),
+                    Err(error) => claim = CrdOwnership::Outdated(error),
                 }
             }
         }

@@ -20,7 +20,7 @@ use crate::runtime::{Backoff, Freshness, panics};
 use crate::state::{Context, Served, Store, Versioned};
 use crate::steps::shared_crds::crd_keys;
 use crate::steps::status::events;
-use claim::Claim;
+use claim::CrdOwnership;
 
 const RETRY: Backoff = Backoff { first: Duration::from_millis(500), longest: Duration::from_secs(30) };
 const KINDS: [Kind; 2] = [Kind::config(Group::Shared), Kind::template(Group::Shared)];
@@ -40,15 +40,15 @@ pub async fn supervise(context: &Arc<Context>, attempted: impl Fn()) {
         let claim = claim::claim(&context.api).await;
         let was_serving = served(context) == Served::Yes;
         match claim {
-            Claim::Ours | Claim::Outdated(_) => objects.load(),
-            Claim::Theirs(_) | Claim::Refused(_) => objects.unload().await,
+            CrdOwnership::Ours | CrdOwnership::Outdated(_) => objects.load(),
+            CrdOwnership::Theirs(_) | CrdOwnership::Refused(_) => objects.unload().await,
             // A 403 settles nothing either: an API server that has just started can deny what it will allow.
-            Claim::Unreadable(_) | Claim::Failed(_) => {}
+            CrdOwnership::Unreadable(_) | CrdOwnership::Failed(_) => {}
         }
         let complaint = complaint(&claim);
         if let Some(message) = complaint.as_ref().filter(|_| complaint != last_complaint) {
             match &claim {
-                Claim::Theirs(crd) if was_serving => {
+                CrdOwnership::Theirs(crd) if was_serving => {
                     events::warn(context, Kind::CRD, crd, "SharedGroupLost", message).await;
                 }
                 _ => warn!("{message}"),
@@ -56,7 +56,7 @@ pub async fn supervise(context: &Arc<Context>, attempted: impl Fn()) {
         }
         last_complaint = complaint;
 
-        let is_settled = matches!(claim, Claim::Ours | Claim::Theirs(_));
+        let is_settled = matches!(claim, CrdOwnership::Ours | CrdOwnership::Theirs(_));
         let pause = pauses.next().unwrap_or(RETRY.longest);
         if is_settled {
             pauses = RETRY.pauses();
@@ -70,18 +70,20 @@ pub async fn supervise(context: &Arc<Context>, attempted: impl Fn()) {
     }
 }
 
-fn complaint(claim: &Claim) -> Option<String> {
+fn complaint(claim: &CrdOwnership) -> Option<String> {
     let (shared, own) = (Group::Shared.name(), Group::Own.name());
     Some(match claim {
-        Claim::Ours => return None,
-        Claim::Outdated(error) => format!("the CRDs of {shared} cannot be updated, so they may lack fields: {error}"),
-        Claim::Theirs(_) => {
+        CrdOwnership::Ours => return None,
+        CrdOwnership::Outdated(error) => {
+            format!("the CRDs of {shared} cannot be updated, so they may lack fields: {error}")
+        }
+        CrdOwnership::Theirs(_) => {
             format!("standing down from {shared}: its CRDs belong to another provider; {own} is still served")
         }
-        Claim::Unreadable(error) | Claim::Refused(error) => {
+        CrdOwnership::Unreadable(error) | CrdOwnership::Refused(error) => {
             format!("cannot claim {shared}; allow its CRDs, or pass --shared-group=off: {error}")
         }
-        Claim::Failed(error) => format!("cannot tell who has {shared}; {own} is still served: {error}"),
+        CrdOwnership::Failed(error) => format!("cannot tell who has {shared}; {own} is still served: {error}"),
     })
 }
 

@@ -12,7 +12,7 @@ use crate::client::{Api, Error, Key, Kind, SecretData};
 use crate::runtime::WeightedLru;
 
 const BUDGET: usize = 8 << 20;
-/// Counted for each entry beside its data.
+/// The bytes that each entry counts for beside its data.
 const OVERHEAD: usize = 256;
 
 pub type Data = Arc<BTreeMap<String, Arc<[u8]>>>;

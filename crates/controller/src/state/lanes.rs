@@ -11,7 +11,7 @@ pub const QUICK_BYTES: usize = 10 << 10;
 
 pub struct Lanes {
     lanes: Arc<Semaphore>,
-    /// By namespace. Only one task of each asks for a lane, so namespaces take them in turn.
+    /// There is one gate for each namespace. Only one task of each asks for a lane, so namespaces take them in turn.
     gates: Mutex<HashMap<String, Arc<Semaphore>>>,
 }
 

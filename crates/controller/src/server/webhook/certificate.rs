@@ -19,7 +19,7 @@ const INTERVAL: Duration = Duration::from_secs(1);
 enum Unusable {
     #[error("{0} cannot be read: {1}")]
     Unreadable(&'static str, io::ErrorKind),
-    /// Without the parser's message, which can quote the file.
+    /// This leaves out the parser's message, which can quote the file.
     #[error("{0} is not complete PEM")]
     NotPem(&'static str),
     #[error("tls.crt and tls.key do not make a pair: {0}")]

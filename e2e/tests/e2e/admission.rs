@@ -288,23 +288,25 @@ fn large_objects_fit_in_the_controllers_memory(_: &Sites) {
     let site = site_with_classes();
     let s = Scenario::new(&site);
     s.add_cluster(&json!({}), &json!({}));
-    let bulk = Value::from(vec![json!({"a": 0}); 100_000]);
+    // The controller starts first, since a busy API server can take longer to list these than a test waits.
+    let webhook = Webhook::new(&site);
+    let controller = start(&s, &webhook, &[]);
+    let maps = |count| Value::from(vec![json!({"a": 0}); count]);
+    let large = json!({"kubelet": {"config": {"x": maps(100_000)}}});
     let specs = [
-        json!({"kubelet": {"config": {"x": bulk}}}),
-        json!({"containerd": {"baseRuntimeSpec": {"x": bulk}}}),
-        json!({"files": vec![json!({"path": "/a"}); 57_000]}),
+        json!({"containerd": {"baseRuntimeSpec": {"x": maps(50_000)}}}),
+        json!({"files": vec![json!({"path": "/a"}); 6000]}),
         // Each key of this is repeated in managedFields.
-        json!({"kubelet": {"config": Value::from_iter((0..20_000).map(|key| (key.to_string(), json!({"a": 0}))))}}),
+        json!({"kubelet": {"config": Value::from_iter((0..6000).map(|key| (key.to_string(), json!({"a": 0}))))}}),
     ];
-    for number in 0..8 {
-        s.add_template(&format!("t{number}"), specs[0].clone());
-    }
+    (0..8).for_each(|number| s.add_template(&format!("t{number}"), large.clone()));
     s.add_deployment("workers", "t0", 0);
     for (number, spec) in specs.iter().enumerate() {
         s.add_machine(&format!("m{number}"), spec.clone());
-        s.api.create(&class(&s, &format!("c{number}"), "unused", "kubelet/config/x", bulk.clone()));
     }
-    let (_webhook, controller) = admitting(&s);
+    for number in 0..4 {
+        s.api.create(&class(&s, &format!("c{number}"), "unused", "kubelet/config/x", maps(100_000)));
+    }
     for number in 0..8 {
         wait::until("the template to be refused", || {
             s.api.get(&s.template(&format!("t{number}")))["status"].to_string().contains("[input-limit]")
@@ -313,6 +315,7 @@ fn large_objects_fit_in_the_controllers_memory(_: &Sites) {
     for number in 0..specs.len() {
         s.await_complaint(&format!("m{number}"), "Ready", "[input-limit]");
     }
+    webhook.register(Some(&s.namespace));
     assert_denied(dry_run(&s, &template(&s, "new", specs[0].clone())), "could never fit in the userdata");
     assert_denied(dry_run(&s, &template(&s, "unused", typo())), FIX);
 

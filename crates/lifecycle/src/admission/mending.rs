@@ -1,7 +1,7 @@
 //! Finds the errors that must not deny a write: those that a ClusterClass's patch, a drop-in file or another version of
 //! Kubernetes may mend, and those that the object already had.
 
-use nodeadm_api::spec::Spec;
+use nodeadm_api::spec::{File, Spec};
 use nodeadm_checks::Finding;
 use nodeadm_checks::rules::{self, Rule};
 use nodeadm_node::kubelet::flags;
@@ -18,6 +18,8 @@ const WRONG_NAME: [&Rule; 3] = [&rules::KUBELET_CONFIG_UNKNOWN, &rules::KUBELET_
 const INCOMPLETE: [&Rule; 4] =
     [&rules::CLUSTER_OUTPOST, &rules::FILE_SOURCE, &rules::KUBELET_GATE_NEEDED, &rules::LOCAL_STORAGE];
 
+const SIZE: [&Rule; 2] = [&rules::USERDATA_SIZE, &rules::PAYLOAD_SIZE];
+
 /// What people write where a patch is to put the value, in lower case.
 const STAND_INS: [&str; 10] =
     ["placeholder", "replace", "patch", "overrid", "overwrit", "changeme", "dummy", "todo", "tbd", "unset"];
@@ -32,8 +34,8 @@ const VERSION_SKEW: u32 = 3;
 /// Doubts the errors that a ClusterClass's patch, or a drop-in file whose content is not known here, may mend.
 pub(super) fn doubt_patchable_errors(findings: &mut [Finding], spec: &Spec, patches: Option<&ClassPatches>) {
     let written = json!(spec);
-    let has_unread_drop_in = (spec.files.iter().filter(|file| file.content_from.is_some() || file.template))
-        .any(|file| DROP_IN_FOLDERS.iter().any(|folder| file.path.contains(folder)));
+    let has_unread_drop_in =
+        spec.files.iter().any(|file| is_drop_in(file) && (file.content_from.is_some() || file.template));
     for error in errors(findings) {
         if patches.is_some_and(|patches| patches.may_mend(error) || awaits_patch(error, &written)) {
             error.doubt("unless a ClusterClass patch changes it");
@@ -50,7 +52,7 @@ pub(super) fn doubt_kept_errors(findings: &mut [Finding], old_findings: &[Findin
     let hid_everything = old.iter().any(|error| [&rules::INPUT_LIMIT, &rules::SCHEMA].contains(&error.rule));
     let hid_size = !old.is_empty();
     for error in errors(findings) {
-        let is_size = [&rules::USERDATA_SIZE, &rules::PAYLOAD_SIZE].contains(&error.rule);
+        let is_size = SIZE.contains(&error.rule);
         // An item keeps its problem when it moves in a list.
         let same = (old.iter().position(|earlier| earlier.rule == error.rule && earlier.problem == error.problem))
             .or_else(|| old.iter().position(|earlier| is_same_error(earlier, error)));
@@ -63,8 +65,12 @@ pub(super) fn doubt_kept_errors(findings: &mut [Finding], old_findings: &[Findin
 
 /// The minor versions that the same commit could give the node groups, nearest first. There are none if there is no
 /// error, or if some error is in a field that means the same in every version.
-pub(super) fn other_versions(findings: &[Finding], present: Option<u32>) -> Vec<u32> {
-    let may_differ = |error: &&Finding| is_under(error, &NODECONFIG_FIELDS) || is_under(error, &["files"]);
+pub(super) fn other_versions(findings: &[Finding], spec: &Spec, present: Option<u32>) -> Vec<u32> {
+    let has_drop_in = spec.files.iter().any(is_drop_in);
+    let may_differ = |error: &&Finding| {
+        !SIZE.contains(&error.rule)
+            && (is_under(error, &NODECONFIG_FIELDS) || (has_drop_in && is_under(error, &["files"])))
+    };
     let errors = Vec::from_iter(findings.iter().filter(|finding| finding.is_error()));
     if errors.is_empty() || !errors.iter().all(may_differ) {
         return Vec::new();
@@ -84,6 +90,10 @@ pub(super) fn is_misspelt_flag(finding: &Finding, spec: &Spec, minor: u32) -> bo
     let words = flags::split(spec.kubelet.flags.get(*item..=*item).unwrap_or_default()).words;
     let mut names = words.iter().filter_map(|word| flags::name_and_value(&word.text));
     names.any(|(name, _)| !Table::Flags.has_row(&name) && suggest::nearest(&name, Table::Flags.names(minor)).is_some())
+}
+
+fn is_drop_in(file: &File) -> bool {
+    DROP_IN_FOLDERS.iter().any(|folder| file.path.contains(folder))
 }
 
 fn is_under(finding: &Finding, fields: &[&str]) -> bool {

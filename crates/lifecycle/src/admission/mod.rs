@@ -85,7 +85,7 @@ pub fn decide(review: &SpecReview, has_time: &dyn Fn() -> bool) -> Option<Answer
         mending::doubt_kept_errors(findings, &old_findings);
     };
     doubt_mendable(&mut findings);
-    for minor in mending::other_versions(&findings, oldest.and_then(minor_of)) {
+    for minor in mending::other_versions(&findings, &spec, oldest.and_then(minor_of)) {
         let mut there = judge(&spec, Some(&format!("v1.{minor}.0")), None)?;
         doubt_mendable(&mut there);
         let denies_now = |path: &FieldPath| findings.iter().any(|finding| finding.is_error() && finding.path == *path);

@@ -73,7 +73,7 @@ spec:
       required: true
       schema:
         openAPIV3Schema: {type: string}
-    # The way to raise the pod limit: the memory that nodeadm reserves follows it.
+    # Use this to raise the pod limit, because nodeadm then reserves memory to match.
     - name: podCapacity
       required: false
       schema:
@@ -83,7 +83,7 @@ spec:
             prefixDelegation: {type: boolean}
             reservedENIs: {type: integer, minimum: 0}
             limit: {type: integer, format: int32, minimum: 1}
-    # Moves the limit and leaves the reserved memory as it is, so use it only to lower the limit. Give one of the two.
+    # This sets the pod limit but not the reserved memory, so use it only to lower the limit. Do not give both.
     - name: maxPods
       required: false
       schema:

@@ -18,11 +18,11 @@ use crate::wait;
 pub const NEEDS: [Need; 3] = [Need::Root, Need::Program("systemd-nspawn"), Need::NodeImage];
 
 pub struct Node {
-    /// Whether it gets a network of its own, with only loopback.
+    /// Whether the node gets a network of its own, with only loopback.
     pub is_isolated: bool,
     running: Option<Process>,
     directory: TempDir,
-    /// Its own, since two systemds in one control group remove each other's units.
+    /// Each node has control groups of its own, since two systemds in one control group remove each other's units.
     cgroups: Vec<PathBuf>,
 }
 
@@ -48,7 +48,7 @@ impl Node {
         node
     }
 
-    /// Where the host sees a file that the node has written.
+    /// Returns the host's path of a file that the node has written.
     pub fn path(&self, path: &str) -> PathBuf {
         self.directory.path().join("upper").join(path.trim_start_matches('/'))
     }
@@ -58,7 +58,7 @@ impl Node {
         fs::write(self.path(path), content).unwrap();
     }
 
-    /// Empty if there is no such file.
+    /// Returns an empty string if there is no such file.
     pub fn read(&self, path: &str) -> String {
         fs::read_to_string(self.path(path)).unwrap_or_default()
     }
@@ -108,7 +108,7 @@ impl Node {
         self.read("/var/log/order").lines().map(str::to_owned).collect()
     }
 
-    /// Of all boots so far.
+    /// Returns the console output of all boots so far.
     pub fn console(&self) -> String {
         String::from_utf8_lossy(&fs::read(self.directory.path().join("console")).unwrap_or_default()).into_owned()
     }
@@ -126,7 +126,7 @@ impl Drop for Node {
     }
 }
 
-/// One below this process's own, in each hierarchy that systemd uses.
+/// Makes a control group below this process's own, in each hierarchy that systemd uses.
 fn new_cgroups(name: &OsStr) -> Vec<PathBuf> {
     let memberships = fs::read_to_string("/proc/self/cgroup").unwrap();
     let hierarchies = [("", "::/"), ("unified", "::/"), ("systemd", ":name=systemd:/")];

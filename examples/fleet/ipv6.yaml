@@ -1,5 +1,5 @@
 # Workers of an IPv6 cluster. EKS picks the service range, and the controller asks the cluster for it.
-# Give it only if the management cluster cannot reach the workload cluster:
+# Give the range yourself only if the management cluster cannot reach the workload cluster:
 #   aws eks describe-cluster --name NAME --query cluster.kubernetesNetworkConfig.serviceIpv6Cidr
 apiVersion: nodeadm.bootstrap.cluster.x-k8s.io/v1beta2
 kind: NodeadmConfigTemplate

@@ -1,4 +1,5 @@
 # Docker Hub through a mirror that needs a password. Fetch mode keeps the password out of the userdata.
+# Fetch needs IAM permissions for the controller and for the nodes' role: see docs/iam.md.
 apiVersion: v1
 kind: Secret
 metadata:

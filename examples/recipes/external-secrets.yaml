@@ -22,6 +22,7 @@ spec:
         - path: /etc/agent/token
           contentFrom:
             secret: {name: external-token, key: token}
+      # Fetch keeps the token out of the userdata. The controller and the nodes' role need the permissions in docs/iam.md.
       secretsManager:
         mode: Fetch
       updatePolicy: Replace

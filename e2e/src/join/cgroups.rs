@@ -13,7 +13,7 @@ impl Cgroups {
         Cgroups(memberships.lines().filter_map(folder).map(|parent| create(&parent, name)).collect())
     }
 
-    /// Of all their processes, living or not.
+    /// Returns the CPU time of all processes in these control groups, including those that have ended.
     pub fn cpu(&self) -> Duration {
         let statistics = self.0.iter().filter_map(|cgroup| fs::read_to_string(cgroup.join("cpu.stat")).ok());
         let statistics: String = statistics.collect();

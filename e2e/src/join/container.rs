@@ -22,7 +22,7 @@ const START: &str = r#"set -e
 
 pub struct Container {
     nspawn: Process,
-    /// The host's ID of its first process.
+    /// The ID that the container's first process has on the host.
     init: String,
     pub cgroups: Cgroups,
 }
@@ -38,7 +38,7 @@ impl Container {
         let mut command = Command::new("unshare");
         command.current_dir(folder).args(["--mount", "sh", "-c", START, "sh"]);
         command.env("CGROUPS", joined(&cgroups.0, " ")).env("LAYERS", joined(&containerd.layers(), ":"));
-        // Of the kernel's settings, only those of its own network namespace.
+        // The node may write only the kernel settings of its own network namespace.
         command.env("SYSTEMD_NSPAWN_API_VFS_WRITABLE", "network");
         command.args([format!("--machine={name}"), format!("--network-namespace-path={network_namespace}")]);
         command.args(disk::programs().map(|(program, place)| format!("--bind-ro={}:{place}", program.display())));
@@ -51,12 +51,12 @@ impl Container {
         Container { nspawn, init, cgroups }
     }
 
-    /// Where the host sees its files.
+    /// Returns the host's path to the container's files.
     pub fn root(&self) -> PathBuf {
         format!("/proc/{}/root", self.init).into()
     }
 
-    /// Runs a script in it, as root.
+    /// Runs a script in the container, as root.
     pub fn shell(&self, script: &str) -> Command {
         let mut command = Command::new("nsenter");
         command.args(["--target", &self.init, "--mount", "--uts", "--ipc", "--net", "--pid", "--root", "--wd"]);
@@ -64,9 +64,9 @@ impl Container {
         command
     }
 
-    /// Stops its units in order.
+    /// Shuts the container down, so that systemd stops its units in order.
     pub fn shut_down(mut self) {
-        // Its exit status is of no use: the shutdown may end it.
+        // The command's exit status is ignored, because the shutdown may kill it.
         self.shell("systemctl --no-block start poweroff.target").output().unwrap();
         self.nspawn.await_exit();
     }

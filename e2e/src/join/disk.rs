@@ -8,7 +8,7 @@ use std::process::Command;
 use crate::process::succeed;
 use crate::{kubelet, tools};
 
-/// Debian's packages of these.
+/// The major version of containerd that a node runs, from Debian's packages.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Containerd {
     V1,
@@ -45,7 +45,7 @@ const LINKS: [(&str, &str); 8] = [
     ("usr/sbin/runc", "../local/sbin/runc-in-container"),
 ];
 
-/// The programs that are bound into the container, and where.
+/// Lists the programs that are bound into the container, each with its path there.
 pub fn programs() -> [(PathBuf, &'static str); 3] {
     [
         (tools::program("nodeadm"), "/usr/bin/nodeadm"),
@@ -67,7 +67,7 @@ pub fn prepare(upper: &Path, public_ca: &[u8]) {
     }
     fs::copy(ami.join("bin/setup-local-disks"), place("usr/bin/setup-local-disks")).unwrap();
     fs::copy(tools::repository("e2e/node/etc/cloud/cloud.cfg"), place("etc/cloud/cloud.cfg")).unwrap();
-    // Amazon Linux orders neither unit so.
+    // Debian orders these two units in a way that Amazon Linux does not.
     for (unit, line) in [("cloud-init", "Before=sysinit.target"), ("cloud-final", "After=multi-user.target")] {
         let text = fs::read_to_string(tools::node_image().join(format!("lib/systemd/system/{unit}.service"))).unwrap();
         fs::write(place(&format!("etc/systemd/system/{unit}.service")), text.replace(line, "")).unwrap();

@@ -22,9 +22,9 @@ use crate::wait;
 const SUCCESS_FILE: &str = "/run/cluster-api/bootstrap-success.complete";
 
 pub struct Instance<'a> {
-    /// The Node's.
+    /// The name under which the Node registers.
     pub name: String,
-    /// Read at power-on.
+    /// A change takes effect at the next power-on.
     pub containerd: Containerd,
     site: &'a Site,
     container: Option<Container>,
@@ -33,7 +33,7 @@ pub struct Instance<'a> {
 }
 
 impl<'a> Instance<'a> {
-    /// Powered off, with containerd 2 and no userdata. The site must be a `JoinSite`'s.
+    /// Makes an instance that is powered off, with containerd 2 and no userdata. The site must be a `JoinSite`'s.
     pub fn new(site: &'a Site) -> Instance<'a> {
         let directory = tempfile::Builder::new().prefix("nodeadm-join-").tempdir().unwrap();
         let network = Network::start(site, directory.path());
@@ -42,7 +42,7 @@ impl<'a> Instance<'a> {
         Instance { name, containerd: Containerd::V2, site, container: None, network, directory }
     }
 
-    /// Powered off, with the userdata that the controller gives a new Machine of this spec.
+    /// Makes an instance that is powered off, with the userdata that the controller gives a new Machine of this spec.
     pub fn of(s: &Scenario<'a>, spec: Value) -> Instance<'a> {
         let mut instance = Instance::new(s.site);
         instance.set_spec(s, spec);
@@ -71,7 +71,7 @@ impl<'a> Instance<'a> {
         self.network.set_metadata(&format!("meta-data/{path}"), value);
     }
 
-    /// Whether the cluster refuses this node's role, from now on.
+    /// Sets whether the cluster refuses this node's role from now on.
     pub fn refuse_role(&self, is_refused: bool) {
         let marker = self.site.server.file(&format!("refused-{}", self.name));
         if is_refused { fs::write(marker, "") } else { fs::remove_file(marker) }.unwrap();
@@ -82,14 +82,14 @@ impl<'a> Instance<'a> {
         String::from_utf8(self.network.file("proxy-ca.crt")).unwrap()
     }
 
-    /// What a mock was asked: `metadata`, `aws`, `proxy` or `registry`.
+    /// Returns the requests that a mock has had. The mocks are `metadata`, `aws`, `proxy` or `registry`.
     pub fn requests(&self, mock: &str) -> Vec<String> {
         let prefix = format!("{mock} ");
         self.network.log().lines().filter_map(|line| line.strip_prefix(&prefix)).map(str::to_owned).collect()
     }
 }
 
-/// The machine.
+/// These methods act on the machine.
 impl Instance<'_> {
     pub fn power_on(&mut self) {
         assert!(self.container.is_none(), "it is already on");
@@ -114,29 +114,29 @@ impl Instance<'_> {
         wait::until("the boot to end", || matches!(state().trim(), "running" | "degraded"));
     }
 
-    /// The stdout of a script that must succeed on the running node.
+    /// Runs a script that must succeed on the running node, and returns its stdout.
     #[track_caller]
     pub fn run(&self, script: &str) -> String {
         succeed(&mut self.running().shell(script), b"")
     }
 
-    /// Of this boot.
+    /// Returns the unit's journal for this boot.
     pub fn journal(&self, unit: &str) -> String {
         self.run(&format!("journalctl --boot --quiet --output=cat --unit={unit}"))
     }
 
-    /// Used since power-on.
+    /// Returns the CPU time that the node has used since power-on.
     pub fn cpu(&self) -> Duration {
         self.running().cgroups.cpu()
     }
 
-    /// Where the host sees a file. While the node is off, only those that were written are there.
+    /// Returns the host's path of a file. While the node is off, only those that were written are there.
     pub fn path(&self, path: &str) -> PathBuf {
         let root = self.container.as_ref().map_or_else(|| self.directory.path().join("upper"), Container::root);
         root.join(path.trim_start_matches('/'))
     }
 
-    /// Empty if there is no such file.
+    /// Returns an empty string if there is no such file.
     pub fn read(&self, path: &str) -> String {
         fs::read_to_string(self.path(path)).unwrap_or_default()
     }
@@ -153,7 +153,7 @@ impl Instance<'_> {
         fs::set_permissions(self.path(&path), fs::Permissions::from_mode(0o755)).unwrap();
     }
 
-    /// Of all boots so far.
+    /// Returns the console output of all boots so far.
     pub fn console(&self) -> String {
         String::from_utf8_lossy(&fs::read(self.directory.path().join("console")).unwrap_or_default()).into_owned()
     }
@@ -179,18 +179,18 @@ impl Instance<'_> {
     }
 }
 
-/// The cluster's side.
+/// These methods see the node as the cluster does.
 impl Instance<'_> {
     pub fn node_id(&self) -> Id {
         Id::new("v1", "Node", "", &self.name)
     }
 
-    /// Null if it has not registered.
+    /// Returns the Node, or null if it has not registered.
     pub fn node(&self) -> Value {
         self.site.server.api.get(&self.node_id())
     }
 
-    /// The Node, once the kubelet of this boot has registered it.
+    /// Waits until the kubelet of this boot has registered the Node, and returns it.
     #[track_caller]
     pub fn await_node(&self) -> Value {
         let boot = self.read("/proc/sys/kernel/random/boot_id");
@@ -220,11 +220,11 @@ impl Instance<'_> {
         })
     }
 
-    /// Waits for a new pod to run on it. Every registry has every image.
+    /// Waits for a new pod to run on the node. Every registry has every image.
     #[track_caller]
     pub fn run_pod(&self, image: &str) -> Id {
         self.await_ready();
-        // The AMI comes with it.
+        // The real AMI comes with the pause image.
         let import = "ctr --namespace k8s.io images import -";
         succeed(&mut self.running().shell(import), &self.network.file("pause.tar"));
         let (api, pod) = (&self.site.server.api, Id::new("v1", "Pod", "default", &format!("p{:x}", fastrand::u64(..))));
@@ -240,7 +240,7 @@ impl Instance<'_> {
         pod
     }
 
-    /// As EKS does.
+    /// Approves and signs kubelet's request for a serving certificate, as EKS does.
     fn sign_serving_certificate(&self) {
         let server = &self.site.server;
         let requests = Id::new("certificates.k8s.io/v1", "CertificateSigningRequest", "", "");

@@ -1,6 +1,6 @@
 //! A real node: cloud-init, nodeadm, containerd, runc and kubelet in a container, joining a real API server.
 //!
-//! Each has its own control groups, and its own network namespace with only loopback, so many can run at once.
+//! Each node has its own control groups, and its own network namespace with only loopback, so many can run at once.
 
 mod cgroups;
 mod cluster;

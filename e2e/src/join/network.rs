@@ -12,7 +12,7 @@ use crate::process::Process;
 use crate::site::Site;
 use crate::{http, tools};
 
-/// It asks for `MIRROR_LOGIN`, as does any other host under example.com.
+/// This registry mirror asks for `MIRROR_LOGIN`, as does any other host under example.com.
 pub const MIRROR: &str = "https://registry.example.com";
 pub const MIRROR_LOGIN: [(&str, &str); 2] = [("username", "puller"), ("password", "change-me")];
 pub const TLS_OPENING_PROXY: &str = "http://proxy.example.com:3128";
@@ -59,7 +59,7 @@ impl Network {
         fs::rename(self.folder.join("metadata.new"), self.folder.join("metadata.json")).unwrap();
     }
 
-    /// `public-ca.crt`, `proxy-ca.crt` or `pause.tar`.
+    /// Reads a file that the mocks have made: `public-ca.crt`, `proxy-ca.crt` or `pause.tar`.
     pub fn file(&self, name: &str) -> Vec<u8> {
         fs::read(self.folder.join(name)).unwrap()
     }
@@ -69,7 +69,7 @@ impl Network {
     }
 }
 
-/// Its ID and private DNS name.
+/// Creates an instance in the mock of EC2, and returns its ID and private DNS name.
 fn run_instance(site: &Site) -> (String, String) {
     let signature = signature("ec2");
     let headers = [("Authorization", signature.as_str()), ("Content-Type", "application/x-www-form-urlencoded")];

@@ -13,7 +13,7 @@ pub fn tests() -> Vec<Test> {
     tests![NEEDS; a_good_join, a_held_back_kubelet, a_proxy_that_opens_tls, too_much_reserved, a_refused_role, a_containerd_that_exits, no_cri]
 }
 
-/// Only the lines of nodeadm and of our scripts, and only the start of a long one.
+/// Saves the lines of nodeadm and of our scripts, and cuts long ones short.
 fn record(name: &str, console: &str) {
     let lines = console.lines().filter(|line| line.contains("nodeadm") && !line.contains('\x1b'));
     let text: String = lines.map(|line| format!("{:.900}\n", line.trim_end())).collect();
@@ -21,7 +21,7 @@ fn record(name: &str, console: &str) {
     std::fs::write(folder.join(format!("{name}.txt")), text).unwrap();
 }
 
-/// Boots until the console has `last_words`.
+/// Boots until the console has `last_words`, and asserts that `doctor` then exits with `code` and prints `said`.
 fn explain(name: &str, instance: &mut Instance, last_words: &str, code: i32, said: &str) {
     instance.power_on();
     instance.await_console(last_words);

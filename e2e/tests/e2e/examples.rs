@@ -1,4 +1,5 @@
-//! Every template in `examples/fleet/` is accepted, published with no warning but for a recent AMI, and read by the node's programs.
+//! Every template in `examples/fleet/` is published, and cloud-init and nodeadm read its userdata. The only warning
+//! allowed is `recent-ami`.
 
 use std::fs;
 

@@ -70,7 +70,8 @@ fn shell(script: &str, home: &Path) -> Command {
     command
 }
 
-/// Runs a step's shell blocks. One that is followed by its output changes nothing, and is repeated until it prints that.
+/// Runs a step's shell blocks. If the page shows a block's output, the block only reads, so it is repeated until it
+/// prints that output.
 fn follow(step: &str, home: &Path) {
     let blocks: Vec<&str> = step.split("```").skip(1).step_by(2).collect();
     assert!(!blocks.is_empty(), "{step}");
@@ -91,7 +92,7 @@ fn follow(step: &str, home: &Path) {
     }
 }
 
-/// On the page, `...` stands for what is left out.
+/// In the output that the page shows, `...` matches any text.
 fn has_printed(outcome: &Outcome, shown: &str) -> bool {
     let printed = format!("{}{}", outcome.stdout, outcome.stderr);
     shown.lines().flat_map(|line| line.split("...")).all(|part| printed.contains(part.trim()))

@@ -32,13 +32,14 @@ fn pull_from_the_mirror(instance: &Instance, image: &str) {
     assert!(!requests.is_empty() && requests.iter().all(is_served), "{requests:#?}");
 }
 
-/// On first boot and after a reboot. Returns the userdata.
+/// Checks the node against its spec on first boot and after a reboot, and returns the userdata.
 fn join_and_reboot(s: &Scenario, mode: &str, containerd: Containerd, runtime: &str) -> String {
     MIRROR_LOGIN.iter().for_each(|(key, value)| s.put_secret("login", key, value));
     let taint = json!({"key": "dedicated", "value": "data", "effect": "NoSchedule"});
     let mirror = json!({"url": MIRROR, "auth": {"secret": {"name": "login"}}});
     let spec = json!({
         "secretsManager": {"mode": mode},
+        "ignoreChecks": if mode == "Fetch" { vec![] } else { vec!["secret-in-userdata"] },
         "kubelet": {"labels": {"team": "data"}, "taints": [taint], "config": {"maxPods": 17, "podPidsLimit": 999}},
         "containerd": {"registries": [{"host": "docker.io", "mirrors": [mirror]}]},
         "preNodeadmCommands": ["echo pre >>/var/log/commands"],
@@ -68,7 +69,7 @@ fn join_and_reboot(s: &Scenario, mode: &str, containerd: Containerd, runtime: &s
     s.userdata(instance.id())
 }
 
-/// How often the node has called Secrets Manager.
+/// Counts how often the node has called Secrets Manager.
 fn instance_fetches(s: &Scenario) -> usize {
     s.site.aws.calls(&s.namespace).iter().filter(|call| call["key"] == "NODE").count()
 }
@@ -175,7 +176,7 @@ fn check_example(instance: &Instance, spec: &Value, is_ipv6: bool) {
     assert_eq!(is_proxied, spec["proxy"].is_object());
 }
 
-/// Every value in `wanted` is at the same place in `found`. kubelet spells the duration `5m` as `5m0s`.
+/// Asserts that every value in `wanted` is at the same place in `found`. kubelet spells the duration `5m` as `5m0s`.
 #[track_caller]
 fn assert_holds(found: &Value, wanted: &Value) {
     match wanted {

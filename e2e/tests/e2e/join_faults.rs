@@ -25,7 +25,7 @@ fn running(sites: &Sites) -> (Scenario<'_>, Controller) {
     Scenario::running(sites.joinable(), &[])
 }
 
-/// The console's first report on this daemon, at which there must be neither a Node nor a success file.
+/// Waits for the console's first report on this daemon. Until then there must be neither a Node nor a success file.
 #[track_caller]
 fn report(instance: &Instance, daemon: &str) -> String {
     let is_report = |line: &&str| line.contains("node not registered") && line.contains(&format!("s: {daemon} is "));
@@ -131,7 +131,10 @@ fn a_secret_in_an_error_is_hidden(sites: &Sites) {
         "path": "/etc/kubernetes/kubelet/config.json.d/90-own.conf",
         "contentFrom": {"secret": {"name": "private", "key": "settings"}},
     });
-    let mut instance = Instance::of(&s, json!({"files": [file], "kubelet": {"config": {"maxPods": 17}}}));
+    let mut instance = Instance::of(
+        &s,
+        json!({"files": [file], "kubelet": {"config": {"maxPods": 17}}, "ignoreChecks": ["secret-in-userdata"]}),
+    );
     instance.power_on();
     instance.await_console("node not registered");
     let line = report(&instance, "kubelet");

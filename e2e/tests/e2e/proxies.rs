@@ -36,7 +36,7 @@ fn spawn(s: &Scenario, environment: &[(&str, &str)]) -> Controller {
     Controller::spawn_with_environment(s.site, &kubeconfig, &["--namespace", &s.namespace], environment)
 }
 
-/// A Machine `m` whose service range must be asked for, with a kubeconfig that names a proxy.
+/// Adds a Machine `m` whose service range the controller must ask the workload cluster for, with a kubeconfig that names a proxy.
 fn asking_the_workload_cluster<'a>(sites: &'a Sites, tenants_proxy: &Tunnel) -> Scenario<'a> {
     let (s, server) = (without_declared_range(sites), &sites.plain().server);
     let mut workload = yaml_documents(&kubeconfig(server.port, &server.certificate, &server.admin_token)).remove(0);

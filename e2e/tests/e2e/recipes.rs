@@ -33,13 +33,13 @@ pub fn tests() -> Vec<Test> {
     all
 }
 
-/// The files and folders of `examples/recipes/`.
+/// Lists the files and folders of `examples/recipes/`.
 fn recipes() -> Vec<String> {
     let entries = fs::read_dir(tools::repository("examples/recipes")).unwrap();
     entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect()
 }
 
-/// A file as it is, and a folder as kustomize builds it.
+/// Returns the recipe's YAML: a file as it is, or a folder as kustomize builds it.
 fn manifest(recipe: &str) -> String {
     let path = tools::repository("examples/recipes").join(recipe);
     if path.is_dir() {
@@ -49,7 +49,7 @@ fn manifest(recipe: &str) -> String {
     }
 }
 
-/// Its objects, without those that only SOPS or External Secrets Operator can read.
+/// Returns the recipe's objects, without those that only SOPS or External Secrets Operator can read.
 fn plain_objects(recipe: &str) -> Vec<Value> {
     let mut objects = yaml_documents(&manifest(recipe));
     objects.retain(|object| object["kind"] != "ExternalSecret" && object["sops"].is_null());
@@ -67,7 +67,7 @@ fn userdata(recipe: &str, group: &str) -> String {
     outcome.stdout
 }
 
-/// Adds its node group to a scenario's cluster, and fills in the selector as Cluster API would.
+/// Adds the recipe's node group to a scenario's cluster, and fills in the selector as Cluster API would.
 fn apply<'a>(sites: &'a Sites, recipe: &str) -> Scenario<'a> {
     let s = Scenario::new(sites.plain());
     s.add_cluster(&json!({}), &json!({}));
@@ -156,7 +156,7 @@ fn a_token_from_sops_or_external_secrets_is_fetched(sites: &Sites) {
         let name = text(&source["metadata"]["name"]);
         s.await_complaint("m", "Ready", name);
 
-        // What Flux or External Secrets Operator does.
+        // In a real cluster, Flux or External Secrets Operator makes this Secret.
         s.put_secret(name, "token", "hunter2");
         let payload = String::from_utf8(payload(&s, &payload_name(&s, "m")).unwrap()).unwrap();
         assert!(payload.contains("/etc/agent/token") && payload.contains("hunter2"), "{payload}");

@@ -26,7 +26,8 @@ const PULL_THROUGH_CRI: &str = r"printf '\000\000\000\000\015\012\013\012\011bus
         -H 'content-type: application/grpc' http://localhost/runtime.v1.ImageService/PullImage
     ctr --namespace k8s.io images list --quiet";
 
-/// On containerd 2.1. The list is the control: it shows that a skipped mirror is seen.
+/// containerd 2.1 skips the mirror if it keeps unpacked layers and `config_path` is a list. The third node has such a
+/// list, to show that this test would notice a skipped mirror.
 fn kept_layers_skip_a_mirror_only_with_a_list(sites: &Sites) {
     let (s, _controller) = Scenario::running(sites.joinable(), &[]);
     let schema_2 = "[plugins.'io.containerd.grpc.v1.cri'.containerd]\ndiscard_unpacked_layers = false\n";

@@ -14,18 +14,13 @@ pub fn to_base64(bytes: &[u8]) -> String {
     STANDARD.encode(bytes)
 }
 
-/// In MIME's lines of 76 characters, each with its newline.
-pub fn to_base64_lines(bytes: &[u8]) -> String {
-    bytes.chunks(57).map(|chunk| to_base64(chunk) + "\n").collect()
-}
-
-/// Accepts line breaks and missing padding.
+/// Decodes base64 that may have line breaks or lack its padding.
 pub fn from_base64(text: &[u8]) -> Option<Vec<u8>> {
     let compact: Vec<u8> = text.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect();
     STANDARD_PAD_INDIFFERENT.decode(compact).ok()
 }
 
-/// With no timestamp, so that equal input gives equal output.
+/// Writes no timestamp, so that equal input gives equal output.
 pub fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::best());
     encoder.write_all(bytes).and_then(|()| encoder.finish()).expect("writing to memory cannot fail")

@@ -5,12 +5,13 @@ use std::net::TcpStream;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
+use nodeadm_checks::Rendered;
 use nodeadm_e2e::api::{merged, text};
 use nodeadm_e2e::controller::Controller;
 use nodeadm_e2e::node::{NEEDS, Node};
 use nodeadm_e2e::process::{Process, free_port};
 use nodeadm_e2e::scenario::Scenario;
-use nodeadm_e2e::{tools, wait};
+use nodeadm_e2e::{offline, tools, wait};
 use nodeadm_node::encoding::{sha256, to_base64};
 use nodeadm_node::kubelet::flags;
 use serde_json::{Value, json};
@@ -21,6 +22,7 @@ pub fn tests() -> Vec<Test> {
     tests![NEEDS;
         everything_takes_effect_in_order_inline,
         everything_takes_effect_in_order_when_fetched_and_no_secret_shows,
+        the_smallest_form_of_the_scripts_keeps_the_gate_and_the_wait,
         a_failing_command_keeps_kubelet_down,
         a_failing_file_keeps_kubelet_down,
         continue_joins_but_reports_no_success,
@@ -59,7 +61,7 @@ pub fn node_of(s: &Scenario, spec: Value, inspect: &str) -> Node {
     Node::new(&s.userdata("m"), &s.site.aws, inspect)
 }
 
-/// What `doctor` makes of the console so far.
+/// Asserts that `doctor`, given the console so far, exits with `code` and prints `said`.
 #[track_caller]
 fn explained(node: &Node, code: i32, said: &str) {
     let outcome = nodeadm_e2e::cli::run(&["doctor", "--console-log", "-"], node.console());
@@ -127,7 +129,7 @@ fn boot_everything(s: &Scenario, extra: Value, blob: &[u8]) -> Node {
     assert_eq!(node.read("/var/log/containerd.trusted"), s.site.server.certificate);
     assert!(node.read("/var/log/containerd.environment").lines().any(|line| line == "HTTPS_PROXY=http://127.0.0.1:1"));
 
-    // systemd's own splitting, against our model of it.
+    // systemd must split the flags into the same words as our model of it does.
     let mut arguments: Vec<String> =
         flags::split(&odd_flags.map(str::to_owned)).words.into_iter().map(|word| word.text).collect();
     arguments.last_mut().unwrap().push_str(",field:NoExecute");
@@ -138,7 +140,11 @@ fn boot_everything(s: &Scenario, extra: Value, blob: &[u8]) -> Node {
 
 fn everything_takes_effect_in_order_inline(sites: &Sites) {
     let (s, _controller) = running(sites);
-    let mut node = boot_everything(&s, json!({}), b"\x00\xff");
+    let mut node = boot_everything(
+        &s,
+        json!({"ignoreChecks": ["kubelet-flag-unknown", "kubelet-flag-syntax", "secret-in-userdata"]}),
+        b"\x00\xff",
+    );
     explained(&node, 0, "unknown content type is harmless");
     assert_eq!(node.boot(), ["containerd", "kubelet", "success"]);
 }
@@ -159,6 +165,26 @@ fn everything_takes_effect_in_order_when_fetched_and_no_secret_shows(sites: &Sit
     }
 }
 
+/// Grows a spec until its userdata is compressed and has lost the reports of the daemons' errors.
+fn the_smallest_form_of_the_scripts_keeps_the_gate_and_the_wait(sites: &Sites) {
+    let (s, _controller) = running(sites);
+    let boot = |last_command: &str| {
+        let render = |bytes| {
+            let spec = json!({
+                "containerd": {"config": format!("# {}", "x".repeat(bytes))},
+                "preNodeadmCommands": [note("pre-é"), last_command],
+            });
+            offline::render_for(serde_json::from_value(spec).unwrap(), "v1.34.0", &offline::cluster(), b"").unwrap()
+        };
+        let is_quiet = |rendered: &Rendered| rendered.warnings.iter().any(|warning| warning.rule.id == "size-fallback");
+        let userdata = (13_000..).step_by(100).map(render).find(is_quiet).unwrap().userdata;
+        assert!(userdata.contains("application/x-gzip"));
+        Node::new(&userdata, &s.site.aws, "systemctl start kubelet").boot()
+    };
+    assert_eq!(boot("true"), ["pre-é", "containerd", "kubelet", "success"]);
+    assert!(!boot("false").iter().any(|step| step == "kubelet" || step == "success"));
+}
+
 fn a_failing_command_keeps_kubelet_down(sites: &Sites) {
     let (s, _controller) = running(sites);
     let spec = json!({"preNodeadmCommands": [note("first"), "(exit 3) | cat", note("second")], "postNodeadmCommands": [note("post")]});
@@ -170,7 +196,7 @@ fn a_failing_command_keeps_kubelet_down(sites: &Sites) {
     explained(&node, 1, "step preNodeadmCommands failed with status 3");
 }
 
-/// Its folder is a file, which nothing can know beforehand.
+/// Returns a list with a file that cannot be written because its folder is a file, which no check can foresee.
 fn unwritable(defer: bool) -> Value {
     json!([{"path": "/etc/passwd/x", "content": "x", "defer": defer}])
 }
@@ -242,7 +268,11 @@ fn a_kubelet_that_exits_is_reported_with_no_secret(sites: &Sites) {
     let (s, _controller) = running(sites);
     s.put_secret("private", "token", format!("key: {CANARY}\n"));
     let file = json!({"path": "/etc/it's secret", "contentFrom": {"secret": {"name": "private", "key": "token"}}});
-    let mut node = node_of(&s, json!({"files": [file], "postNodeadmCommands": [note("post")]}), "");
+    let mut node = node_of(
+        &s,
+        json!({"files": [file], "postNodeadmCommands": [note("post")], "ignoreChecks": ["secret-in-userdata"]}),
+        "",
+    );
     let error = |[a, b, c, d]: [&str; 4]| {
         format!(r#"E0101 "command failed" err="bad {a} via http://{b}@proxy, k8s-aws-v1.{c} password=\"{d}\" $(id)""#)
     };
@@ -256,7 +286,7 @@ fn a_kubelet_that_exits_is_reported_with_no_secret(sites: &Sites) {
 
 fn a_refused_kubelet_is_reported_until_it_registers(sites: &Sites) {
     let (s, _controller) = running(sites);
-    // Looks for the success file, which only the node can see, and then lets it in.
+    // The probe looks for the success file, which only the node can see, and then lets kubelet register.
     let probe = "until journalctl -u nodeadm-bootstrap-watch | grep -q 'not registered'; do sleep 1; done
         [ -e /run/cluster-api/bootstrap-success.complete ] || echo waiting >>/var/log/order
         rm /etc/kubelet.refused; systemctl restart kubelet";

@@ -26,7 +26,7 @@ pub fn tests() -> Vec<Test> {
     all
 }
 
-/// The body of the part with this file name.
+/// Returns the body of the part with this file name.
 fn part<'a>(userdata: &'a str, filename: &str) -> &'a str {
     let boundary = format!("\n--{}", userdata.split('"').nth(1).unwrap());
     userdata.split(&boundary).find(|part| part.contains(filename)).unwrap().split_once("\n\n").unwrap().1
@@ -40,7 +40,7 @@ fn decoded(part: &str) -> String {
     }
 }
 
-/// A URL with whatever the checks let through.
+/// Returns a URL with random characters of every kind that the checks let through.
 fn url(rng: &mut Rng) -> String {
     format!(
         "http://host/{}",
@@ -155,8 +155,8 @@ fn the_generated_scripts_pass_shellcheck(sites: &Sites) {
             let payload: Value =
                 serde_yaml::from_slice(&gunzip(&fetched.payload.unwrap().packed, 1 << 20).unwrap()).unwrap();
             let wrapper = part(&inline, "30-bootstrap.sh");
-            let written = wrapper.split("\ncat >").filter_map(|rest| rest.split_once("'\n")?.1.split_once("\nEND_"));
-            scripts.extend(written.map(|(script, _)| script.to_owned()));
+            let written = wrapper.split("\ncat >").skip(1).map(|rest| rest.split_once('\n').unwrap().1);
+            scripts.extend(written.map(|rest| rest.split_once("\nEND").unwrap().0.to_owned()));
             scripts.extend(
                 [wrapper, part(&fetched.userdata, "20-fetch.sh"), text(&payload["write_files"][0]["content"])]
                     .map(str::to_owned),
@@ -165,6 +165,9 @@ fn the_generated_scripts_pass_shellcheck(sites: &Sites) {
     }
     for script in scripts {
         // SC2329 takes a function that is passed by name for unused.
-        succeed(Command::new(tools::program("shellcheck")).args(["--exclude=SC2329", "-"]), script.as_bytes());
+        succeed(
+            Command::new(tools::program("shellcheck")).args(["--shell=bash", "--exclude=SC2329", "-"]),
+            script.as_bytes(),
+        );
     }
 }

@@ -10,16 +10,16 @@ use crate::encoding::{gzip, is_plain_text, to_base64};
 use crate::resolve::{File, Node};
 use crate::{FieldPath, yaml};
 
-/// `None` when there is nothing for cloud-init to do.
-pub(super) fn document(node: &Node, compact: bool) -> Result<Option<String>, yaml::Unwritable> {
-    let config = settings(node, None, compact);
+/// Returns `None` when there is nothing for cloud-init to do.
+pub(super) fn document(node: &Node, compress_files: bool) -> Result<Option<String>, yaml::Unwritable> {
+    let config = settings(node, None, compress_files);
     if config == json!({}) {
         return Ok(None);
     }
     Ok(Some(format!("#cloud-config\n{}", yaml::to_string(&config)?)))
 }
 
-/// Fetch mode's document, which carries the wrapper too.
+/// Returns the document for Fetch mode, which also writes and runs the wrapper.
 pub(super) fn payload(node: &Node, wrapper: String, salt: &str) -> Result<String, yaml::Unwritable> {
     let path = format!("{STATE_DIRECTORY}/wrapper");
     let command = json!([["bash", path]]);
@@ -28,8 +28,8 @@ pub(super) fn payload(node: &Node, wrapper: String, salt: &str) -> Result<String
     Ok(format!("#cloud-config\n# {salt}\n{}", yaml::to_string(&config)?))
 }
 
-/// `first` is written before any file that could fail.
-fn settings(node: &Node, first: Option<File>, compact: bool) -> Value {
+/// The file `first` is written ahead of the node's own, since cloud-init stops at the first file that fails.
+fn settings(node: &Node, first: Option<File>, compress_files: bool) -> Value {
     // Every field is named, so that a new one cannot be left out of the userdata unnoticed.
     let Node {
         files,
@@ -53,7 +53,7 @@ fn settings(node: &Node, first: Option<File>, compact: bool) -> Value {
         certificates: _,
         facts_used: _,
     } = node;
-    let files = first.iter().chain(files).map(|file| write_file(file, compact));
+    let files = first.iter().chain(files).map(|file| write_file(file, compress_files));
     let sentinels = sentinels(node)
         .into_iter()
         .map(|(path, defer)| without_unset(json!({"path": path, "defer": defer.then_some(true)})));
@@ -68,12 +68,12 @@ fn settings(node: &Node, first: Option<File>, compact: bool) -> Value {
     }))
 }
 
-fn write_file(file: &File, compact: bool) -> Value {
+fn write_file(file: &File, compress_files: bool) -> Value {
     let (encoding, content) = if is_plain_text(&file.content) {
         ("", String::from_utf8_lossy(&file.content).into_owned())
     } else {
         // Base64 hides repetition from the compression of the whole part.
-        match compact.then(|| gzip(&file.content)).filter(|packed| packed.len() < file.content.len()) {
+        match compress_files.then(|| gzip(&file.content)).filter(|packed| packed.len() < file.content.len()) {
             Some(packed) => ("gz+b64", to_base64(&packed)),
             None => ("b64", to_base64(&file.content)),
         }

@@ -55,36 +55,43 @@ fn with_frames(node: &Node, frames: Frames) -> Result<(String, Option<Payload>),
     }
 }
 
+/// Puts the whole node into the userdata, in the most readable form that fits.
 fn inline(node: &Node, frames: Frames, node_config: Part) -> Result<String, Failure> {
-    let cloud_config = |pack: bool| -> Result<Option<Part>, Failure> {
-        let part = |text| Part::new("text/cloud-config", "20-cloud-config.yaml", text).compressed_if(pack);
-        Ok(cloud_config::document(node, pack)?.map(part))
+    let cloud_config = |compress_files| -> Result<Option<Part>, Failure> {
+        let text = cloud_config::document(node, compress_files)?;
+        Ok(text.map(|text| Part::new("text/cloud-config", "20-cloud-config.yaml", text)))
+    };
+    let wrapper = |compress_commands| -> Result<Part, Failure> {
+        Ok(Part::new("text/x-shellscript", "30-bootstrap.sh", script::wrapper(node, frames, compress_commands)?))
     };
     let mut smallest = usize::MAX;
-    let mut if_fits = |cloud_config: Option<Part>, pack_script: bool| -> Result<Option<String>, Failure> {
-        let wrapper = Part::new("text/x-shellscript", "30-bootstrap.sh", script::wrapper(node, frames, pack_script)?);
-        let parts = [Some(node_config.clone()), cloud_config, Some(wrapper.compressed_if(pack_script))];
-        let document = mime::multipart(&parts.into_iter().flatten().collect::<Vec<_>>());
+    let mut if_fits = |cloud_config: &Option<Part>, wrapper: &Part| {
+        let document = mime::multipart([&node_config].into_iter().chain(cloud_config).chain([wrapper]));
         smallest = smallest.min(document.len());
-        Ok((document.len() <= limits::USERDATA_BYTES).then_some(document))
+        (document.len() <= limits::USERDATA_BYTES).then_some(document)
     };
-    // Each step is harder to read than the one before, so the first that fits is used.
-    if let Some(document) = if_fits(cloud_config(false)?, false)? {
+    let plain_wrapper = wrapper(false)?;
+    if let Some(document) = if_fits(&cloud_config(false)?, &plain_wrapper) {
         return Ok(document);
     }
-    let packed = cloud_config(true)?;
-    if let Some(document) = if_fits(packed.clone(), false)? {
+    let cloud_config = cloud_config(true)?.map(Part::compressed);
+    if let Some(document) = if_fits(&cloud_config, &plain_wrapper) {
         return Ok(document);
     }
-    if_fits(packed, true)?.ok_or(Failure::TooLarge(smallest))
+    if let Some(document) = if_fits(&cloud_config, &plain_wrapper.compressed()) {
+        return Ok(document);
+    }
+    // Compressing the commands on their own makes the wrapper ASCII, which it must be to be compressed in turn.
+    if_fits(&cloud_config, &wrapper(true)?.compressed()).ok_or(Failure::TooLarge(smallest))
 }
 
-/// Has no cloud-config part, which would replace the payload's lists.
+/// Returns Fetch mode's userdata and payload. The userdata has no cloud-config part, since that would replace the
+/// payload's lists.
 fn stub(node: &Node, frames: Frames, fetch: &Fetch, node_config: Part) -> Result<(String, Payload), Failure> {
     // Without the salt, the digest in the userdata would let its reader test guesses at a password.
     let salt = digest_fields([&fetch.store.salt, fetch.kms_key]);
     let text = cloud_config::payload(node, script::wrapper(node, frames, false)?, &salt)?;
-    // Of the plain text, so that another compressor renames nothing.
+    // The digest is taken before compression, so that a change of compressor does not rename the payload.
     let digest = sha256(text.as_bytes());
     let payload = Payload { id: digest[..32].to_owned(), packed: gzip(text.as_bytes()) };
     if payload.packed.len() > limits::PAYLOAD_BYTES {
@@ -92,7 +99,7 @@ fn stub(node: &Node, frames: Frames, fetch: &Fetch, node_config: Part) -> Result
     }
     let name = format!("{}/{}", fetch.store.folder, payload.path());
     let boothook = Part::new("text/cloud-boothook", "20-fetch.sh", script::boothook(node, fetch, &name, &digest)?);
-    let document = mime::multipart(&[node_config, boothook]);
+    let document = mime::multipart([&node_config, &boothook]);
     if document.len() > limits::USERDATA_BYTES {
         return Err(Failure::StubTooLarge(document.len()));
     }

@@ -7,14 +7,14 @@ use crate::encoding::gzip;
 use crate::quoted;
 use crate::resolve::Node;
 
-/// Its size as it travels, its field, and its name in a message.
+/// Something that takes room: its size once encoded, its field, and the name that a message gives it.
 pub type Contributor = (usize, FieldPath, String);
 
 fn field(name: &str, size: usize) -> Contributor {
     (size, FieldPath::of(name), FieldPath::of(name).to_string())
 }
 
-/// What stays in the userdata, uncompressed, in every mode.
+/// Lists the fields that stay in the userdata, uncompressed, in every mode.
 pub fn inline_parts(node: &Node) -> Vec<Contributor> {
     let sections = node.nodeadm.as_object().into_iter().flatten();
     let in_boothook = node.fetch.iter().filter(|fetch| fetch.needs_private_ca);
@@ -22,7 +22,7 @@ pub fn inline_parts(node: &Node) -> Vec<Contributor> {
     sections.map(|(name, section)| field(name, section.to_string().len())).chain(certificates).collect()
 }
 
-/// What is compressed, and what Fetch mode moves into the payload.
+/// Lists the fields that can be compressed, and that Fetch mode moves into the payload.
 pub fn movable_parts(node: &Node) -> Vec<Contributor> {
     let packed = |bytes: &[u8]| if node.fetch.is_some() { gzip(bytes).len() } else { gzip(bytes).len() * 4 / 3 };
     let files = node

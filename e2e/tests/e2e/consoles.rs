@@ -70,12 +70,12 @@ fn a_refused_role(sites: &Sites) {
 }
 
 fn a_containerd_that_exits(sites: &Sites) {
-    let spec = json!({"containerd": {"config": "[debug]\nlevel = 'loud'"}, "preNodeadmCommands": ["true"]});
+    let spec = json!({"containerd": {"config": "[debug]\nlevel = 'loud'"}, "preNodeadmCommands": ["true"], "ignoreChecks": ["containerd-value"]});
     explain_failure(sites, "containerd-exits", spec, KUBELET_REPORT, "Fix: mend containerd.config");
 }
 
 fn no_cri(sites: &Sites) {
     let config = "[plugins.'io.containerd.cri.v1.runtime'.containerd]\ndefault_runtime_name = 'absent'";
-    let spec = json!({"containerd": {"config": config}});
+    let spec = json!({"containerd": {"config": config}, "ignoreChecks": ["containerd-value"]});
     explain_failure(sites, "no-cri", spec, KUBELET_REPORT, "Fix: mend containerd.config");
 }

@@ -156,7 +156,9 @@ fn the_generated_scripts_pass_shellcheck(sites: &Sites) {
                 serde_yaml::from_slice(&gunzip(&fetched.payload.unwrap().packed, 1 << 20).unwrap()).unwrap();
             let wrapper = part(&inline, "30-bootstrap.sh");
             let written = wrapper.split("\ncat >").skip(1).map(|rest| rest.split_once('\n').unwrap().1);
-            scripts.extend(written.map(|rest| rest.split_once("\nEND").unwrap().0.to_owned()));
+            // The wrapper fills in its folders as it writes the script `early`.
+            let filled = |script: &str| script.replace("$dir", "/dir").replace("$run", "/run");
+            scripts.extend(written.map(|rest| filled(rest.split_once("\nEND").unwrap().0)));
             scripts.extend(
                 [wrapper, part(&fetched.userdata, "20-fetch.sh"), text(&payload["write_files"][0]["content"])]
                     .map(str::to_owned),

@@ -99,7 +99,8 @@ fn a_refused_role_is_reported_until_it_is_admitted(sites: &Sites) {
 
 fn containerd_report(sites: &Sites, containerd: Containerd, config: &str) -> String {
     let (s, _controller) = running(sites);
-    let mut instance = Instance::of(&s, json!({"containerd": {"config": config}}));
+    let mut instance =
+        Instance::of(&s, json!({"containerd": {"config": config}, "ignoreChecks": ["containerd-value"]}));
     instance.containerd = containerd;
     instance.power_on();
     instance.await_console("node not registered");
@@ -133,7 +134,7 @@ fn a_secret_in_an_error_is_hidden(sites: &Sites) {
     });
     let mut instance = Instance::of(
         &s,
-        json!({"files": [file], "kubelet": {"config": {"maxPods": 17}}, "ignoreChecks": ["secret-in-userdata"]}),
+        json!({"files": [file], "kubelet": {"config": {"maxPods": 17}}, "ignoreChecks": ["secret-in-userdata", "kubelet-config-type"]}),
     );
     instance.power_on();
     instance.await_console("node not registered");

@@ -6,4 +6,5 @@ mod shell;
 mod verdict;
 
 pub use finding::{Certainty, Finding, Findings, Severity, summarise_errors};
+pub use shell::PARSER_JOBS;
 pub use verdict::{NodeGroup, Refusal, Rendered, judge};

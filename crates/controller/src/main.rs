@@ -25,6 +25,7 @@ use tracing_subscriber::prelude::*;
 use options::{LogFormat, Options};
 
 fn main() -> ExitCode {
+    nodeadm_node::isolation::enable(nodeadm_checks::PARSER_JOBS, runtime::panics::abandon_check);
     let options = Options::from_command_line();
     start_logging(&options);
     runtime::panics::log_without_message();

@@ -1,7 +1,7 @@
 //! What a node gets. [`resolve`] turns a spec, the cluster's facts and the referenced values into a `Node`, and
 //! [`render`] writes that as EC2 userdata. The crate also holds the tables of kubelet, containerd and instance types.
 //!
-//! It has no client, clock or randomness.
+//! It has no client and no randomness. Only [`isolation`], which stops slow parsers, reads a clock or starts a process.
 
 pub mod autoscaler;
 mod budget;
@@ -15,6 +15,7 @@ mod fault;
 mod field_path;
 mod fingerprint;
 mod inputs;
+pub mod isolation;
 pub mod kubelet;
 pub mod limits;
 mod node_digest;

@@ -1,4 +1,6 @@
-//! Sizes past which input is refused.
+//! The limits past which input is refused, or is passed on unchecked with a warning. `docs/limits.md` lists them.
+
+use std::time::Duration;
 
 /// EC2's limit on userdata, before base64.
 pub const USERDATA_BYTES: usize = 16_384;
@@ -37,9 +39,12 @@ pub const NESTING: usize = 32;
 /// One section of the NodeConfig, which is never compressed.
 pub const NODECONFIG_SECTION_BYTES: usize = 2 * USERDATA_BYTES;
 
-/// A `maxPodsExpression` with more bytes or operators is passed on unchecked.
-pub const EXPRESSION_BYTES: usize = 1024;
-pub const EXPRESSION_OPERATORS: usize = 64;
+/// The CPU time of one job in a parser worker. An unoptimised build needs several times as long for the same input.
+pub const PARSER_CPU_TIME: Duration = Duration::from_secs(if cfg!(debug_assertions) { 4 } else { 1 });
+/// A parser worker's heap and stacks together.
+pub const PARSER_MEMORY_BYTES: u64 = 96 << 20;
+/// What one job hands back, as JSON. This bounds the work of the rules that read it.
+pub const PARSER_OUTPUT_BYTES: usize = 512 << 10;
 
 /// The drop-in files of nodeadm and kubelet that are checked, together. Each counts for no less than the second figure.
 pub const DROP_IN_BYTES: usize = 64 << 10;

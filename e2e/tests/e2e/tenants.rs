@@ -1,5 +1,7 @@
 //! What one tenant can learn from the controller, or cost it.
 
+mod slow_parsers;
+
 use std::process::Command;
 
 use nodeadm_e2e::api::{Id, items, merged};
@@ -20,6 +22,7 @@ pub fn tests() -> Vec<Test> {
         the_controller_refuses_a_value_that_is_used_too_often_under_a_memory_cap,
         the_plugin_refuses_a_value_that_is_used_too_often_under_a_memory_cap
     ]);
+    all.extend(slow_parsers::tests());
     all
 }
 
@@ -31,7 +34,10 @@ fn a_canary_shows_nowhere_but_in_secrets(sites: &Sites) {
     s.put_secret("private", ".dockerconfigjson", CANARY);
     s.put_kubeconfig("one", 1, CANARY);
     let from = |key: &str| json!({"secret": {"name": "private", "key": key}});
-    let file = |extra: Value| json!({"files": [merged(json!({"path": "/a", "contentFrom": from("value")}), &extra)]});
+    let file = |extra: Value| {
+        let file = merged(json!({"path": "/a", "contentFrom": from("value")}), &extra);
+        json!({"files": [file], "ignoreChecks": ["secret-in-userdata"]})
+    };
     let refused = [
         file(json!({"encoding": "base64"})),
         file(json!({"template": true})),

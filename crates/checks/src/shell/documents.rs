@@ -2,7 +2,7 @@
 
 use super::{Fault, Script, parse};
 
-/// Each costs a pass over the text before it.
+/// How many lines that look like the start of a document are examined. Each costs a pass over the text before it.
 const SUSPECTS: usize = 4;
 const SHELLS: [&str; 7] = ["bash", "sh", "dash", "ash", "ksh", "zsh", "busybox"];
 
@@ -16,7 +16,11 @@ pub fn pasted(script: &Script) -> Option<Fault> {
         is_item_start &= text.trim().is_empty();
         let Some((what, fix)) = found else { continue };
         if parse::ends_between_words(before) {
-            return Some(Fault { line, problem: format!("this is {what}, and the node would run it as bash"), fix });
+            return Some(Fault {
+                line,
+                problem: format!("this is {what}, and the node would run it as bash"),
+                fix: fix.into(),
+            });
         }
         suspects += 1;
         if suspects == SUSPECTS {
@@ -26,7 +30,7 @@ pub fn pasted(script: &Script) -> Option<Fault> {
     None
 }
 
-/// What starts with this line, and what to do with it.
+/// The kind of document that starts with this line, and the fix to suggest.
 fn kind(line: &str, rest: &str, is_item_start: bool) -> Option<(&'static str, &'static str)> {
     let starts_with = |start: &str| line.get(..start.len()).is_some_and(|found| found.eq_ignore_ascii_case(start));
     let next_line = || rest.lines().take(50).map(str::trim).find(|next| !next.is_empty() && !next.starts_with('#'));

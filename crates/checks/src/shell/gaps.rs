@@ -2,8 +2,6 @@
 
 use brush_parser::Token;
 
-use super::bounds::is_pattern;
-
 /// Whether the tokenizer may split this text wrongly.
 pub fn in_text(text: &str) -> bool {
     let is_odd_dollar = ["$$'", "\\$'", "$$(", "$${", "$$["].iter().any(|odd| text.contains(odd));
@@ -16,7 +14,7 @@ pub fn in_text(text: &str) -> bool {
         || expansions(text).is_odd
 }
 
-/// `<<` as a shift, or `((` as two subshells.
+/// Whether the line may use `<<` as a shift, or `((` to open two subshells.
 fn has_odd_arithmetic(line: &str) -> bool {
     let shifts = line.split_once("((").is_some_and(|(_, rest)| rest.contains("<<"));
     let is_subscript = |(at, _): (usize, &str)| at > 0 && !line[..at].ends_with([' ', '\t', '[']);
@@ -49,9 +47,9 @@ fn has_odd_glob(line: &str) -> bool {
 }
 
 pub struct Expansions {
-    /// One holds a comment, a `case` or a here-document, or a `${` holds a parenthesis.
+    /// Whether an expansion holds a comment, a `case` or a here-document, or a `${` holds a parenthesis.
     is_odd: bool,
-    /// The line of the first that is never closed.
+    /// The line of the first expansion that is never closed.
     pub unclosed: Option<usize>,
 }
 
@@ -82,6 +80,12 @@ pub fn expansions(text: &str) -> Expansions {
     let quote = open.iter().position(|(opener, _)| matches!(opener, b'"' | b'\''));
     is_odd |= quote.is_some_and(|at| text.lines().skip(open[at].1).any(|line| line.contains("$(")));
     Expansions { is_odd, unclosed: open.first().map(|(_, line)| *line) }
+}
+
+/// Whether the tokens start like `a | b )`. The parser takes that for a pattern even if `a` is `esac`.
+fn is_pattern(tokens: &[Token]) -> bool {
+    let mut separators = tokens.iter().skip(1).step_by(2).map(Token::to_str);
+    separators.find(|separator| *separator != "|") == Some(")")
 }
 
 /// Whether the grammar may be what is wrong, when it stops at the token with this index.

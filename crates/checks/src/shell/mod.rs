@@ -1,19 +1,25 @@
 //! Reads a list of commands as bash on the node would: as one script.
 
-mod bounds;
 mod documents;
 mod gaps;
 mod parse;
 mod walk;
 mod words;
 
-use nodeadm_node::stack;
+use nodeadm_node::capacity::expression;
+use nodeadm_node::isolation::{Job, JsonJob, file_template};
+use serde::{Deserialize, Serialize};
+
+/// Every job that judging a node group can give to a parser worker.
+pub const PARSER_JOBS: &[&dyn JsonJob] = &[&JOB, &expression::JOB, &file_template::JOB];
+
+const JOB: Job<Vec<String>, Reading> = Job { name: "bash", work: parse_and_walk };
 
 /// Stands in a word for a part that is known only on the node.
 pub const UNKNOWN: char = '\u{fffd}';
 
 /// One simple command, with quotes removed and literal variables filled in.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Command {
     /// The item of the list in which it starts.
     pub item: usize,
@@ -29,7 +35,7 @@ pub struct Command {
 }
 
 /// How a command is reached.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Place {
     /// It is sure to run, and its failure ends the script.
     pub is_certain: bool,
@@ -94,19 +100,20 @@ impl Command {
 }
 
 /// Why bash cannot run the list.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Fault {
     /// Counted from 1, in the whole script.
     line: usize,
     pub problem: String,
-    pub fix: &'static str,
+    pub fix: String,
 }
 
+#[derive(Serialize, Deserialize)]
 pub enum Reading {
     Commands(Vec<Command>),
-    /// With the item, and the line within it.
+    /// Also holds the index of the item at fault, and the line within that item.
     Broken(Fault, usize, usize),
-    /// The script is past a limit, or uses what the parser does not know.
+    /// The parser was stopped at a limit, or the script uses a form that the parser does not know.
     Unknown,
 }
 
@@ -114,25 +121,23 @@ pub fn read(items: &[String]) -> Reading {
     if items.is_empty() {
         return Reading::Commands(Vec::new());
     }
-    let script = Script::new(items);
-    let work = || {
-        let parsed = match documents::pasted(&script) {
-            Some(fault) => Err(Some(fault)),
-            None => parse::program(&script.text),
-        };
-        match parsed {
-            Ok(program) => Reading::Commands(walk::commands(&script, &program)),
-            Err(Some(fault)) => {
-                let item = script.item_at(fault.line);
-                let line = fault.line.saturating_sub(script.first_lines[item]) + 1;
-                Reading::Broken(fault, item, line)
-            }
-            Err(None) => Reading::Unknown,
-        }
+    JOB.run(items).map_or(Reading::Unknown, |finished| finished.output)
+}
+
+fn parse_and_walk(items: Vec<String>) -> Reading {
+    let script = Script::new(&items);
+    let parsed = match documents::pasted(&script) {
+        Some(fault) => Err(Some(fault)),
+        None => parse::program(&script.text),
     };
-    match stack::on_large(work) {
-        Ok(Ok(reading)) => reading,
-        _ => Reading::Unknown,
+    match parsed {
+        Ok(program) => Reading::Commands(walk::commands(&script, &program)),
+        Err(Some(fault)) => {
+            let item = script.item_at(fault.line);
+            let line = fault.line.saturating_sub(script.first_lines[item]) + 1;
+            Reading::Broken(fault, item, line)
+        }
+        Err(None) => Reading::Unknown,
     }
 }
 

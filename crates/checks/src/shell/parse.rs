@@ -1,9 +1,12 @@
-//! Runs the parser within bounds, and says what is wrong where its complaint can be trusted.
+//! Runs the parser, and says what is wrong where its complaint can be trusted.
 
 use brush_parser::ast::Program;
-use brush_parser::{ParseError, ParserOptions, Token, TokenizerError, parse_tokens, uncached_tokenize_str};
+use brush_parser::{ParseError, ParserOptions, SourceSpan, Token, TokenizerError, parse_tokens, uncached_tokenize_str};
 
-use super::{Fault, bounds, gaps};
+use nodeadm_node::isolation::catch_foreign_panic;
+
+use super::words::name_at_start;
+use super::{Fault, gaps};
 
 /// How often a part of the text is read again, to place or to confirm a fault.
 const SECOND_LOOKS: usize = 4;
@@ -14,16 +17,11 @@ pub fn program(text: &str) -> Result<Program, Option<Fault>> {
 }
 
 fn attempt(text: &str) -> Result<Program, Option<Fault>> {
-    if !bounds::admits_text(text) {
-        return Err(None);
-    }
-    let mut tokens = tokenize(text).map_err(|error| unclosed_text(text, error))?;
-    if !bounds::admits_tokens(&tokens) {
-        return Err(None);
-    }
-    bounds::defuse(&mut tokens);
+    let mut tokens = tokenize(text).ok_or(None)?.map_err(|error| unclosed_text(text, error))?;
+    defuse(&mut tokens);
     let tokens = in_known_forms(tokens);
-    parse_tokens(&tokens, &ParserOptions::default()).map_err(|error| misplaced_token(&tokens, &error))
+    let parsed = catch_foreign_panic(|| parse_tokens(&tokens, &ParserOptions::default())).ok_or(None)?;
+    parsed.map_err(|error| misplaced_token(&tokens, &error))
 }
 
 /// The text before the line with this number.
@@ -35,9 +33,9 @@ fn before_line(text: &str, line: usize) -> &str {
 fn first_open_quote(text: &str, mut line: usize) -> usize {
     for _ in 0..SECOND_LOOKS {
         match tokenize(before_line(text, line)) {
-            Err(TokenizerError::UnterminatedSingleQuote(start) | TokenizerError::UnterminatedDoubleQuote(start)) => {
-                line = start.line
-            }
+            Some(Err(
+                TokenizerError::UnterminatedSingleQuote(start) | TokenizerError::UnterminatedDoubleQuote(start),
+            )) => line = start.line,
             _ => break,
         }
     }
@@ -46,14 +44,39 @@ fn first_open_quote(text: &str, mut line: usize) -> usize {
 
 /// Whether what follows this text is outside any quote or here-document.
 pub fn ends_between_words(text: &str) -> bool {
-    bounds::admits_text(text) && !text.ends_with("\\\n") && !gaps::in_text(text) && tokenize(text).is_ok()
+    !text.ends_with("\\\n") && !gaps::in_text(text) && matches!(tokenize(text), Some(Ok(_)))
 }
 
-fn tokenize(text: &str) -> Result<Vec<Token>, TokenizerError> {
+/// `None` if the tokenizer panics.
+fn tokenize(text: &str) -> Option<Result<Vec<Token>, TokenizerError>> {
     // Without a last word, the tokenizer can loop for ever on a here-document whose tag is empty.
-    let mut tokens = uncached_tokenize_str(&format!("{text}\n:"), &Default::default())?;
-    tokens.pop();
-    Ok(tokens)
+    let text = format!("{text}\n:");
+    let mut tokens = catch_foreign_panic(|| uncached_tokenize_str(&text, &Default::default()))?;
+    tokens.iter_mut().for_each(|tokens| drop(tokens.pop()));
+    Some(tokens)
+}
+
+/// Rewrites the words on which the parser would stall or panic, in ways that change no command's meaning to us.
+fn defuse(tokens: &mut [Token]) {
+    for index in 0..tokens.len() {
+        let next = tokens.get(index + 1).filter(|next| next.to_str().starts_with(['<', '>'])).map(Token::location);
+        let next_start = next.map(|span: &SourceSpan| span.start.index);
+        let Token::Word(word, span) = &mut tokens[index] else { continue };
+        let name = name_at_start(word);
+        if !name.is_empty() && word[name.len()..].starts_with('[') {
+            // Nested subscripts take exponential time.
+            *word = match word.split_once("]=").or_else(|| word.split_once("]+=")) {
+                Some((_, value)) => format!("{name}[0]={value}"),
+                None => format!("''{word}"),
+            };
+        } else if next_start == Some(span.end.index)
+            && word.bytes().all(|byte| byte.is_ascii_digit())
+            && word.parse::<i32>().is_err()
+        {
+            // It would be taken for a file descriptor.
+            word.insert_str(0, "''");
+        }
+    }
 }
 
 /// bash reads a script as it runs it, and so never sees what follows an `exit`.
@@ -67,7 +90,7 @@ fn ends_before(text: &str, line: usize) -> bool {
         }
     };
     let mut ends = (1..line).zip(text.lines()).filter(|(_, text)| is_end(text)).map(|(number, _)| number);
-    // One inside a block or a here-document leaves the text before it unfinished.
+    // An `exit` inside a block or a here-document leaves the text before it unfinished.
     let is_outermost = |end: usize| !matches!(attempt(before_line(text, end)), Err(Some(_)));
     ends.by_ref().take(SECOND_LOOKS).any(is_outermost) || ends.next().is_some()
 }
@@ -118,12 +141,16 @@ fn unclosed_text(text: &str, error: TokenizerError) -> Option<Fault> {
             return Some(Fault {
                 line: positions.split(',').next()?.parse().ok()?,
                 problem: "a here-document is never closed, so bash would take all that follows for its text".into(),
-                fix: "put its end word alone on a line, with no space before or after",
+                fix: "put its end word alone on a line, with no space before or after".into(),
             });
         }
         _ => return None,
     };
-    Some(Fault { line, problem: format!("{what} is never closed, so bash would stop with a syntax error"), fix })
+    Some(Fault {
+        line,
+        problem: format!("{what} is never closed, so bash would stop with a syntax error"),
+        fix: fix.into(),
+    })
 }
 
 fn misplaced_token(tokens: &[Token], error: &ParseError) -> Option<Fault> {
@@ -153,7 +180,7 @@ fn misplaced_token(tokens: &[Token], error: &ParseError) -> Option<Fault> {
             "finish it",
         ),
     };
-    Some(Fault { line, problem, fix })
+    Some(Fault { line, problem, fix: fix.into() })
 }
 
 fn line_of(token: &Token) -> usize {

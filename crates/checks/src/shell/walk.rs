@@ -6,12 +6,16 @@ use std::ops::Range;
 use brush_parser::ast::{self, CommandPrefixOrSuffixItem as Part, CompoundCommand, IoFileRedirectKind, IoRedirect};
 
 use super::words::{self, Variables, name_at_start};
-use super::{Command, Place, Script, UNKNOWN, bounds, parse};
+use super::{Command, Place, Script, UNKNOWN, parse};
 
 /// Longer text is not followed through a pipe or a block's redirection, as each stage would hold a copy.
 const PIPED_BYTES: usize = 4096;
 /// How deeply `$(...)` and `bash -c` are entered.
 const INNER_DEPTH: usize = 3;
+/// How much text is read inside them, in all.
+const INNER_BYTES: usize = 64 << 10;
+/// How much text is filled in for variables, in all.
+const FILLED_IN_BYTES: usize = 64 << 10;
 /// Programs that run their arguments as a command.
 const WRAPPERS: [&str; 10] = ["sudo", "exec", "env", "command", "time", "nohup", "nice", "timeout", "bash", "sh"];
 
@@ -19,12 +23,12 @@ pub fn commands(script: &Script, program: &ast::Program) -> Vec<Command> {
     let mut walk = Walk {
         script,
         found: Vec::new(),
-        variables: Variables { values: BTreeMap::new(), room: bounds::SCRIPT_BYTES },
+        variables: Variables { values: BTreeMap::new(), room: FILLED_IN_BYTES },
         assigned: Vec::new(),
         functions: BTreeMap::new(),
         item: 0,
         inner_depth: 0,
-        inner_bytes_left: bounds::SCRIPT_BYTES,
+        inner_bytes_left: INNER_BYTES,
         is_strict: true,
         may_have_ended: false,
     };
@@ -297,7 +301,7 @@ impl Walk<'_> {
         (self.is_strict, self.may_have_ended) = (is_strict, may_have_ended);
     }
 
-    /// Leaves the command that `sudo` or the like would run, and enters the script of `bash -c`.
+    /// Strips a wrapper such as `sudo` from the command, and enters the script of `bash -c`.
     fn unwrap(&mut self, command: &mut Command) {
         let mut start = 0;
         while let Some(wrapper) = command.words.get(start).and_then(|word| word.rsplit('/').next()) {

@@ -49,7 +49,8 @@ fn no_parser_panics() {
         let written = format!("{{{}}}", rng.choice(&specs).unwrap());
         let mut spec: Value = serde_yaml::from_str(&written).unwrap();
         mutate_strings(rng, &mut spec);
-        if let Ok(spec) = serde_json::from_value(spec) {
+        let may_stall = nodeadm_fuzz::may_stall_the_bash_parser(&spec.to_string());
+        if let Some(spec) = serde_json::from_value(spec).ok().filter(|_| !may_stall) {
             let version = rng.choice(["v1.29.0", "v1.34.0", "", "v1.4294967295"]).unwrap();
             rendered += usize::from(
                 offline::render_for(spec, version, &offline::cluster(), strings::any(rng).as_bytes()).is_ok(),

@@ -1,8 +1,9 @@
-//! What a panic ends: the process if it was in a background task, and else only the reconcile.
+//! A panic in a background task ends the process. A panic in a reconcile ends only that reconcile.
 
 use std::panic::AssertUnwindSafe;
 
 use futures::FutureExt;
+use nodeadm_node::isolation::WorkerFailure;
 use tokio::task::JoinSet;
 use tracing::error;
 
@@ -13,6 +14,12 @@ pub fn log_without_message() {
     std::panic::set_hook(Box::new(|panic| {
         error!(at = panic.location().map(tracing::field::display), "panicked; please report this bug");
     }));
+}
+
+/// Fails the reconcile or the review that needed a parser worker, so that it is tried again and no verdict is kept.
+pub fn abandon_check(failure: WorkerFailure) -> ! {
+    error!("{failure}");
+    std::panic::resume_unwind(Box::new(failure))
 }
 
 /// Turns a panic into an error.

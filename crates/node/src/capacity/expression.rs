@@ -1,20 +1,41 @@
 //! Evaluates a `maxPodsExpression` as nodeadm does.
 
-use cel::{Context, Program, Value};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
 
-use super::instance_type::Interfaces;
-use crate::{limits, stack};
+use cel::{Context, Program, Value};
+use serde::{Deserialize, Serialize};
+
+use super::instance_type::{InstanceType, Interfaces};
+use crate::isolation::{Job, Stopped, catch_foreign_panic};
 
 pub const VARIABLES: [&str; 3] = ["default_enis", "ips_per_eni", "max_pods"];
 
-pub enum NotRun {
+pub const JOB: Job<String, Result<Evaluation, NotEvaluated>> = Job { name: "cel", work: compile_and_run };
+
+/// All instance types together have only a few dozen, so an expression is evaluated for them all while it is parsed.
+pub(super) static ALL_INTERFACES: LazyLock<BTreeSet<Interfaces>> =
+    LazyLock::new(|| InstanceType::all().map(|instance| instance.interfaces()).collect());
+
+#[derive(Serialize, Deserialize)]
+pub struct Evaluation {
+    /// The names that the expression uses, whether or not they exist.
+    pub variables: BTreeSet<String>,
+    pub functions: BTreeSet<String>,
+    /// In the order of `ALL_INTERFACES`.
+    outcomes: Vec<Outcome>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum NotEvaluated {
     NotCel,
-    TooLong,
-    /// Lists and maps bring loops, which have variables of their own and can take any time.
+    /// The CEL library was stopped, or gave up on an expression that nodeadm may accept.
+    TooComplex,
+    /// Lists and maps bring loops, which have variables and functions of their own that we do not know.
     MayLoop,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Outcome {
     Pods(u32),
     /// nodeadm uses its standard value instead.
@@ -22,36 +43,41 @@ pub enum Outcome {
     Failed,
 }
 
-/// The parser is generated code, which can panic on malformed input and outgrows an ordinary stack.
-pub fn with_program<T: Send>(expression: &str, work: impl FnOnce(&Program) -> T + Send) -> Result<T, NotRun> {
-    let operators = expression.matches(|character| "([{?!-+*/%.<>=&|".contains(character)).count();
-    if expression.len() > limits::EXPRESSION_BYTES || operators > limits::EXPRESSION_OPERATORS {
-        return Err(NotRun::TooLong);
-    }
-    let compile_and_work = || match Program::compile(expression) {
-        Err(_) => Err(NotRun::NotCel),
-        Ok(_) if expression.contains(['[', '{']) => Err(NotRun::MayLoop),
-        Ok(program) => Ok(work(&program)),
-    };
-    match stack::on_large(compile_and_work) {
-        Ok(Ok(result)) => result,
-        Ok(Err(_panic)) => Err(NotRun::NotCel),
-        Err(_no_thread) => Err(NotRun::TooLong),
+pub fn evaluate(expression: &str) -> Result<Evaluation, NotEvaluated> {
+    JOB.run(expression).map_err(|Stopped| NotEvaluated::TooComplex)?.output
+}
+
+impl Evaluation {
+    pub fn outcomes(&self) -> BTreeMap<Interfaces, Outcome> {
+        ALL_INTERFACES.iter().copied().zip(self.outcomes.iter().copied()).collect()
     }
 }
 
-/// One outcome for each instance, in their order.
-pub fn evaluate(program: &Program, instances: impl IntoIterator<Item = Interfaces>) -> Vec<Outcome> {
-    let mut context = Context::default();
-    let mut outcomes = Vec::new();
-    for instance in instances {
+fn compile_and_run(expression: String) -> Result<Evaluation, NotEvaluated> {
+    let program = match catch_foreign_panic(|| Program::compile(&expression)) {
+        Some(Ok(program)) => program,
+        // This library allows less nesting than nodeadm's, and has no type for that error.
+        Some(Err(errors)) if errors.errors.iter().any(|error| error.msg.contains("Recursion limit")) => {
+            return Err(NotEvaluated::TooComplex);
+        }
+        // The generated parser panics on some malformed input.
+        Some(Err(_)) | None => return Err(NotEvaluated::NotCel),
+    };
+    if expression.contains(['[', '{']) {
+        return Err(NotEvaluated::MayLoop);
+    }
+    let (mut context, mut outcomes) = (Context::default(), Vec::new());
+    for instance in ALL_INTERFACES.iter() {
         let values = [instance.enis, instance.addresses_per_eni, instance.standard_pods()];
         for (name, value) in VARIABLES.into_iter().zip(values) {
             context.add_variable_from_value(name, i64::from(value));
         }
-        outcomes.push(program.execute(&context).map_or(Outcome::Failed, outcome));
+        let result = catch_foreign_panic(|| program.execute(&context)).ok_or(NotEvaluated::TooComplex)?;
+        outcomes.push(result.map_or(Outcome::Failed, outcome));
     }
-    outcomes
+    let references = program.references();
+    let owned = |names: Vec<&str>| names.into_iter().map(String::from).collect();
+    Ok(Evaluation { variables: owned(references.variables()), functions: owned(references.functions()), outcomes })
 }
 
 fn outcome(value: Value) -> Outcome {

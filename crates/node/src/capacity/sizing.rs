@@ -1,11 +1,10 @@
 //! Reads a spec once, and then says what it gives on each instance type.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::LazyLock;
 
 use nodeadm_api::spec::{Kubelet, PodCapacity, Spec};
 
-use super::expression::{self, Outcome};
+use super::expression::{self, ALL_INTERFACES, Outcome};
 use super::instance_type::Interfaces;
 use super::settings::{
     EVICTION_HARD, Field, KUBE_RESERVED, MAX_PODS, PODS_PER_CORE, RESERVED_CPUS, SYSTEM_RESERVED, Settings,
@@ -17,10 +16,6 @@ const MIB: f64 = 1024.0 * 1024.0;
 const NODEADM_DISK_MIB: u64 = 1024;
 const NODEADM_EVICTION_MIB: u64 = 100;
 
-/// There are a few dozen, so an expression is evaluated for them all while it is parsed.
-static ALL_INTERFACES: LazyLock<BTreeSet<Interfaces>> =
-    LazyLock::new(|| InstanceType::all().map(|instance| instance.interfaces()).collect());
-
 #[derive(Clone, Debug, PartialEq)]
 pub struct Sizing {
     formula: Result<Formula, Unknown>,
@@ -28,7 +23,7 @@ pub struct Sizing {
     reservations: Result<Reservations, Unknown>,
 }
 
-/// How nodeadm comes by its pod count.
+/// How nodeadm computes its pod count.
 #[derive(Clone, Debug, PartialEq)]
 enum Formula {
     Standard,
@@ -36,7 +31,7 @@ enum Formula {
     Expression(BTreeMap<Interfaces, Outcome>),
 }
 
-/// What kubelet puts over nodeadm's pod count.
+/// The kubelet settings that replace or cap nodeadm's pod count.
 #[derive(Clone, Debug, PartialEq)]
 struct PodLimits {
     max_pods: Option<u32>,
@@ -52,7 +47,7 @@ struct Reservations {
     eviction: Threshold,
 }
 
-/// `None` leaves nodeadm's.
+/// Where a field is `None`, nodeadm's own reservation applies.
 #[derive(Clone, Debug, PartialEq)]
 struct Reservation {
     cpu_milli: Option<u64>,
@@ -153,10 +148,8 @@ impl Formula {
         if kubelet.max_pods_expression.is_empty() {
             return Ok(Formula::Standard);
         }
-        let all = || ALL_INTERFACES.iter().copied();
-        let outcomes =
-            expression::with_program(&kubelet.max_pods_expression, |program| expression::evaluate(program, all()));
-        Ok(Formula::Expression(all().zip(outcomes.map_err(|_| Unknown::Expression)?).collect()))
+        let evaluation = expression::evaluate(&kubelet.max_pods_expression).map_err(|_| Unknown::Expression)?;
+        Ok(Formula::Expression(evaluation.outcomes()))
     }
 
     fn pods(&self, instance: Interfaces) -> Result<u32, Unknown> {
@@ -197,7 +190,7 @@ impl Reservations {
     }
 }
 
-/// The ranges may overlap.
+/// Counts each CPU once, although the ranges may overlap.
 fn count_cpus(mut ranges: Vec<(u32, u32)>) -> u64 {
     ranges.sort_unstable();
     let (mut count, mut uncounted) = (0, 0);

@@ -1,13 +1,15 @@
 //! Fills in a file that has `template: true`.
 
-use handlebars::{Context, Handlebars};
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use crate::budget::Budget;
+use crate::isolation::file_template;
 use crate::quoted;
 use crate::{FaultKind, Faults, FieldPath, Inputs, limits};
 
-/// No secret is among them.
+/// The values that a template can name. None of them is a secret.
 fn variables(inputs: Inputs) -> Value {
     let (cluster, group) = (inputs.cluster, inputs.node_group);
     json!({
@@ -30,15 +32,17 @@ fn variables(inputs: Inputs) -> Value {
 /// Fills in the templates of one render.
 pub(super) struct Templates<'a> {
     inputs: Inputs<'a>,
-    /// Made for the first template.
-    engine: Option<(Handlebars<'static>, Context)>,
+    /// Built when the first template is filled in.
+    variables: Option<Value>,
+    /// What is left of the CPU time that all templates of a spec share. `None` once it is used up.
+    parse_time_left: Option<Duration>,
     /// The value of each tag that names one, in order.
     pub facts_used: Vec<String>,
 }
 
 impl<'a> Templates<'a> {
     pub fn new(inputs: Inputs<'a>) -> Templates<'a> {
-        Templates { inputs, engine: None, facts_used: Vec::new() }
+        Templates { inputs, variables: None, parse_time_left: Some(limits::PARSER_CPU_TIME), facts_used: Vec::new() }
     }
 
     pub fn fill(
@@ -48,13 +52,12 @@ impl<'a> Templates<'a> {
         budget: &mut Budget,
         faults: &mut Faults,
     ) -> Option<Vec<u8>> {
-        let (engine, context) = &*self.engine.get_or_insert_with(|| (engine(), variables(self.inputs).into()));
-        let variables = context.data();
+        let variables = &*self.variables.get_or_insert_with(|| variables(self.inputs));
         let Ok(text) = str::from_utf8(content) else {
             report("the content is not text".to_owned(), variables, path, faults);
             return None;
         };
-        // Charged whatever comes of it: a large template can render to nothing.
+        // The text is charged and not the result, because a large template can render to nothing.
         budget.charge(text.len() + text.matches("{{").count() * limits::TEMPLATE_TAG_WORK_BYTES, path, faults)?;
         let used = match vet(text, variables) {
             Ok(used) => used,
@@ -64,20 +67,21 @@ impl<'a> Templates<'a> {
             }
         };
         budget.charge(used.iter().map(|value| value.len()).sum(), path, faults)?;
+        let time_left = self.parse_time_left?;
+        let finished = file_template::fill(text, variables).ok();
+        self.parse_time_left = finished.as_ref().and_then(|finished| time_left.checked_sub(finished.cpu_time));
+        if self.parse_time_left.is_none() {
+            let problem = "with this the spec's templates take too much time or memory to fill in";
+            faults.add(FaultKind::InputLimit, path, problem, "move the long text to a file without template: true");
+            return None;
+        }
         self.facts_used.extend(used.into_iter().map(str::to_owned));
-        let Ok(filled) = engine.render_template_with_context(text, context) else {
+        let Some(filled) = finished?.output else {
             report("a block or a tag is not closed".to_owned(), variables, path, faults);
             return None;
         };
         Some(filled.into_bytes())
     }
-}
-
-fn engine() -> Handlebars<'static> {
-    let mut engine = Handlebars::new();
-    engine.set_strict_mode(true);
-    engine.register_escape_fn(handlebars::no_escape);
-    engine
 }
 
 fn report(problem: String, variables: &Value, path: &FieldPath, faults: &mut Faults) {

@@ -1,10 +1,9 @@
-//! Bounds the time and memory of one render, by counting and not by the clock.
+//! Counts the work of one render, so that a runaway loop ends long before the parser worker's limits would end it.
 
 use std::cell::Cell;
 
 use super::{Outcome, unknown};
 
-pub const TEMPLATE_BYTES: usize = 16 << 10;
 pub const TEXT_BYTES: usize = 1 << 20;
 pub const ITERATIONS: usize = 100_000;
 pub const DEPTH: usize = 32;
@@ -27,7 +26,7 @@ pub fn spend(work: usize) -> Outcome<()> {
     if SPENT.get() > WORK { exceeded("work") } else { Ok(()) }
 }
 
-/// Asked before making a text of this length.
+/// Call this before making a text of this length.
 pub fn allow_text(bytes: usize) -> Outcome<()> {
     if bytes > TEXT_BYTES { exceeded("text") } else { Ok(()) }
 }

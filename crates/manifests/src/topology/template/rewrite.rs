@@ -48,9 +48,6 @@ struct Rewriter {
 }
 
 pub fn rewrite(template: &str) -> Outcome<String> {
-    if template.len() > budget::TEMPLATE_BYTES {
-        return budget::exceeded("length");
-    }
     let mut rewriter = Rewriter::default();
     let mut rest = template;
     while let Some((text, action)) = rest.split_once("{{") {

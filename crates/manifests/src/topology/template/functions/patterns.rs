@@ -11,7 +11,6 @@ use crate::topology::template::{Outcome, budget, unsupported};
 pub const NAMES: &str = "regexMatch regexFind regexFindAll regexReplaceAll regexReplaceAllLiteral regexSplit \
     mustRegexMatch mustRegexFind mustRegexFindAll mustRegexReplaceAll mustRegexReplaceAllLiteral mustRegexSplit";
 
-const PATTERN_BYTES: usize = 512;
 const COMPILED_BYTES: usize = 128 << 10;
 
 pub fn makes_list(name: &str) -> bool {
@@ -21,8 +20,6 @@ pub fn makes_list(name: &str) -> bool {
 pub fn call(name: &str, arguments: &[Value]) -> Outcome<Value> {
     let [pattern, text, rest @ ..] = arguments else { return wrong_count() };
     let (pattern, text) = (pattern.string()?, text.string()?);
-    // Finding every match can take quadratic time.
-    budget::spend(text.len().saturating_mul(text.len()))?;
     if !text.is_ascii() || text.contains('\x0b') {
         return unsupported("a regular expression on text that is not ASCII");
     }
@@ -69,11 +66,11 @@ fn compile(pattern: &str) -> Outcome<Regex> {
         let whole = format!(r"^(?:\(\?[ims]+\))?(?:(?:{atom})(?:{repeat})?|\((?:\?:)?|[|^$]|\\b)*$");
         Regex::new(&whole).expect("a valid pattern")
     });
-    let shared = pattern.len() <= PATTERN_BYTES && SHARED.is_match(pattern) && !differs(pattern)?;
+    let shared = SHARED.is_match(pattern) && !differs(pattern)?;
     if shared { build(pattern) } else { unsupported("this regular expression") }
 }
 
-/// What the grammar in `compile` lets through, and the two libraries may still treat differently.
+/// Whether Go and the regex crate may treat the pattern differently, although the grammar in `compile` accepts it.
 fn differs(pattern: &str) -> Outcome<bool> {
     const CLASSES: [&str; 7] = ["alnum", "alpha", "digit", "lower", "upper", "space", "xdigit"];
     let odd_class = |after: &str| !after.split_once(":]").is_some_and(|(name, _)| CLASSES.contains(&name));

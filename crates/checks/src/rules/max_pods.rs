@@ -30,17 +30,20 @@ pub(super) fn check(expression: &str, findings: &mut Findings) {
     if expression.is_empty() {
         return;
     }
+    let path = FieldPath::of("kubelet.maxPodsExpression");
+    let mut unchecked = |cause: &str, fix: &str| findings.add_unchecked(&path, "this expression", cause, fix);
     let assessment = match expression::evaluate(expression) {
         Ok(evaluation) => assess(&evaluation),
-        Err(NotEvaluated::MayLoop) => unchecked("has a list or a map", "write it with arithmetic and ?: alone"),
-        Err(NotEvaluated::TooComplex) => unchecked("is too complex for our parser", "simplify it"),
+        Err(NotEvaluated::MayLoop) => {
+            return unchecked("it has a list or a map", "write it with arithmetic and ?: alone");
+        }
+        Err(NotEvaluated::TooComplex) => return unchecked("it is too complex for our parser", "simplify it"),
         Err(NotEvaluated::NotCel) => fails(
             Certainty::Sure,
             "this is not a CEL expression",
             "write one such as (default_enis - 1) * (ips_per_eni - 1) + 2",
         ),
     };
-    let path = FieldPath::of("kubelet.maxPodsExpression");
     match assessment {
         Assessment::Sound => {}
         Assessment::Fails { certainty, problem, fix } => {
@@ -60,10 +63,6 @@ pub(super) fn check(expression: &str, findings: &mut Findings) {
 
 fn fails(certainty: Certainty, problem: impl Into<String>, fix: impl Into<String>) -> Assessment {
     Assessment::Fails { certainty, problem: problem.into(), fix: fix.into() }
-}
-
-fn unchecked(reason: &str, fix: &str) -> Assessment {
-    fails(Certainty::Unsure, format!("this was not checked, because it {reason}; it may fail"), fix)
 }
 
 fn assess(evaluation: &Evaluation) -> Assessment {

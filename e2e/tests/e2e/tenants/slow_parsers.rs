@@ -73,7 +73,7 @@ fn a_stalling_command_is_published_with_a_warning_and_holds_up_nobody(_: &Sites)
         for s in &hostile {
             s.published(machine);
             let warnings = s.status(machine)["warnings"].to_string();
-            assert!(warnings.contains("spec.preNodeadmCommands") && warnings.contains("check"), "{warnings}");
+            assert!(warnings.contains("spec.preNodeadmCommands") && warnings.contains("[unchecked]"), "{warnings}");
         }
     }
 }
@@ -139,7 +139,7 @@ fn check_ends_and_says_what_it_did_not_check(_: &Sites) {
     ];
     for (spec, start) in cases {
         let found = findings(&cli::config(&spec));
-        let is_said = found.iter().any(|finding| finding.starts_with(start) && finding.contains("check"));
+        let is_said = found.iter().any(|finding| finding.starts_with(start) && finding.contains("was not checked"));
         assert!(is_said, "{:.80}: {found:#?}", spec.to_string());
     }
 }

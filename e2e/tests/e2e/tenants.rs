@@ -95,7 +95,7 @@ fn no_name_reaches_another_namespaces_secret(sites: &Sites) {
     ];
     for (index, name) in names.iter().enumerate() {
         let machine = format!("m{index}");
-        s.add_machine(&machine, file_from(name, "value"));
+        s.add_machine(&machine, merged(file_from(name, "value"), &json!({"ignoreChecks": ["secret-in-userdata"]})));
         assert_eq!(s.await_condition(&machine, "Ready", "False")["reason"], "ReferenceNotFound", "{name}");
     }
     assert_eq!((s.secrets("bootstrap"), s.site.server.requests(other)), (vec![], vec![]));

@@ -14,9 +14,9 @@ use nodeadm_e2e::{tools, wait};
 use serde_json::{Value, json};
 
 use crate::contract::file_from;
-use crate::policies::outwait_settling;
 use crate::fetch::fetching_token;
 use crate::mirror::mirrored;
+use crate::policies::outwait_settling;
 use crate::{NOTHING, Sites, Test, tests};
 
 pub fn tests() -> Vec<Test> {
@@ -76,7 +76,8 @@ fn each_releases_objects_are_adopted_with_no_node_replaced(sites: &Sites) {
 }
 
 fn a_running_group_scales_up_with_a_spec_that_is_refused(sites: &Sites) {
-    let swap = json!({"preNodeadmCommands": ["swapon /swap"], "ignoreChecks": ["swap"], "secretsManager": {"mode": "Fetch"}});
+    let swap =
+        json!({"preNodeadmCommands": ["swapon /swap"], "ignoreChecks": ["swap"], "secretsManager": {"mode": "Fetch"}});
     for (spec, rule) in [(file_from("registry", "token"), "secret-in-userdata"), (swap, "swap")] {
         let (s, _controller) = Scenario::running(sites.plain(), &[]);
         s.put_secret("registry", "token", "first");

@@ -90,7 +90,7 @@ fn the_webhook_warns_of_a_stalling_command_and_still_denies_mistakes(sites: &Sit
     // On a busy machine the first review can outlast the API server's patience. Its result is remembered.
     wait::until_ok("a warning", || {
         let outcome = dry_run(stalling_spec());
-        if outcome.code == 0 && outcome.stderr.contains("Warning: spec.preNodeadmCommands") {
+        if outcome.code == 0 && outcome.stderr.contains("preNodeadmCommands: this list was not checked") {
             Ok(())
         } else {
             Err(outcome)

@@ -112,6 +112,7 @@ spec:
 name: file-from-secret-is-byte-exact
 secrets: {registry: {token: "s3cr3t-without-newline"}}
 spec:
+  ignoreChecks: [secret-in-userdata]
   files:
     - {path: /etc/registry/token, permissions: "0600", contentFrom: {secret: {name: registry, key: token}}}
     - {path: /etc/registry/host, content: "registry.example.com\n"}
@@ -119,6 +120,7 @@ spec:
 name: binary-file-from-secret
 base64Secrets: {keytab: {krb5: "BQIAAABHAAL//gCA"}}
 spec:
+  ignoreChecks: [secret-in-userdata]
   files:
     - {path: /etc/krb5.keytab, contentFrom: {secret: {name: keytab, key: krb5}}}
 ---
@@ -140,6 +142,7 @@ spec:
 name: user-password-from-secret
 secrets: {console: {hash: "$6$rounds=4096$salt$Xk1"}}
 spec:
+  ignoreChecks: [secret-in-userdata]
   users:
     - {name: console, lockPassword: false, passwdFrom: {secret: {name: console, key: hash}}}
 ---

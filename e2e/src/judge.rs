@@ -12,7 +12,7 @@ use crate::api::{items, text, yaml_documents};
 use crate::process::succeed;
 use crate::tools;
 
-/// cloud-init's verdict on each: see `python/judge.py`.
+/// What cloud-init would do with each userdata: see `python/judge.py`.
 pub fn cloud_init(userdata: &[String]) -> Vec<Value> {
     let mut command = Command::new(tools::python());
     command.arg(tools::repository("e2e/python/judge.py")).env("PYTHONPATH", tools::cloud_init());
@@ -38,6 +38,14 @@ pub fn nodeadm(userdata: &str) -> Value {
     ]);
     let dump = succeed(&mut command, b"");
     serde_json::from_str(&dump).unwrap_or_else(|_| yaml_documents(&dump).remove(0))["spec"].take()
+}
+
+/// The MIME parts that nodeadm reads, with their headers. Its answer depends on no other part, so this is the input
+/// under which the answer is recorded.
+pub fn node_config_parts(userdata: &str) -> Value {
+    let message = mailparse::parse_mail(userdata.as_bytes()).unwrap();
+    let parts = message.subparts.iter().filter(|part| part.ctype.mimetype == "application/node.eks.aws");
+    parts.map(|part| String::from_utf8_lossy(part.raw_bytes)).collect()
 }
 
 /// The script of this name that the wrapper unpacks, found by running the wrapper with real bash in

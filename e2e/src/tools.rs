@@ -26,7 +26,7 @@ pub fn program(name: &str) -> PathBuf {
     find(name).unwrap_or_else(|| panic!("{name} is not installed; `make test` installs it"))
 }
 
-/// One of ours, from the same build as the running program.
+/// One of our programs, from the same build as the running program.
 pub fn built(name: &str) -> PathBuf {
     let running = env::current_exe().unwrap();
     let found = running.ancestors().skip(1).take(2).map(|directory| directory.join(name)).find(|path| path.is_file());
@@ -68,7 +68,7 @@ pub fn capa_config() -> Option<PathBuf> {
 #[derive(Clone, Copy, Debug)]
 pub enum Need {
     Program(&'static str),
-    /// In the repository's history, which a shallow clone lacks.
+    /// A commit in the repository's history, which a shallow clone lacks.
     Commit(&'static str),
     CloudInit,
     Upstream,
@@ -82,7 +82,7 @@ pub enum Need {
 }
 
 impl Need {
-    /// What to tell the user, if it is not there.
+    /// Says what is missing, or None if the need is met.
     pub fn lack(self) -> Option<String> {
         match self {
             Need::Program(name) => find(name).is_none().then(|| format!("{name} is not on PATH")),

@@ -10,7 +10,7 @@ use crate::network::Inside;
 use crate::scenario::Scenario;
 use crate::{clusterctl, managers, wait};
 
-/// Of the control plane. Node groups start one minor version behind, so that they can be upgraded.
+/// The control plane's version. Node groups start one minor version behind, so that they can be upgraded.
 pub const VERSION: &str = "v1.34.0";
 
 /// Keeps its thread in the cloud's network. Threads that it starts may use what it holds.
@@ -29,7 +29,7 @@ impl<'a> EksCluster<'a> {
         EksCluster { controller: s.start_controller(flags), s, cloud, _inside: inside }
     }
 
-    /// With no node group. It returns before CAPA has finished.
+    /// Applies a cluster with no node group, and returns before CAPA has finished.
     pub fn new(cloud: &'a Cloud, flags: &[&str]) -> EksCluster<'a> {
         let cluster = EksCluster::unmade(cloud, flags);
         let mut objects = cluster.template("cluster-template.yaml");
@@ -42,7 +42,7 @@ impl<'a> EksCluster<'a> {
         cluster
     }
 
-    /// That of its namespace. CAPA names things in AWS after objects, so start their names with it.
+    /// The cluster is named after its namespace. CAPA names things in AWS after objects, so start their names with this.
     pub fn name(&self) -> &str {
         &self.s.namespace
     }

@@ -63,13 +63,13 @@ impl Cloud {
         Cloud { capa, site, network, _files: files }
     }
 
-    /// Of Cluster API's manager and of CAPA's.
+    /// The metrics ports of Cluster API's manager and of CAPA's.
     pub fn metrics_ports(&self) -> [u16; 2] {
         [self.site.cluster_api.as_ref().unwrap().metrics_port, self.capa.metrics_port]
     }
 }
 
-/// CAPA expects to find it in every EKS cluster.
+/// The DaemonSet that CAPA expects to find in every EKS cluster.
 fn network_plugin() -> Value {
     let labels = json!({"k8s-app": "aws-node"});
     Id::new("apps/v1", "DaemonSet", "kube-system", "aws-node").with(json!({"spec": {

@@ -2,6 +2,7 @@
 
 use nodeadm_api::{CONFIG_KIND, TEMPLATE_KIND};
 use nodeadm_node::encoding::from_base64;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::api::{Id, items, merged, text};
@@ -41,8 +42,8 @@ impl Kind {
     }
 }
 
-/// Since the group was made, so a new one has one MachineSet or one launch template version.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+/// Totals since the group was made, so a new group has one MachineSet or one launch template version.
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
 pub struct Counts {
     pub machine_sets: usize,
     pub launch_template_versions: usize,
@@ -51,6 +52,9 @@ pub struct Counts {
 }
 
 impl Counts {
+    pub const NONE: Counts =
+        Counts { machine_sets: 0, launch_template_versions: 0, instance_refreshes: 0, node_group_updates: 0 };
+
     /// How often the group's nodes were replaced, whatever its kind.
     pub fn replacements(self) -> usize {
         self.machine_sets.saturating_sub(1) + self.instance_refreshes + self.node_group_updates
@@ -64,7 +68,7 @@ pub struct NodeGroup<'a> {
 }
 
 impl<'a> NodeGroup<'a> {
-    /// Of the Cluster that is named after the scenario's namespace.
+    /// The group belongs to the Cluster that is named after the scenario's namespace.
     pub fn new(s: &'a Scenario<'a>, kind: Kind, name: &str) -> NodeGroup<'a> {
         NodeGroup { s, kind, name: name.to_owned() }
     }
@@ -125,7 +129,7 @@ impl<'a> NodeGroup<'a> {
         text(&self.machine_spec()["bootstrap"]["configRef"]["name"]).to_owned()
     }
 
-    /// Oldest first. A pool has none.
+    /// The group's Machines, oldest first. A pool has none.
     pub fn machines(&self) -> Vec<Value> {
         if self.kind == Kind::Machine {
             return vec![self.s.api.get(&self.owner())];
@@ -207,7 +211,7 @@ impl<'a> NodeGroup<'a> {
         decode_each(&self.recorded("updates", &infrastructure["spec"]["eksNodegroupName"]))
     }
 
-    /// From one of the tables of `python/capa.py`. Null if there is no such entry.
+    /// An entry from one of the tables of `python/capa.py`. Null if there is no such entry.
     fn recorded(&self, table: &str, key: &Value) -> Value {
         self.s.site.aws.steer("POST /_record", json!({"table": table, "key": key}))
     }

@@ -28,7 +28,7 @@ impl Report {
         Report { form, groups }
     }
 
-    /// Null if it is not listed.
+    /// The report's entry for a node group. Null if the group is not listed.
     pub fn group(&self, title: &str) -> &Value {
         self.groups.iter().find(|group| group["name"] == title).unwrap_or(&Value::Null)
     }
@@ -38,14 +38,14 @@ impl Report {
     }
 }
 
-pub struct Answers {
-    pub offline: Report,
-    pub live: Report,
-    /// Of `render --live`, for the folders that the live report does not refuse.
+/// What the plugin says when it can read the cluster.
+pub struct LiveForecast {
+    pub diff: Report,
+    /// What `render --live` printed, for the folders that the live report does not refuse.
     pub rendered: Outcome,
 }
 
-impl Answers {
+impl LiveForecast {
     /// `render` prints equal userdata once, under the first group that has it.
     pub fn renders(&self, title: &str, userdata: &str) -> bool {
         let heading = format!("# {title}\n");
@@ -69,20 +69,26 @@ impl Answers {
     }
 }
 
-pub fn ask(stage: &Stage, old: &[Folder], new: &[Folder]) -> Answers {
+/// Runs `diff OLD NEW`. `cluster` is the manifests of the Cluster that plain node groups belong to.
+pub fn offline(cluster: &[Value], old: &[Folder], new: &[Folder]) -> Report {
     let scratch = tempfile::tempdir().unwrap();
-    let [old_path, new_path] =
-        [("old", old), ("new", new)].map(|(side, tree)| write(stage, &scratch.path().join(side), tree));
-    let offline = Report::of("offline", cli::run(&["diff", "-o", "json", &old_path, &new_path], ""));
-    let live = Report::of("live", cli::live(stage.s, &["diff", "-o", "json", &new_path], ""));
-    let sound: Vec<Folder> = new.iter().filter(|folder| !live.refuses(folder)).cloned().collect();
-    let rendered = cli::live(stage.s, &["render", "--live", &write(stage, &scratch.path().join("sound"), &sound)], "");
-    Answers { offline, live, rendered }
+    let [old, new] = [("old", old), ("new", new)].map(|(side, tree)| write(cluster, &scratch.path().join(side), tree));
+    Report::of("offline", cli::run(&["diff", "-o", "json", &old, &new], ""))
 }
 
-fn write(stage: &Stage, root: &Path, folders: &[Folder]) -> String {
-    let files = folders.iter().map(|folder| (folder.name.as_str(), &folder.objects));
-    for (name, objects) in files.chain([("cluster", &stage.cluster)]) {
+pub fn live(stage: &Stage, cluster: &[Value], new: &[Folder]) -> LiveForecast {
+    let scratch = tempfile::tempdir().unwrap();
+    let path = write(cluster, &scratch.path().join("new"), new);
+    let diff = Report::of("live", cli::live(stage.s, &["diff", "-o", "json", &path], ""));
+    let sound: Vec<Folder> = new.iter().filter(|folder| !diff.refuses(folder)).cloned().collect();
+    let rendered =
+        cli::live(stage.s, &["render", "--live", &write(cluster, &scratch.path().join("sound"), &sound)], "");
+    LiveForecast { diff, rendered }
+}
+
+fn write(cluster: &[Value], root: &Path, folders: &[Folder]) -> String {
+    let files = folders.iter().map(|folder| (folder.name.as_str(), &folder.objects[..]));
+    for (name, objects) in files.chain([("cluster", cluster)]) {
         fs::create_dir_all(root.join(name)).unwrap();
         fs::write(root.join(name).join("all.yaml"), yaml::to_stream(objects).unwrap()).unwrap();
     }

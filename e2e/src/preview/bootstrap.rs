@@ -7,6 +7,8 @@ use super::folder::{merge, pick, toggle, word};
 use crate::api::Id;
 
 pub const POLICIES: [&str; 3] = ["NewNodes", "Replace", "Freeze"];
+/// Every spec has a file from a Secret, in plain userdata.
+const CONSENT: &str = "secret-in-userdata";
 
 pub fn secret(namespace: &str, name: &str) -> Value {
     Id::new("v1", "Secret", namespace, name).with(json!({"stringData": {"token": "first", "unused": "first"}}))
@@ -15,6 +17,7 @@ pub fn secret(namespace: &str, name: &str) -> Value {
 pub fn spec(rng: &mut Rng, secret: &str, policy: &str) -> Value {
     json!({
         "updatePolicy": policy,
+        "ignoreChecks": [CONSENT],
         "kubelet": {"config": {"maxPods": rng.u8(10..), "serializeImagePulls": false}},
         "preNodeadmCommands": [format!("echo {}", word(rng))],
         "files": [{"path": "/etc/token", "contentFrom": {"secret": {"name": secret, "key": "token"}}}],
@@ -35,7 +38,7 @@ enum Change {
     UnusedSecretKey,
 }
 
-/// Returns what it did.
+/// Makes one random edit, and returns its name.
 pub fn edit(rng: &mut Rng, spec: &mut Value, secret: &mut Value) -> String {
     use Change::*;
     #[rustfmt::skip]
@@ -50,7 +53,10 @@ pub fn edit(rng: &mut Rng, spec: &mut Value, secret: &mut Value) -> String {
         Label => spec["kubelet"]["flags"] = json!([format!("--node-labels=team={}", word(rng))]),
         ForbiddenLabel => spec["kubelet"]["flags"] = json!(["--node-labels=node-role.kubernetes.io/worker=true"]),
         EmptyList => toggle(spec, "users", json!([])),
-        IgnoredCheck => toggle(spec, "ignoreChecks", json!(["capa-secrets-manager"])),
+        IgnoredCheck if spec["ignoreChecks"] == json!([CONSENT]) => {
+            spec["ignoreChecks"] = json!([CONSENT, "capa-secrets-manager"])
+        }
+        IgnoredCheck => spec["ignoreChecks"] = json!([CONSENT]),
         Policy => spec["updatePolicy"] = pick(rng, &POLICIES).into(),
         PolicyAndPodLimit => {
             merge(

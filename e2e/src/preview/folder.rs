@@ -16,7 +16,7 @@ pub enum Shape {
 
 #[derive(Clone)]
 pub struct Folder {
-    /// Of its MachineDeployment, MachinePool or Cluster.
+    /// The name of its MachineDeployment, MachinePool or Cluster.
     pub name: String,
     pub shape: Shape,
     /// In the order in which they are applied, with the owner or Cluster last. An edit keeps each in its place.
@@ -25,7 +25,7 @@ pub struct Folder {
 
 pub struct Edit {
     pub name: String,
-    /// As the edit leaves it.
+    /// The folder after the edit.
     pub folder: Folder,
     pub is_repair: bool,
 }
@@ -48,7 +48,7 @@ impl Folder {
         }
     }
 
-    /// One that changes the text of a manifest.
+    /// A random edit that changes the text of a manifest.
     pub fn edit(&self, rng: &mut Rng, has_capa: bool) -> Edit {
         loop {
             let mut folder = self.clone();
@@ -63,6 +63,28 @@ impl Folder {
                 return Edit { name, folder, is_repair: false };
             }
         }
+    }
+
+    /// The variables that its ClusterClass defines, if it has one.
+    pub fn variable_definitions(&self) -> Option<&Value> {
+        self.objects.iter().find(|object| object["kind"] == "ClusterClass").map(|class| &class["spec"]["variables"])
+    }
+
+    /// Its objects, with a fixed word for the time in each `rollout.after`, so that they are the same in every run.
+    pub fn timeless_objects(&self) -> Value {
+        fn erase_times(value: &mut Value) {
+            if let Some(after) = value.pointer_mut("/rollout/after") {
+                *after = "TIME".into();
+            }
+            match value {
+                Value::Array(items) => items.iter_mut().for_each(erase_times),
+                Value::Object(fields) => fields.values_mut().for_each(erase_times),
+                _ => {}
+            }
+        }
+        let mut objects = json!(self.objects);
+        erase_times(&mut objects);
+        objects
     }
 
     /// Its objects that differ from the other's.
@@ -104,7 +126,7 @@ pub fn zone(rng: &mut Rng) -> &'static str {
     pick(rng, &["us-west-2a", "us-west-2b"])
 }
 
-/// As `rollout.after` takes it.
+/// The present time, as `rollout.after` takes it.
 pub fn now() -> Value {
     Timestamp::from_second(Timestamp::now().as_second()).unwrap().to_string().into()
 }

@@ -9,7 +9,7 @@ use crate::api::text;
 use crate::launch::{Kind, NodeGroup};
 use crate::scenario::Scenario;
 
-/// Two of moto's.
+/// Two images that moto knows.
 const IMAGES: [&str; 2] = ["ami-760aaa0f", "ami-785db401"];
 
 /// The policies take turns, and so do the variants of each kind.
@@ -37,7 +37,7 @@ pub fn folders(s: &Scenario, rng: &mut Rng, kind: Kind, count: usize) -> Vec<Fol
     (0..count).map(folder).collect()
 }
 
-/// Returns what it did.
+/// Makes one random edit, and returns its name.
 pub(super) fn edit(rng: &mut Rng, kind: Kind, objects: &mut [Value]) -> String {
     let [secret, config, infrastructure, owner] = objects else { unreachable!() };
     match (kind, rng.u8(..10)) {
@@ -108,7 +108,7 @@ fn edit_deployment(rng: &mut Rng, infrastructure: &mut Value, spec: &mut Value) 
     format!("{change:?}")
 }
 
-/// Only CAPA's webhook refuses it, so it is not among the edits that need no CAPA.
+/// Edits an AWSMachineTemplate in place. Only CAPA's webhook refuses that, so a run without CAPA leaves this edit out.
 pub(super) fn edit_machine_template(rng: &mut Rng, objects: &mut [Value]) -> String {
     let [_, _, infrastructure, _] = objects else { unreachable!() };
     infrastructure["spec"]["template"]["spec"]["instanceType"] = instance_type(rng).into();

@@ -16,15 +16,13 @@ pub struct Stage<'a> {
     pub s: &'a Scenario<'a>,
     pub controller: &'a Controller,
     pub metrics_ports: &'a [u16],
-    /// Without it, the stage reports control planes ready and upgraded.
+    /// Without CAPA, the stage itself reports control planes as ready and upgraded.
     pub has_capa: bool,
-    /// The manifests of the Cluster that plain node groups belong to.
-    pub cluster: Vec<Value>,
 }
 
 impl Stage<'_> {
-    pub(super) fn create(&self, folders: &[Folder]) {
-        let objects = self.cluster.iter().chain(folders.iter().flat_map(|folder| &folder.objects));
+    pub(super) fn create(&self, cluster: &[Value], folders: &[Folder]) {
+        let objects = cluster.iter().chain(folders.iter().flat_map(|folder| &folder.objects));
         let (clusters, others): (Vec<&Value>, Vec<&Value>) = objects.partition(|object| object["kind"] == "Cluster");
         for objects in [others, clusters.clone()] {
             let (applied, complaints) = self.kubectl_apply(&objects);
@@ -55,7 +53,7 @@ impl Stage<'_> {
         changes.iter().map(|objects| (!objects.iter().all(is_applied)).then(|| complaints.clone())).collect()
     }
 
-    /// In the order of [`Folder::titles`].
+    /// The folder's node groups, in the order of [`Folder::titles`].
     pub(super) fn groups(&self, folder: &Folder) -> Vec<NodeGroup<'_>> {
         if let Shape::Plain(kind) = folder.shape {
             return vec![NodeGroup::new(self.s, kind, &folder.name)];
@@ -79,7 +77,7 @@ impl Stage<'_> {
         condition(&self.s.api.get(&self.s.core("Cluster", &folder.name))["status"], "TopologyReconciled")
     }
 
-    /// As Flux applies. Returns each object that was taken as `kind/name`, and the errors.
+    /// Applies the objects as Flux does. Returns each object that was taken as `kind/name`, and the errors.
     fn kubectl_apply(&self, objects: &[&Value]) -> (Vec<String>, String) {
         let mut command = self.s.site.server.kubectl_command();
         command.args(["apply", "--server-side", "--force-conflicts", "--field-manager=kustomize-controller"]);

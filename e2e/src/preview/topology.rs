@@ -138,7 +138,7 @@ enum Change {
     MachineLabel,
 }
 
-/// Returns what it did.
+/// Makes one random edit, and returns its name.
 pub(super) fn edit(rng: &mut Rng, objects: &mut [Value]) -> String {
     use Change::*;
     #[rustfmt::skip]

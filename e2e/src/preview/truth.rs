@@ -1,5 +1,6 @@
 //! What really became of each node group, read from the managers and AWS alone.
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::folder::{Folder, Shape};
@@ -13,7 +14,7 @@ use crate::wait;
 #[derive(Debug, Default)]
 pub struct State {
     counts: Counts,
-    /// The one that new Machines come from.
+    /// The UID of the MachineSet that new Machines come from.
     machine_set: Value,
     is_on_delete: bool,
     /// What a new Machine got, or what a pool's Secret holds. None if the controller refuses the spec.
@@ -22,6 +23,8 @@ pub struct State {
     is_held: bool,
     /// Why Cluster API cannot reconcile the topology.
     failure: Option<String>,
+    /// The spec of the bootstrap template that Cluster API generated from a class. Null for a plain group.
+    generated: Value,
 }
 
 /// For each folder, the state of each of its groups.
@@ -40,7 +43,12 @@ pub fn observe(stage: &Stage, folders: &[Folder]) -> Vec<Vec<State>> {
         let topology = if folder.shape == Shape::Topology { stage.topology_condition(folder) } else { Value::Null };
         let failure = (topology["reason"] == "ReconcileFailed").then(|| text(&topology["message"]).to_owned());
         let state = |group: &NodeGroup| match group.kind {
-            Kind::Deployment => State { failure: failure.clone(), ..of_deployment(s, group) },
+            _ if folder.shape == Shape::Topology => State {
+                failure: failure.clone(),
+                generated: s.api.get(&s.template(&group.bootstrap_name()))["spec"]["template"]["spec"].take(),
+                ..of_deployment(s, group)
+            },
+            Kind::Deployment => of_deployment(s, group),
             _ => of_pool(s, group),
         };
         groups.iter().map(state).collect()
@@ -78,23 +86,35 @@ fn of_pool(s: &Scenario, group: &NodeGroup) -> State {
     }
 }
 
-/// What one edit did to a folder's groups.
+/// What one edit did to a folder's groups. Only the fields that are the same in every run are recorded.
+#[derive(Deserialize, Serialize)]
 pub struct Outcome {
-    /// Why the edit as a whole had no effect.
+    /// The API server took every object of the edit.
+    pub is_applied: bool,
+    /// The edit as a whole had no effect, because of the API server or because Cluster API cannot reconcile it.
+    pub is_rejected: bool,
+    #[serde(skip)]
     pub rejection: Option<String>,
     pub groups: Vec<Truth>,
 }
 
+#[derive(Deserialize, Serialize)]
 pub struct Truth {
-    /// In the words of `diff -o json`.
-    pub consequence: &'static str,
-    /// What `render` must print, if the controller published the edited manifests.
+    /// What became of the group's nodes, in the words of `diff -o json`.
+    pub consequence: String,
+    /// The spec of the bootstrap template that Cluster API generated from a class. Null for a plain group.
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub generated: Value,
+    /// What `render --live` must print, if the controller published the edited manifests.
+    #[serde(skip)]
     pub userdata: Option<String>,
+    #[serde(skip)]
     pub evidence: String,
 }
 
 impl Outcome {
     pub fn of(before: &[State], after: &[State], rejection: Option<&str>) -> Outcome {
+        let is_applied = rejection.is_none();
         let rejection = rejection.map(str::to_owned).or_else(|| after[0].failure.clone());
         let truth = |(old, new): (&State, &State)| {
             let is_rotated = old.machine_set != new.machine_set;
@@ -120,12 +140,18 @@ impl Outcome {
                 new.counts
             );
             Truth {
-                consequence,
+                consequence: consequence.to_owned(),
+                generated: if consequence == "refused" { Value::Null } else { new.generated.clone() },
                 userdata: new.userdata.clone().filter(|_| rejection.is_none() && !new.is_held),
                 evidence,
             }
         };
-        Outcome { groups: before.iter().zip(after).map(truth).collect(), rejection }
+        Outcome {
+            groups: before.iter().zip(after).map(truth).collect(),
+            is_applied,
+            is_rejected: rejection.is_some(),
+            rejection,
+        }
     }
 
     pub fn has_refusal(&self) -> bool {

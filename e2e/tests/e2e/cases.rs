@@ -1,6 +1,7 @@
 //! The cases in `cases/`, through the controller on a real API server.
 
 use nodeadm_e2e::api::{Failure, merged, read_yaml, text};
+use nodeadm_e2e::recording::{self, Answers};
 use nodeadm_e2e::scenario::{EKS_NAME, ENDPOINT, Scenario};
 use nodeadm_e2e::tools::{self, Need};
 use nodeadm_e2e::{expect, judge};
@@ -12,7 +13,7 @@ use crate::{Sites, Test, tests};
 pub fn tests() -> Vec<Test> {
     let mut all = tests![[Need::CloudInit]; cloud_init_reads_what_each_spec_says];
     all.extend(tests![[Need::Program("nodeadm")]; nodeadm_reads_what_each_spec_says]);
-    all.extend(tests![crate::NOTHING; each_refused_case_is_refused_by_name]);
+    all.extend(tests![crate::NOTHING; each_refused_case_is_refused_by_name, replay_nodeadm_reads_what_each_spec_says]);
     all
 }
 
@@ -79,8 +80,18 @@ fn cloud_init_reads_what_each_spec_says(sites: &Sites) {
 }
 
 fn nodeadm_reads_what_each_spec_says(sites: &Sites) {
+    recording::check("cases.nodeadm", |answers| compare_with_nodeadm(sites, answers));
+}
+
+fn replay_nodeadm_reads_what_each_spec_says(sites: &Sites) {
+    recording::replay("cases.nodeadm", |answers| compare_with_nodeadm(sites, answers));
+}
+
+fn compare_with_nodeadm(sites: &Sites, answers: &Answers) {
+    answers.mask(&to_base64(sites.plain().server.certificate.as_bytes()), "CERTIFICATE");
     for (case, userdata, cluster) in publish_all(sites) {
-        expect::node_config(&judge::nodeadm(&userdata), &case["spec"], &cluster);
+        let read = answers.to(text(&case["name"]), &judge::node_config_parts(&userdata), || judge::nodeadm(&userdata));
+        expect::node_config(&read, &case["spec"], &cluster);
     }
 }
 

@@ -7,8 +7,9 @@ use std::process::Command;
 use nodeadm_checks::{Finding, Refusal, Rendered};
 use nodeadm_e2e::api::yaml_documents;
 use nodeadm_e2e::process::output;
+use nodeadm_e2e::recording::{self, Answers};
 use nodeadm_e2e::tools::{self, Need};
-use nodeadm_e2e::{kubelet, offline, strings};
+use nodeadm_e2e::{judge, kubelet, offline, strings};
 use serde_json::{Value, json};
 
 use crate::{Sites, Test, tests};
@@ -22,6 +23,7 @@ pub fn tests() -> Vec<Test> {
     ]);
     all.extend(tests![
         crate::NOTHING;
+        replay_our_verdict_is_that_on_what_nodeadm_merges,
         a_finding_names_the_file_and_the_place_in_it,
         no_finding_shows_a_secret_or_refuses_a_placeholder,
         files_that_break_the_node_are_refused,
@@ -66,11 +68,11 @@ fn errors(spec: &Value, minor: u32) -> BTreeSet<&'static str> {
         .collect()
 }
 
-/// The spec that nodeadm makes of the two, unless it stops.
-fn merged_by_nodeadm(spec: &Value, files: &[(&str, String)]) -> Option<Value> {
+/// The spec that nodeadm makes of the userdata and the drop-in files. Null if nodeadm stops.
+fn merged_by_nodeadm(text: &str, files: &[(&str, String)]) -> Value {
     let scratch = tempfile::tempdir().unwrap();
     let (userdata, folder) = (scratch.path().join("userdata"), scratch.path().join("nodeadm.d"));
-    fs::write(&userdata, offline::render(&spec.to_string(), &offline::cluster(), b"").unwrap().userdata).unwrap();
+    fs::write(&userdata, text).unwrap();
     fs::create_dir(&folder).unwrap();
     files.iter().for_each(|(name, content)| fs::write(folder.join(name), content).unwrap());
     let mut command = Command::new(tools::program("nodeadm"));
@@ -79,10 +81,21 @@ fn merged_by_nodeadm(spec: &Value, files: &[(&str, String)]) -> Option<Value> {
         command.args(["-c", &format!("file://{}", source.display())]);
     }
     let dump = output(&mut command, b"");
-    dump.status.success().then(|| yaml_documents(&String::from_utf8(dump.stdout).unwrap()).remove(0)["spec"].take())
+    dump.status
+        .success()
+        .then(|| yaml_documents(&String::from_utf8(dump.stdout).unwrap()).remove(0)["spec"].take())
+        .into()
 }
 
 fn our_verdict_is_that_on_what_nodeadm_merges(_: &Sites) {
+    recording::check("drop_ins.nodeadm", compare_with_nodeadms_merges);
+}
+
+fn replay_our_verdict_is_that_on_what_nodeadm_merges(_: &Sites) {
+    recording::replay("drop_ins.nodeadm", compare_with_nodeadms_merges);
+}
+
+fn compare_with_nodeadms_merges(answers: &Answers) {
     let specs = [
         "{}",
         "{kubelet: {config: {imageGCHighThresholdPercent: 70}}}",
@@ -123,21 +136,24 @@ fn our_verdict_is_that_on_what_nodeadm_merges(_: &Sites) {
         format!("---\n---\n{NODE_CONFIG}"),
     ];
     let contents: Vec<String> = sections.map(node_config).into_iter().chain(documents).collect();
-    let rng = &mut strings::seeded();
+    let rng = &mut answers.rng();
     let mut cases: Vec<_> = contents.iter().map(|content| ("{}", vec![("a.yaml", content.clone())])).collect();
-    for _ in 0..strings::setting("CASES", 40) {
+    for _ in 0..answers.cases(40) {
         let names = ["b.json", "a.YML", "c.txt"];
         let files = names.map(|name| (name, node_config(rng.choice(sections).unwrap())));
         cases.push((rng.choice(specs).unwrap(), files.into()));
     }
     let mut tally = [0; 3];
-    for (spec, files) in cases {
+    for (number, (spec, files)) in cases.into_iter().enumerate() {
         let ours = errors(&with_files(yaml(spec), NODEADM_FOLDER, &files), 34);
-        let Some(merged) = merged_by_nodeadm(&yaml(spec), &files) else {
+        let userdata = offline::render(&yaml(spec).to_string(), &offline::cluster(), b"").unwrap().userdata;
+        let input = json!([judge::node_config_parts(&userdata), files]);
+        let merged = answers.to(&format!("case {number}"), &input, || merged_by_nodeadm(&userdata, &files));
+        if merged.is_null() {
             assert!(ours.contains("drop-in"), "nodeadm stops at {spec} with {files:?}");
             tally[0] += 1;
             continue;
-        };
+        }
         assert_eq!(ours, errors(&merged, 34), "{spec} with {files:?} gives {merged}");
         tally[1 + usize::from(ours.is_empty())] += 1;
     }

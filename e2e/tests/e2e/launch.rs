@@ -1,21 +1,25 @@
 //! Under Cluster API's and CAPA's real managers: what AWS is given, and how often nodes are replaced.
 
+use std::fs;
 use std::thread::sleep;
 use std::time::Duration;
 
 use nodeadm_e2e::api::{Id, merged, read_yaml, text};
 use nodeadm_e2e::launch::{Counts, EksCluster, Kind, NodeGroup, VERSION, needs};
-use nodeadm_e2e::{tools, wait};
+use nodeadm_e2e::recording::{self, Answers};
+use nodeadm_e2e::scenario::Scenario;
+use nodeadm_e2e::{cli, tools, wait};
+use nodeadm_node::yaml;
 use serde_json::{Value, json};
 
 use crate::changes::{max_pods, max_pods_in};
 use crate::contract::file_from;
 use crate::facts::node_config;
 use crate::policies::policy;
-use crate::{Sites, Test, tests};
+use crate::{NOTHING, Sites, Test, tests};
 
 pub fn tests() -> Vec<Test> {
-    tests![needs();
+    let mut all = tests![needs();
         pools_follow_the_table_of_changes,
         deployments_follow_the_table_of_changes,
         machines_follow_the_table_of_changes,
@@ -28,25 +32,27 @@ pub fn tests() -> Vec<Test> {
         the_managed_example_launches_with_our_bytes,
         a_new_image_replaces_the_pools_that_look_one_up,
         a_managed_pool_cannot_be_given_a_launch_template_later,
-    ]
+    ];
+    all.extend(tests![NOTHING; replay_diff_foretells_the_table_of_changes]);
+    all
 }
 
 const POLICIES: [&str; 3] = ["NewNodes", "Replace", "Freeze"];
-/// After which CAPA looks at a new Auto Scaling group again, and would find a change that we failed to tell it of.
+/// After this long, CAPA looks at a new Auto Scaling group again, and would find a change that we failed to tell it of.
 const SECOND_LOOK: Duration = Duration::from_secs(15);
 const OLD_TOKEN: &str = "old-token";
 const NEW_TOKEN: &str = "new-token";
 
-fn deployment(machine_sets: usize) -> Counts {
-    Counts { machine_sets, ..Counts::default() }
+const fn deployment(machine_sets: usize) -> Counts {
+    Counts { machine_sets, ..Counts::NONE }
 }
 
-fn pool(launch_template_versions: usize, instance_refreshes: usize) -> Counts {
-    Counts { launch_template_versions, instance_refreshes, ..Counts::default() }
+const fn pool(launch_template_versions: usize, instance_refreshes: usize) -> Counts {
+    Counts { launch_template_versions, instance_refreshes, ..Counts::NONE }
 }
 
-fn managed(launch_template_versions: usize, node_group_updates: usize) -> Counts {
-    Counts { launch_template_versions, node_group_updates, ..Counts::default() }
+const fn managed(launch_template_versions: usize, node_group_updates: usize) -> Counts {
+    Counts { launch_template_versions, node_group_updates, ..Counts::NONE }
 }
 
 /// A node group whose spec has a pod limit, and a file from a Secret of the group's name.
@@ -56,12 +62,14 @@ struct Subject<'a> {
 }
 
 impl<'a> Subject<'a> {
-    fn new(cluster: &'a EksCluster, kind: Kind, policy: &'static str, label: &str) -> Subject<'a> {
-        Subject { group: cluster.group(kind, &format!("{kind:?}-{policy}-{label}").to_lowercase()), policy }
+    fn new(s: &'a Scenario, kind: Kind, policy: &'static str, label: &str) -> Subject<'a> {
+        let name = format!("{}-{kind:?}-{policy}-{label}", s.namespace).to_lowercase();
+        Subject { group: NodeGroup::new(s, kind, &name), policy }
     }
 
     fn spec(&self, pods: u32) -> Value {
-        merged(merged(max_pods(pods), &policy(self.policy)), &file_from(&self.group.name, "token"))
+        let consent = json!({"ignoreChecks": ["secret-in-userdata"]});
+        [policy(self.policy), file_from(&self.group.name, "token"), consent].iter().fold(max_pods(pods), merged)
     }
 
     fn config(&self, pods: u32) -> Value {
@@ -69,7 +77,8 @@ impl<'a> Subject<'a> {
     }
 
     fn secret(&self, token: &str) -> Value {
-        Id::new("v1", "Secret", "", &self.group.name).with(json!({"stringData": {"token": token}}))
+        Id::new("v1", "Secret", &self.group.owner().namespace, &self.group.name)
+            .with(json!({"stringData": {"token": token}}))
     }
 
     fn manifest(&self) -> Vec<Value> {
@@ -142,15 +151,40 @@ fn expect(cluster: &EksCluster, wanted: &[(&Subject, Counts, Inputs)]) {
     }
 }
 
+/// A cell of the table of changes: a group's kind and policy, a change, and the counts and inputs that AWS then has.
+type Cell = (Kind, &'static str, Change, Counts, Inputs);
+
+const POOL_CELLS: [Cell; 12] = [
+    (Kind::Pool, "NewNodes", Change::Edit, pool(2, 0), EDITED),
+    (Kind::Pool, "NewNodes", Change::Rotate, pool(2, 0), ROTATED),
+    (Kind::Pool, "Replace", Change::Edit, pool(2, 1), EDITED),
+    (Kind::Pool, "Replace", Change::Rotate, pool(2, 1), ROTATED),
+    (Kind::Pool, "Freeze", Change::Edit, pool(1, 0), ORIGINAL),
+    (Kind::Pool, "Freeze", Change::Rotate, pool(1, 0), ORIGINAL),
+    (Kind::Managed, "NewNodes", Change::Edit, managed(2, 1), EDITED),
+    (Kind::Managed, "NewNodes", Change::Rotate, managed(1, 0), ORIGINAL),
+    (Kind::Managed, "Replace", Change::Edit, managed(2, 1), EDITED),
+    (Kind::Managed, "Replace", Change::Rotate, managed(2, 1), ROTATED),
+    (Kind::Managed, "Freeze", Change::Edit, managed(1, 0), ORIGINAL),
+    (Kind::Managed, "Freeze", Change::Rotate, managed(1, 0), ORIGINAL),
+];
+
+const DEPLOYMENT_CELLS: [Cell; 6] = [
+    (Kind::Deployment, "NewNodes", Change::Edit, deployment(1), ORIGINAL),
+    (Kind::Deployment, "NewNodes", Change::Rotate, deployment(1), ORIGINAL),
+    (Kind::Deployment, "Freeze", Change::Edit, deployment(1), ORIGINAL),
+    (Kind::Deployment, "Freeze", Change::Rotate, deployment(1), ORIGINAL),
+    (Kind::Deployment, "Replace", Change::Edit, deployment(2), EDITED),
+    (Kind::Deployment, "Replace", Change::Rotate, deployment(2), ROTATED),
+];
+
+fn subjects_of<'a>(s: &'a Scenario, cells: &[Cell]) -> Vec<Subject<'a>> {
+    cells.iter().map(|(kind, policy, change, ..)| Subject::new(s, *kind, policy, &format!("{change:?}"))).collect()
+}
+
 /// Gives each cell a node group, and makes all the changes at once.
-fn check_cells<'a>(
-    cluster: &'a EksCluster,
-    cells: &[(Kind, &'static str, Change, Counts, Inputs)],
-) -> Vec<Subject<'a>> {
-    let subjects: Vec<Subject> = cells
-        .iter()
-        .map(|(kind, policy, change, ..)| Subject::new(cluster, *kind, policy, &format!("{change:?}")))
-        .collect();
+fn check_cells<'a>(cluster: &'a EksCluster, cells: &[Cell]) -> Vec<Subject<'a>> {
+    let subjects = subjects_of(&cluster.s, cells);
     launch(cluster, subjects.iter());
     let rows = || subjects.iter().zip(cells);
     cluster.apply(&rows().map(|(subject, (_, _, change, ..))| change.of(subject)).collect::<Vec<_>>());
@@ -158,40 +192,52 @@ fn check_cells<'a>(
     subjects
 }
 
+/// Holds `diff OLD NEW` against what AWS has for each cell's group after the change.
+fn compare_with_diff(s: &Scenario, cells: &[Cell], answers: &Answers) {
+    answers.mask(&s.namespace, "NAMESPACE");
+    for (subject, (_, _, change, ..)) in subjects_of(s, cells).iter().zip(cells) {
+        let (old, changed) = (subject.manifest(), change.of(subject));
+        let seen = answers.to(
+            &subject.group.name,
+            &json!([old, changed]),
+            || json!({"counts": subject.group.counts(), "newNodesGetTheChange": subject.inputs() != Some(ORIGINAL)}),
+        );
+        let counts: Counts = serde_json::from_value(seen["counts"].clone()).unwrap();
+        let consequence = match (counts.replacements(), seen["newNodesGetTheChange"] == true) {
+            (1.., _) => "replace",
+            (0, true) => "new-nodes",
+            (0, false) => "nothing",
+        };
+        let new = old
+            .iter()
+            .map(|object| if object["kind"] == changed["kind"] { &changed } else { object })
+            .cloned()
+            .collect();
+        let files = [old, new].map(|objects| {
+            let file = tempfile::Builder::new().suffix(".yaml").tempfile().unwrap();
+            fs::write(&file, yaml::to_stream(&objects).unwrap()).unwrap();
+            file
+        });
+        let [old, new] = files.each_ref().map(|file| file.path().to_str().unwrap());
+        let report = cli::run(&["diff", "-o", "json", old, new], "").json();
+        assert_eq!(report["nodeGroups"][0]["consequence"], consequence, "{seen}: {report:#}");
+    }
+}
+
+fn replay_diff_foretells_the_table_of_changes(sites: &Sites) {
+    let s = Scenario::new(sites.plain());
+    recording::replay("launch.pools", |answers| compare_with_diff(&s, &POOL_CELLS, answers));
+}
+
 fn pools_follow_the_table_of_changes(sites: &Sites) {
     let cluster = EksCluster::new(sites.cloud(), &[]);
-    check_cells(
-        &cluster,
-        &[
-            (Kind::Pool, "NewNodes", Change::Edit, pool(2, 0), EDITED),
-            (Kind::Pool, "NewNodes", Change::Rotate, pool(2, 0), ROTATED),
-            (Kind::Pool, "Replace", Change::Edit, pool(2, 1), EDITED),
-            (Kind::Pool, "Replace", Change::Rotate, pool(2, 1), ROTATED),
-            (Kind::Pool, "Freeze", Change::Edit, pool(1, 0), ORIGINAL),
-            (Kind::Pool, "Freeze", Change::Rotate, pool(1, 0), ORIGINAL),
-            (Kind::Managed, "NewNodes", Change::Edit, managed(2, 1), EDITED),
-            (Kind::Managed, "NewNodes", Change::Rotate, managed(1, 0), ORIGINAL),
-            (Kind::Managed, "Replace", Change::Edit, managed(2, 1), EDITED),
-            (Kind::Managed, "Replace", Change::Rotate, managed(2, 1), ROTATED),
-            (Kind::Managed, "Freeze", Change::Edit, managed(1, 0), ORIGINAL),
-            (Kind::Managed, "Freeze", Change::Rotate, managed(1, 0), ORIGINAL),
-        ],
-    );
+    check_cells(&cluster, &POOL_CELLS);
+    recording::check("launch.pools", |answers| compare_with_diff(&cluster.s, &POOL_CELLS, answers));
 }
 
 fn deployments_follow_the_table_of_changes(sites: &Sites) {
     let cluster = EksCluster::new(sites.cloud(), &[]);
-    let subjects = check_cells(
-        &cluster,
-        &[
-            (Kind::Deployment, "NewNodes", Change::Edit, deployment(1), ORIGINAL),
-            (Kind::Deployment, "NewNodes", Change::Rotate, deployment(1), ORIGINAL),
-            (Kind::Deployment, "Freeze", Change::Edit, deployment(1), ORIGINAL),
-            (Kind::Deployment, "Freeze", Change::Rotate, deployment(1), ORIGINAL),
-            (Kind::Deployment, "Replace", Change::Edit, deployment(2), EDITED),
-            (Kind::Deployment, "Replace", Change::Rotate, deployment(2), ROTATED),
-        ],
-    );
+    let subjects = check_cells(&cluster, &DEPLOYMENT_CELLS);
     let unrolled = &subjects[..4];
     for subject in unrolled {
         cluster.s.api.patch(&subject.group.owner(), json!({"spec": {"replicas": 2}}));
@@ -203,7 +249,7 @@ fn deployments_follow_the_table_of_changes(sites: &Sites) {
 fn machines_follow_the_table_of_changes(sites: &Sites) {
     let cluster = EksCluster::new(sites.cloud(), &[]);
     let [launched, waiting] = ["launched", "waiting"]
-        .map(|label| POLICIES.map(|policy| Subject::new(&cluster, Kind::Machine, policy, label)));
+        .map(|label| POLICIES.map(|policy| Subject::new(&cluster.s, Kind::Machine, policy, label)));
     launch(&cluster, launched.iter());
     cluster.withhold_capacity(true);
     cluster.apply(&waiting.iter().flat_map(Subject::manifest).collect::<Vec<_>>());
@@ -245,7 +291,7 @@ fn one_apply_of_a_secret_and_an_edit_replaces_a_pool_once(sites: &Sites) {
     ];
     let (mut subjects, mut writes) = (Vec::new(), Vec::new());
     for (kind, policy, counts) in cases {
-        let [a, b] = ["secret-first", "edit-first"].map(|label| Subject::new(&cluster, kind, policy, label));
+        let [a, b] = ["secret-first", "edit-first"].map(|label| Subject::new(&cluster.s, kind, policy, label));
         writes.extend([[a.secret(NEW_TOKEN), a.config(20)], [b.config(20), b.secret(NEW_TOKEN)]]);
         subjects.extend([(a, counts), (b, counts)]);
     }
@@ -263,7 +309,7 @@ fn one_apply_of_a_version_and_an_edit_replaces_a_group_once(sites: &Sites) {
     let (mut subjects, mut writes) = (Vec::new(), Vec::new());
     for policy in ["Replace", "NewNodes"] {
         let [a, b] =
-            ["version-first", "edit-first"].map(|label| Subject::new(&cluster, Kind::Deployment, policy, label));
+            ["version-first", "edit-first"].map(|label| Subject::new(&cluster.s, Kind::Deployment, policy, label));
         writes
             .extend([[a.group.owner_manifest(VERSION), a.config(20)], [b.config(20), b.group.owner_manifest(VERSION)]]);
         subjects.extend([a, b]);

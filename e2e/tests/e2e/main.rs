@@ -65,6 +65,7 @@ use std::sync::{Arc, OnceLock};
 use libtest_mimic::{Arguments, Trial};
 use nodeadm_e2e::join::JoinSite;
 use nodeadm_e2e::launch::Cloud;
+use nodeadm_e2e::recording;
 use nodeadm_e2e::site::Site;
 use nodeadm_e2e::tools::Need;
 
@@ -188,7 +189,9 @@ fn main() -> ExitCode {
     arguments.test_threads.get_or_insert(4);
     let sites = Arc::new(Sites::default());
     let may_skip = std::env::var_os("NO_SKIP").is_none_or(|value| value.is_empty() || value == "0");
-    let trials = modules.into_iter().flatten().map(|test| {
+    // A replay would read the file that its real test is about to write.
+    let is_wanted = |test: &Test| !(recording::is_recording() && test.name.contains("::replay_"));
+    let trials = modules.into_iter().flatten().filter(is_wanted).map(|test| {
         let sites = sites.clone();
         match test.needs.iter().find_map(|need| need.lack()) {
             None => Trial::test(test.name, move || {

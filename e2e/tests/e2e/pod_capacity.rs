@@ -1,5 +1,6 @@
 //! Our pod limits and reservations, against the real nodeadm's and kubelet's. `CASES` and `SEED` give other runs.
 
+use std::cell::LazyCell;
 use std::process::Command;
 
 use fastrand::Rng;
@@ -7,9 +8,10 @@ use nodeadm_api::spec::Spec;
 use nodeadm_e2e::api::text;
 use nodeadm_e2e::join::{self, Instance};
 use nodeadm_e2e::process::succeed;
+use nodeadm_e2e::recording::{self, Answers};
 use nodeadm_e2e::scenario::Scenario;
 use nodeadm_e2e::tools::{self, Need};
-use nodeadm_e2e::{offline, strings};
+use nodeadm_e2e::{judge, offline};
 use nodeadm_node::capacity::{InstanceType, Sizing};
 use nodeadm_node::kubelet::go;
 use serde_json::{Value, json};
@@ -17,7 +19,7 @@ use serde_json::{Value, json};
 use crate::{NOTHING, Sites, Test, tests};
 
 pub fn tests() -> Vec<Test> {
-    let mut all = tests![NOTHING; the_api_server_refuses_a_pod_capacity_that_cannot_be];
+    let mut all = tests![NOTHING; the_api_server_refuses_a_pod_capacity_that_cannot_be, replay_nodeadm_works_out_the_figures_that_we_do];
     all.extend(tests![
         [Need::Root, Need::Program("nodeadm"), Need::Program("ip"), Need::Program("mount")];
         nodeadm_works_out_the_figures_that_we_do,
@@ -26,7 +28,7 @@ pub fn tests() -> Vec<Test> {
     all
 }
 
-/// Ones that users write, and ones on which nodeadm falls back for some types.
+/// Expressions that users write, and some on which nodeadm falls back for some types.
 const EXPRESSIONS: [&str; 10] = [
     "110",
     "((default_enis - 1) * (ips_per_eni - 1)) + 2",
@@ -52,25 +54,54 @@ fn kubelet_section(rng: &mut Rng) -> Value {
     }
 }
 
-/// No type comes twice until all have come.
 fn nodeadm_works_out_the_figures_that_we_do(_: &Sites) {
-    let rng = &mut strings::seeded();
+    recording::check("pod_capacity.nodeadm", compare_with_nodeadms_figures);
+}
+
+fn replay_nodeadm_works_out_the_figures_that_we_do(_: &Sites) {
+    recording::replay("pod_capacity.nodeadm", compare_with_nodeadms_figures);
+}
+
+/// For each case, the figures in the kubelet configuration that nodeadm writes. Null for a type that it does not list.
+fn nodeadms_figures(cases: &[Value]) -> Vec<Value> {
+    let mut command = Command::new(tools::python());
+    command.arg(tools::repository("e2e/python/nodeadm_init.py")).arg(tools::program("nodeadm"));
+    let configs: Vec<Option<Value>> =
+        serde_json::from_str(&succeed(&mut command, json!(cases).to_string().as_bytes())).unwrap();
+    let figures = |config: Value| {
+        json!([
+            config["maxPods"],
+            config["kubeReserved"]["cpu"],
+            config["kubeReserved"]["memory"],
+            config["kubeReserved"]["ephemeral-storage"],
+            config["evictionHard"]["memory.available"],
+        ])
+    };
+    configs.into_iter().map(|config| config.map(figures).into()).collect()
+}
+
+/// No instance type comes twice until all have come.
+fn compare_with_nodeadms_figures(answers: &Answers) {
+    let rng = &mut answers.rng();
     let mut types: Vec<InstanceType> = InstanceType::all().collect();
     rng.shuffle(&mut types);
     let (mut cases, mut ours) = (Vec::new(), Vec::new());
-    for instance in types.iter().cycle().take(strings::setting("CASES", 40) as usize) {
+    for instance in types.iter().cycle().take(answers.cases(40)) {
         // With this gate, nodeadm does not ask EC2 for the node's name.
         let spec = json!({"kubelet": kubelet_section(rng), "featureGates": {"InstanceIdNodeName": true}});
         let userdata = offline::render(&spec.to_string(), &offline::cluster(), b"").unwrap().userdata;
         cases.push(json!({"userdata": userdata, "instanceType": instance.name, "cpus": instance.cpus}));
         ours.push((sizing(&spec).on(instance.name).unwrap(), spec));
     }
-    let mut command = Command::new(tools::python());
-    command.arg(tools::repository("e2e/python/nodeadm_init.py")).arg(tools::program("nodeadm"));
-    let theirs: Vec<Value> = serde_json::from_str(&succeed(&mut command, json!(cases).to_string().as_bytes())).unwrap();
+    let theirs = LazyCell::new(|| nodeadms_figures(&cases));
 
     let (mut compared, mut disagreements) = (0, Vec::new());
-    for ((capacity, spec), config) in ours.iter().zip(&theirs).filter(|(_, config)| !config.is_null()) {
+    for (index, ((capacity, spec), case)) in ours.iter().zip(&cases).enumerate() {
+        let input = json!([judge::node_config_parts(text(&case["userdata"])), case["cpus"]]);
+        let written = answers.to(capacity.instance.name, &input, || theirs[index].clone());
+        if written.is_null() {
+            continue;
+        }
         let reserved = capacity.kube_reserved;
         let said = json!([
             capacity.pods,
@@ -78,13 +109,6 @@ fn nodeadm_works_out_the_figures_that_we_do(_: &Sites) {
             format!("{}Mi", reserved.memory_mib),
             format!("{}Gi", reserved.disk_mib / 1024),
             format!("{}Mi", capacity.eviction_memory_mib),
-        ]);
-        let written = json!([
-            config["maxPods"],
-            config["kubeReserved"]["cpu"],
-            config["kubeReserved"]["memory"],
-            config["kubeReserved"]["ephemeral-storage"],
-            config["evictionHard"]["memory.available"],
         ]);
         compared += 1;
         if said != written {

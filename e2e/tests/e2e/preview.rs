@@ -1,19 +1,21 @@
 //! `diff` and `render` against the real managers. `SEED` gives other edits, and `CASES` is how many each test makes.
 
-use nodeadm_e2e::api::{merged, yaml_documents};
+use nodeadm_e2e::api::{items, merged, yaml_documents};
 use nodeadm_e2e::launch::{self, EksCluster, Kind};
-use nodeadm_e2e::preview::{self, Folder, Stage, plain, topology};
+use nodeadm_e2e::preview::{Folder, Run, Stage, Tally, plain, topology};
+use nodeadm_e2e::recording::{self, Answers};
 use nodeadm_e2e::scenario::Scenario;
 use nodeadm_e2e::tools::Need;
-use nodeadm_e2e::{cluster_api, clusterctl, strings};
+use nodeadm_e2e::{cluster_api, clusterctl};
 use serde_json::{Value, json};
 
-use crate::{Sites, Test, tests};
+use crate::{NOTHING, Sites, Test, tests};
 
 pub fn tests() -> Vec<Test> {
     let needs = [&cluster_api::NEEDS[..], &[Need::Program("clusterctl")]].concat();
     let mut all = tests![needs; verdicts_on_deployments_and_classes_come_true];
     all.extend(tests![launch::needs(); verdicts_on_pools_come_true]);
+    all.extend(tests![NOTHING; replay_verdicts_on_deployments_and_classes_come_true]);
     all
 }
 
@@ -29,38 +31,60 @@ const UNKNOWABLE: [(&[&str], &str); 7] = [
 ];
 
 fn verdicts_on_deployments_and_classes_come_true(sites: &Sites) {
-    let (site, rng) = (sites.with_cluster_api(), &mut strings::seeded());
+    let site = sites.with_cluster_api();
     let (s, shared) = (&Scenario::new(site), &Scenario::new(site));
-    let folders = [plain::folders(s, rng, Kind::Deployment, 6), topology::folders(s, shared, rng, 8)].concat();
     let stage = Stage {
         s,
         controller: &s.start_controller(&[]),
         metrics_ports: &[site.cluster_api.as_ref().unwrap().metrics_port],
         has_capa: false,
-        cluster: cluster_manifests(s),
     };
-    hold(&stage, folders, rng);
+    recording::check("preview.deployments", |answers| edit_deployments_and_classes(s, shared, Some(&stage), answers));
+}
+
+fn replay_verdicts_on_deployments_and_classes_come_true(sites: &Sites) {
+    let (s, shared) = (&Scenario::new(sites.plain()), &Scenario::new(sites.plain()));
+    recording::replay("preview.deployments", |answers| edit_deployments_and_classes(s, shared, None, answers));
+}
+
+fn edit_deployments_and_classes(s: &Scenario, shared: &Scenario, stage: Option<&Stage>, answers: &Answers) {
+    answers.mask(&s.namespace, "NAMESPACE");
+    answers.mask(&shared.namespace, "SHARED");
+    let rng = &mut answers.rng();
+    let folders = [plain::folders(s, rng, Kind::Deployment, 6), topology::folders(s, shared, rng, 8)].concat();
+    let tally = hold(&Run { stage, answers, has_capa: false, cluster: cluster_manifests(s, answers) }, folders, rng);
+    assert!(tally.right_renderings > 0);
 }
 
 fn verdicts_on_pools_come_true(sites: &Sites) {
-    let (cluster, rng) = (EksCluster::unmade(sites.cloud(), &[]), &mut strings::seeded());
+    let cluster = EksCluster::unmade(sites.cloud(), &[]);
     // A Machine shows its userdata without an instance, and is deleted sooner.
     cluster.withhold_capacity(true);
-    let counts = [(Kind::Pool, 7), (Kind::Managed, 7), (Kind::Deployment, 1)];
-    let folders = counts.map(|(kind, count)| plain::folders(&cluster.s, rng, kind, count)).concat();
     let stage = Stage {
         s: &cluster.s,
         controller: &cluster.controller,
         metrics_ports: &sites.cloud().metrics_ports(),
         has_capa: true,
-        cluster: cluster_manifests(&cluster.s),
     };
-    hold(&stage, folders, rng);
+    recording::check("preview.pools", |answers| {
+        assert!(edit_pools(&cluster.s, Some(&stage), answers).right_renderings > 0)
+    });
 }
 
-/// The default template's, less its node group.
-fn cluster_manifests(s: &Scenario) -> Vec<Value> {
-    let objects = yaml_documents(&clusterctl::fill_template_for(&s.namespace, "cluster-template.yaml"));
+fn edit_pools(s: &Scenario, stage: Option<&Stage>, answers: &Answers) -> Tally {
+    answers.mask(&s.namespace, "NAMESPACE");
+    let rng = &mut answers.rng();
+    let counts = [(Kind::Pool, 7), (Kind::Managed, 7), (Kind::Deployment, 1)];
+    let folders = counts.map(|(kind, count)| plain::folders(s, rng, kind, count)).concat();
+    hold(&Run { stage, answers, has_capa: true, cluster: cluster_manifests(s, answers) }, folders, rng)
+}
+
+/// The objects of the default cluster template, without its node group.
+fn cluster_manifests(s: &Scenario, answers: &Answers) -> Vec<Value> {
+    let objects = answers.to("the cluster, as clusterctl fills it in", &json!("cluster-template.yaml"), || {
+        let objects = yaml_documents(&clusterctl::fill_template_for(&s.namespace, "cluster-template.yaml"));
+        objects.into_iter().filter(|object| object["metadata"]["name"] == s.namespace).collect()
+    });
     let complete = |mut object: Value| {
         if object["kind"] == "AWSManagedControlPlane" {
             // The fewest that EKS takes, since each costs calls.
@@ -68,15 +92,12 @@ fn cluster_manifests(s: &Scenario) -> Vec<Value> {
         }
         merged(object, &json!({"metadata": {"namespace": s.namespace}}))
     };
-    objects.into_iter().filter(|object| object["metadata"]["name"] == s.namespace).map(complete).collect()
+    items(&objects).iter().cloned().map(complete).collect()
 }
 
-fn edits() -> usize {
-    strings::setting("CASES", 28) as usize
-}
-
-fn hold(stage: &Stage, folders: Vec<Folder>, rng: &mut fastrand::Rng) {
-    let tally = preview::run(stage, folders, rng, edits());
+/// Makes the edits, and fails on any wrong answer of the plugin's.
+fn hold(run: &Run, folders: Vec<Folder>, rng: &mut fastrand::Rng) -> Tally {
+    let tally = run.make_edits(folders, rng, run.answers.cases(28));
     println!(
         "{} edits, with {:?}. Right: {} verdicts and {} renderings. Unknown: {:#?}",
         tally.edits, tally.truths, tally.right_verdicts, tally.right_renderings, tally.unknown
@@ -86,5 +107,6 @@ fn hold(stage: &Stage, folders: Vec<Folder>, rng: &mut fastrand::Rng) {
         let is_listed = UNKNOWABLE.iter().any(|(forms, words)| forms.contains(form) && reason.contains(words));
         assert!(is_listed, "{form}, unknown for a reason that is not listed: {reason}");
     }
-    assert!(tally.truths.len() >= 3 && tally.right_renderings > 0, "the edits showed too little");
+    assert!(tally.truths.len() >= 3, "the edits showed too little");
+    tally
 }

@@ -1,6 +1,7 @@
 //! Any strings in any field come back unchanged. `SEED` and `CASES` give other and longer runs.
 
 use fastrand::Rng;
+use nodeadm_e2e::recording::{self, Answers};
 use nodeadm_e2e::strings::{self, any, without};
 use nodeadm_e2e::tools::Need;
 use nodeadm_e2e::{expect, judge, offline};
@@ -12,9 +13,13 @@ use crate::{NOTHING, Sites, Test, tests};
 pub fn tests() -> Vec<Test> {
     let mut all = tests![[Need::CloudInit]; cloud_init_reads_any_strings_back];
     all.extend(tests![[Need::Program("nodeadm")]; nodeadm_reads_any_strings_back]);
-    all.extend(tests![NOTHING; key_order_changes_no_byte]);
+    all.extend(tests![NOTHING; key_order_changes_no_byte, replay_nodeadm_reads_any_strings_back]);
     all
 }
+
+const CASES: u64 = 200;
+/// Only the first cases are recorded, to keep the file small.
+const RECORDED_CASES: usize = 60;
 
 struct Case {
     spec: Value,
@@ -32,7 +37,10 @@ impl Case {
 }
 
 fn cases() -> Vec<Case> {
-    let rng = &mut strings::seeded();
+    generate(&mut strings::seeded(), strings::setting("CASES", CASES) as usize)
+}
+
+fn generate(rng: &mut Rng, count: usize) -> Vec<Case> {
     let case = |number| {
         // Some are too large to stay plain: first the cloud-config, then the script too.
         let bulk = |every| if number % every == 0 { "# filler\n".repeat(2000) } else { String::new() };
@@ -42,7 +50,7 @@ fn cases() -> Vec<Case> {
             referenced: (0..rng.usize(..40)).map(|_| rng.u8(..)).collect(),
         }
     };
-    (0..strings::setting("CASES", 200)).map(case).collect()
+    (0..count).map(case).collect()
 }
 
 fn spec(rng: &mut Rng, file_bulk: &str, script_bulk: &str) -> Value {
@@ -92,12 +100,26 @@ fn cloud_init_reads_any_strings_back(_: &Sites) {
 }
 
 fn nodeadm_reads_any_strings_back(_: &Sites) {
-    for case in cases() {
+    for case in cases().iter().skip(RECORDED_CASES) {
         expect::node_config(
             &judge::nodeadm(&case.userdata()),
             &case.spec,
             &offline::node_config_cluster(&case.cluster),
         );
+    }
+    recording::check("round_trip.nodeadm", compare_first_cases_with_nodeadm);
+}
+
+fn replay_nodeadm_reads_any_strings_back(_: &Sites) {
+    recording::replay("round_trip.nodeadm", compare_first_cases_with_nodeadm);
+}
+
+fn compare_first_cases_with_nodeadm(answers: &Answers) {
+    for (number, case) in generate(&mut answers.rng(), answers.cases(CASES).min(RECORDED_CASES)).iter().enumerate() {
+        let userdata = case.userdata();
+        let read =
+            answers.to(&format!("case {number}"), &judge::node_config_parts(&userdata), || judge::nodeadm(&userdata));
+        expect::node_config(&read, &case.spec, &offline::node_config_cluster(&case.cluster));
     }
 }
 

@@ -1,24 +1,31 @@
 //! The plugin's expansion of a ClusterClass, held against what Cluster API's real manager makes of it.
 
+use std::cell::LazyCell;
 use std::fs;
 use std::sync::Once;
 
-use nodeadm_e2e::api::{Id, text};
+use nodeadm_e2e::api::{Id, text, yaml_documents};
 use nodeadm_e2e::cli::{live, run};
 use nodeadm_e2e::cluster_api::NEEDS;
+use nodeadm_e2e::recording::{self, Answers};
 use nodeadm_e2e::scenario::Scenario;
-use nodeadm_e2e::{crds, tools, wait};
+use nodeadm_e2e::{crds, generated, tools, wait};
 use serde_json::{Value, json};
 
 use crate::cluster_api::{bootstrapped_machines, userdata_of};
-use crate::{Sites, Test, tests};
+use crate::{NOTHING, Sites, Test, tests};
 
 pub fn tests() -> Vec<Test> {
-    tests![NEEDS;
+    let mut all = tests![NEEDS;
+        render_patches_as_cluster_api_does,
         each_group_renders_to_the_published_bytes,
         check_and_cluster_api_refuse_the_same_edits,
         doctor_names_the_patch_or_variable_to_edit,
-    ]
+    ];
+    all.extend(
+        tests![NOTHING; replay_render_patches_as_cluster_api_does, replay_check_and_cluster_api_refuse_the_same_edits],
+    );
+    all
 }
 
 fn read(file: &str) -> String {
@@ -60,10 +67,52 @@ pub fn provision(s: &Scenario) {
     s.api.patch_status(&infrastructure, json!({"ready": true}));
 }
 
+/// A scenario in which Cluster API has been given this class and this Cluster.
+pub fn provisioned<'a>(sites: &'a Sites, class: &str, cluster: &str) -> Scenario<'a> {
+    let s = scenario(sites);
+    apply_class(&s, class);
+    apply(&s, cluster);
+    provision(&s);
+    s
+}
+
+/// Waits for the object of this kind that Cluster API generates for the group with this name in the topology.
+pub fn generated_for(s: &Scenario, kind: &Id, group: &str) -> Value {
+    let find = |label: &str| s.api.list(kind, &format!("topology.cluster.x-k8s.io/{label}={group}")).pop();
+    wait::until_some("a generated object", || find("deployment-name").or_else(|| find("pool-name")))
+}
+
+fn render_patches_as_cluster_api_does(sites: &Sites) {
+    recording::check("topology.templates", |answers| compare_patched_templates(sites, answers));
+}
+
+fn replay_render_patches_as_cluster_api_does(sites: &Sites) {
+    recording::replay("topology.templates", |answers| compare_patched_templates(sites, answers));
+}
+
+fn compare_patched_templates(sites: &Sites, answers: &Answers) {
+    let (class, cluster) = (read("class.yaml"), read("topology.yaml"));
+    let manifests = yaml_documents(&format!("{class}---\n{cluster}"));
+    let s = LazyCell::new(|| provisioned(sites, &class, &cluster));
+    for group in ["web", "train", "batch"] {
+        let templates = answers.to(group, &json!(manifests), || {
+            let bootstrap = match group {
+                "batch" => generated_for(&s, &s.config(""), group)["spec"].take(),
+                _ => generated_for(&s, &s.template(""), group)["spec"]["template"]["spec"].take(),
+            };
+            let region = s.api.list(&s.control_plane(""), "")[0]["spec"]["region"].take();
+            json!({"NodeadmConfigTemplate": bootstrap, "AWSManagedControlPlaneTemplate": {"region": region}})
+        });
+        if let Some(fault) = generated::rendering_fault(&manifests, &format!("made-{group}"), &templates) {
+            panic!("{fault}");
+        }
+    }
+}
+
 fn each_group_renders_to_the_published_bytes(sites: &Sites) {
     let (classes, s) = (scenario(sites), scenario(sites));
     let _controller = s.start_controller(&[]);
-    // Only a cluster can tell these.
+    // Only a live cluster knows the values of these built-in variables.
     let builtins = "- echo {{ .builtin.cluster.uid }} {{ .builtin.machineDeployment.name }} {{ index";
     let class = read("class.yaml").replace("- echo {{ index", builtins);
     let cluster =
@@ -103,9 +152,20 @@ fn each_group_renders_to_the_published_bytes(sites: &Sites) {
 }
 
 fn check_and_cluster_api_refuse_the_same_edits(sites: &Sites) {
-    let s = scenario(sites);
+    recording::check("topology.refusals", |answers| compare_refusals(sites, answers));
+}
+
+fn replay_check_and_cluster_api_refuse_the_same_edits(sites: &Sites) {
+    recording::replay("topology.refusals", |answers| compare_refusals(sites, answers));
+}
+
+fn compare_refusals(sites: &Sites, answers: &Answers) {
     let (class, cluster) = (read("class.yaml"), read("topology.yaml"));
-    apply_class(&s, &class);
+    let s = LazyCell::new(|| {
+        let s = scenario(sites);
+        apply_class(&s, &class);
+        s
+    });
     let is_taken = |manifest: &str| {
         let mut command = s.site.server.kubectl_command();
         command.args(["apply", "--dry-run=server", "--namespace", &s.namespace, "-f", "-"]);
@@ -134,7 +194,9 @@ fn check_and_cluster_api_refuse_the_same_edits(sites: &Sites) {
     ] {
         let edited = if cluster.contains(old) { &cluster } else { &class }.replace(old, new);
         let checked = run(&["check", "-"], format!("{class}---\n{cluster}").replace(old, new));
-        assert_eq!((is_taken(&edited), checked.code == 0), (is_valid, is_valid), "{new}: {checked:#?}");
+        let input = json!([yaml_documents(&class), yaml_documents(&edited)]);
+        let taken = answers.to(&format!("takes {new} for {old}"), &input, || is_taken(&edited).into());
+        assert_eq!((taken == true, checked.code == 0), (is_valid, is_valid), "{new}: {checked:#?}");
     }
 }
 

@@ -4,7 +4,7 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 use std::sync::Once;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{env, thread};
 
 use lru::LruCache;
@@ -21,8 +21,8 @@ const CACHE_BYTES: usize = 2 << 20;
 const ENTRY_BYTES: usize = 256;
 
 pub struct Pool {
-    /// Each with the time at which it finished its last job. A caller never waits for another caller's worker.
-    idle: Mutex<Vec<(Worker, Instant)>>,
+    /// Each with whether it has had a job since the last sweep. A caller never waits for another caller's worker.
+    idle: Mutex<Vec<(Worker, bool)>>,
     idle_sweeper: Once,
     cache: Mutex<Cache>,
     abandon: fn(WorkerFailure) -> !,
@@ -71,12 +71,12 @@ impl Pool {
     }
 
     fn keep(&'static self, worker: Worker) {
-        self.idle.lock().push((worker, Instant::now()));
+        self.idle.lock().push((worker, true));
         self.idle_sweeper.call_once_force(|_| {
             thread::spawn(|| {
                 loop {
                     thread::sleep(IDLE_TIME);
-                    self.idle.lock().retain(|(_, since)| since.elapsed() < IDLE_TIME);
+                    self.idle.lock().retain_mut(|(_, was_used)| std::mem::take(was_used));
                 }
             });
         });

@@ -68,7 +68,7 @@ fn the_service_range_is_the_first_ipv4_block_or_the_clusters_answer() {
 }
 
 #[test]
-fn a_kubeconfig_that_would_stall_the_parser_is_refused_unread() {
+fn a_kubeconfig_is_read_within_limits() {
     use nodeadm_node::facts::kubeconfig::{Unusable, current_context};
     let sound = "current-context: a\ncontexts: [{name: a, context: {cluster: &b b}}]\n\
                  clusters: [{name: *b, cluster: {certificate-authority-data: !!str Y2E=}}]\n";
@@ -77,11 +77,14 @@ fn a_kubeconfig_that_would_stall_the_parser_is_refused_unread() {
     for hostile in [
         format!("{sound}x: {}", "[".repeat(60_000)),
         format!("{sound}x: &a {{name: {long}}}\nusers: [{}]", "*a,".repeat(10_000)),
-        format!("%TAG ! {long}\n---\n{sound}x: [{}]", "!a a,".repeat(6000)),
         format!("{sound}x: {}", long.repeat(3)),
     ] {
         assert_eq!(current_context(hostile.as_bytes()).err(), Some(Unusable::PastLimits));
     }
+    let long_tags = format!("%TAG ! {long}\n---\n{sound}x: [{}]", "!a a,".repeat(6000));
+    assert_eq!(current_context(long_tags.as_bytes()).err(), Some(Unusable::Malformed));
+    assert!(current_context(format!("{sound}# {}", "[{*!".repeat(1000)).as_bytes()).is_ok());
+    assert_eq!(current_context(b"").err(), Some(Unusable::NoContext));
 }
 
 #[test]

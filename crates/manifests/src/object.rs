@@ -30,8 +30,7 @@ impl Object {
 
     /// An object that is in no file, but counts as being in this one's.
     pub fn beside(&self, value: Value, namespace: &str) -> Object {
-        let document =
-            Document { value, place: self.document.place.outline(), repeated_keys: Vec::new(), stands_alone: None };
+        let document = Document { place: self.document.place.outline(), ..Document::of(value) };
         let (source, origin, made_from) = (self.source.clone(), self.origin.clone(), Some(self.written_id()));
         Object { document, source, namespace: namespace.to_owned(), origin, made_from }
     }

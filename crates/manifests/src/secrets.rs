@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use granit_parser::{Event, Parser, ScalarStyle};
+use granit_parser::{Event, ScalarStyle};
 use nodeadm_node::credentials::{self, is_secret, is_secret_name};
+use nodeadm_node::yaml;
 
 /// Everything below one of these keys is secret.
 const SECRET_TREES: [&str; 6] = [
@@ -106,7 +107,7 @@ fn walk(text: &str, variables: Variables) -> Option<Vec<Range<usize>>> {
         inner.into_iter().map(move |inner| range.start + inner.start..range.start + inner.end)
     };
     let mut scalar_end = 0;
-    for event in Parser::new_from_str(text) {
+    for event in yaml::events(text) {
         let (event, span) = event.ok()?;
         let range = span.byte_range().unwrap_or_default();
         let context = open.last().map(Open::context_of_next).unwrap_or_default();

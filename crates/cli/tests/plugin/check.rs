@@ -91,7 +91,8 @@ fn files_are_read_however_they_were_saved() {
     let wide = |unit: fn(u16) -> [u8; 2]| {
         format!("\u{feff}{}", plain.replace('\n', "\r\n")).encode_utf16().flat_map(unit).collect::<Vec<u8>>()
     };
-    let forms: [Vec<u8>; 8] = [
+    let forms: [Vec<u8>; 9] = [
+        plain.replace("spec:\n", &format!("spec:\n{}", "  # a comment\n".repeat(200))).into(),
         plain.replace('\n', "\r\n").into(),
         format!("\u{feff}---\n{plain}").into(),
         wide(u16::to_le_bytes),

@@ -182,9 +182,8 @@ impl Inventory {
             Some(list) if name.is_empty() => list["items"].as_array().cloned().unwrap_or_default(),
             found => Vec::from_iter(found),
         };
-        let document =
-            |value| Document { value, place: Default::default(), repeated_keys: Vec::new(), stands_alone: None };
-        let found: Vec<_> = values.into_iter().map(|value| self.object(document(value), None, Rc::default())).collect();
+        let found: Vec<_> =
+            values.into_iter().map(|value| self.object(Document::of(value), None, Rc::default())).collect();
         self.fetched.borrow_mut().insert(id, found.clone());
         Ok(found)
     }

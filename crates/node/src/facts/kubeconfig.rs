@@ -6,7 +6,9 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::limits;
+use crate::yaml::{Limits, Reader};
+
+const LIMITS: Limits = Limits { bytes: 64 << 10, depth: 32, values: 10_000, aliased_values: 1000 };
 
 /// The current context's inline settings. Certificates and keys stay in base64.
 #[derive(Default)]
@@ -49,7 +51,7 @@ impl Access {
 pub enum Unusable {
     #[error("is not a kubeconfig")]
     Malformed,
-    #[error("is too large for a kubeconfig, or has too many brackets, aliases or tags")]
+    #[error("is too large or too deeply nested for a kubeconfig")]
     PastLimits,
     #[error("has no current context that names one of its clusters")]
     NoContext,
@@ -82,19 +84,16 @@ struct Context {
     user: String,
 }
 
-/// The YAML parser's time grows with the square of open brackets, and each alias or tag can copy most of the text.
-fn is_within_limits(kubeconfig: &[u8]) -> bool {
-    let count = |marks: &[u8]| kubeconfig.iter().filter(|byte| marks.contains(byte)).count();
-    kubeconfig.len() <= limits::KUBECONFIG_BYTES
-        && count(b"[{") <= limits::KUBECONFIG_BRACKETS
-        && count(b"*!") <= limits::KUBECONFIG_ALIASES_AND_TAGS
+fn parse(kubeconfig: &[u8]) -> Result<Kubeconfig, Unusable> {
+    let text = str::from_utf8(kubeconfig).map_err(|_| Unusable::Malformed)?;
+    let document = Reader::new(text, LIMITS).first();
+    let document =
+        document.map_err(|error| if error.is_limit() { Unusable::PastLimits } else { Unusable::Malformed })?;
+    serde_json::from_value(document.value).map(Option::unwrap_or_default).map_err(|_| Unusable::Malformed)
 }
 
 pub fn current_context(kubeconfig: &[u8]) -> Result<Access, Unusable> {
-    if !is_within_limits(kubeconfig) {
-        return Err(Unusable::PastLimits);
-    }
-    let kubeconfig: Kubeconfig = serde_yaml::from_slice(kubeconfig).map_err(|_| Unusable::Malformed)?;
+    let kubeconfig = parse(kubeconfig)?;
     let named = |entries: Option<Vec<Entry>>, name: &str| entries?.into_iter().find(|entry| entry.name == name);
     let context = named(kubeconfig.contexts, &kubeconfig.current_context).ok_or(Unusable::NoContext)?.context;
     let cluster = named(kubeconfig.clusters, &context.cluster).ok_or(Unusable::NoContext)?.cluster;

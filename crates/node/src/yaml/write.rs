@@ -1,4 +1,4 @@
-//! The one place that writes YAML.
+//! Writes YAML.
 //!
 //! serde_yaml writes YAML 1.2, but cloud-init and nodeadm read 1.1, where `on`, `1_000` and `12:30`
 //! are not strings. serde_yaml has no switch for quoting, but it double-quotes any string with a

@@ -1,7 +1,8 @@
-//! The type that kubectl gives an unquoted scalar. It reads YAML 1.1, where `0644` is 420 and `no` is false.
+//! The type of an unquoted scalar in YAML 1.1 as Go reads it, where `0644` is 420 and `no` is false.
 
-use nodeadm_node::kubelet::go;
 use serde_json::Value;
+
+use crate::kubelet::go;
 
 pub(super) fn resolve(text: &str) -> Value {
     match text {
@@ -21,6 +22,6 @@ fn number(text: &str) -> Option<Value> {
         return Some(whole);
     }
     let float = digits.parse::<f64>().ok().filter(|float| float.is_finite())?;
-    // It passes through JSON, where 1.0 is written as 1.
+    // Kubernetes converts YAML to JSON, which writes 1.0 as 1.
     Some(if float.fract() == 0.0 && float.abs() < 9e15 { (float as i64).into() } else { float.into() })
 }

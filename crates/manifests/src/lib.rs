@@ -18,3 +18,4 @@ pub mod schema;
 pub mod secrets;
 pub mod topology;
 pub mod unpack;
+mod validator;

@@ -1,4 +1,4 @@
-//! Holds an object against the CRD's schema, as the API server would.
+//! Validates an object against the CRD's schema, as the API server would.
 
 use std::sync::LazyLock;
 
@@ -9,17 +9,19 @@ use nodeadm_checks::{Finding, Findings, rules};
 use nodeadm_node::{FieldPath, Segment, quoted, suggest};
 use serde_json::Value;
 
-use crate::input::has_variable;
 use crate::object::Object;
 use crate::secrets::{Variables, is_secret_path};
+use crate::validator::{self, Problem, SchemaKind, Violation};
 
 static CONFIG: LazyLock<Value> = LazyLock::new(crd::spec_schema);
 static TEMPLATE: LazyLock<Value> = LazyLock::new(crd::template_spec_schema);
 
-/// Removes nulls, as the server does, and whatever is reported or is a variable of the wrong type. Paths start at the object's `spec`.
+/// Removes nulls, as the server does, and whatever is reported or is a variable of the wrong type. Paths start at the
+/// object's `spec`.
 pub fn validate(spec: &mut Value, is_template: bool, findings: &mut Findings) {
-    if !spec.is_null() && !keep(spec, if is_template { &TEMPLATE } else { &CONFIG }, &FieldPath::default(), findings) {
-        *spec = Value::Null;
+    if !spec.is_null() {
+        let violations = validator::validate(spec, if is_template { &TEMPLATE } else { &CONFIG }, SchemaKind::Crd);
+        findings.extend(violations.into_iter().map(finding));
     }
 }
 
@@ -27,7 +29,7 @@ pub fn validate(spec: &mut Value, is_template: bool, findings: &mut Findings) {
 pub fn has_field(path: &FieldPath, is_template: bool) -> bool {
     let root: &Value = if is_template { &TEMPLATE } else { &CONFIG };
     let found = path.0.iter().try_fold(root, |schema, segment| match segment {
-        Segment::Key(name) => schema["properties"].get(name).or(schema.get("additionalProperties")),
+        Segment::Key(name) => validator::field_schema(schema, name),
         Segment::Index(_) => schema.get("items"),
     });
     found.is_some()
@@ -45,89 +47,45 @@ pub fn is_about_name(rule: &Rule) -> bool {
     .contains(&rule)
 }
 
-fn keep(value: &mut Value, schema: &Value, path: &FieldPath, findings: &mut Findings) -> bool {
-    if let Some((problem, fix)) = mismatch(value, schema, path) {
-        if !value.as_str().is_some_and(has_variable) {
-            findings.add(&rules::SCHEMA, path, format!("{problem}, so the API server would refuse it"), fix);
+fn finding(Violation { path, schema, problem }: Violation) -> Finding {
+    let (problem, fix) = match problem {
+        Problem::UnknownField(name) => {
+            let problem = "there is no such field: kubectl would refuse it, and a lenient client would drop it";
+            let fix = suggest::fix(&name, validator::field_names(schema), "remove it, or check its indentation");
+            return Finding::new(&rules::SCHEMA, path, problem, fix);
         }
-        return false;
-    }
-    match value {
-        Value::Array(items) => {
-            let mut index = 0..;
-            items.retain_mut(|item| {
-                keep(item, &schema["items"], &path.index(index.next().unwrap_or_default()), findings)
-            });
-            true
+        Problem::MissingField(name) => (format!("{name} is missing"), "give it".to_owned()),
+        Problem::WrongType { found, wanted } => {
+            let needs_quotes = schema["type"] == "string" && !found.is_array() && !found.is_null();
+            let fix = if needs_quotes { "put it in quotes".to_owned() } else { format!("give {wanted}") };
+            (format!("kubectl reads this as {} and not {wanted}", describe(&found, &path)), fix)
         }
-        Value::Object(fields) if schema["x-kubernetes-preserve-unknown-fields"] != true => {
-            fields.retain(|_, field| !field.is_null());
-            let required = || schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
-            for name in required().filter(|name| !fields.contains_key(*name)) {
-                findings.add(
-                    &rules::SCHEMA,
-                    path,
-                    format!("{name} is missing, so the API server would refuse it"),
-                    "give it",
-                );
-            }
-            fields.retain(|name, field| match schema["properties"].get(name).or(schema.get("additionalProperties")) {
-                Some(inner) => keep(field, inner, &path.key(name), findings),
-                None => {
-                    let known =
-                        schema["properties"].as_object().into_iter().flat_map(|known| known.keys().map(String::as_str));
-                    let problem = "there is no such field: kubectl would refuse it, and a lenient client would drop it";
-                    findings.add(
-                        &rules::SCHEMA,
-                        &path.key(name),
-                        problem,
-                        suggest::fix(name, known, "remove it, or check its indentation"),
-                    );
-                    false
-                }
-            });
-            required().all(|name| fields.contains_key(name))
+        Problem::NotInEnum { found } => {
+            let names: Vec<&str> = validator::list(&schema["enum"]).iter().filter_map(Value::as_str).collect();
+            let found = quoted(found.as_str().unwrap_or_default());
+            (format!("{found} is not allowed"), format!("give one of {}", names.join(", ")))
         }
-        _ => true,
-    }
-}
-
-fn mismatch(value: &Value, schema: &Value, path: &FieldPath) -> Option<(String, String)> {
-    let (fits, wanted) = match schema["type"].as_str()? {
-        "string" => (value.is_string(), "a string"),
-        "boolean" => (value.is_boolean(), "true or false"),
-        // Every integer in the spec has 32 bits.
-        "integer" => (value.as_i64().is_some_and(|number| i32::try_from(number).is_ok()), "a whole number"),
-        "array" => (value.is_array(), "a list"),
-        _ => (value.is_object(), "a map"),
+        Problem::BreaksKeyword(max_length) => {
+            (format!("this is over {} characters", schema[max_length]), "shorten it".to_owned())
+        }
     };
-    if !fits {
-        let found = match value {
-            Value::Number(_) if is_secret_path(&path.to_string(), Variables::All) => "a number".to_owned(),
-            Value::Number(number) => format!("the number {number}"),
-            Value::Bool(boolean) => format!("the boolean {boolean}"),
-            Value::String(_) => "a string".to_owned(),
-            Value::Array(_) => "a list".to_owned(),
-            Value::Object(_) => "a map".to_owned(),
-            Value::Null => "null".to_owned(),
-        };
-        let fix = if wanted == "a string" && !value.is_array() && !value.is_null() {
-            "put it in quotes".to_owned()
-        } else {
-            format!("give {wanted}")
-        };
-        return Some((format!("kubectl reads this as {found} and not {wanted}"), fix));
-    }
-    let text = value.as_str()?;
-    if let Some(choices) = schema["enum"].as_array().filter(|choices| !choices.contains(value)) {
-        let names: Vec<&str> = choices.iter().filter_map(Value::as_str).collect();
-        return Some((format!("{} is not allowed", quoted(text)), format!("give one of {}", names.join(", "))));
-    }
-    let longest = schema["maxLength"].as_u64().filter(|longest| text.chars().count() as u64 > *longest)?;
-    Some((format!("this is over {longest} characters"), "shorten it".to_owned()))
+    Finding::new(&rules::SCHEMA, path, format!("{problem}, so the API server would refuse it"), fix)
 }
 
-/// The spec, the same as it was written, and what the API server would refuse.
+fn describe(value: &Value, path: &FieldPath) -> String {
+    match value {
+        Value::Number(_) if is_secret_path(&path.to_string(), Variables::All) => "a number".to_owned(),
+        Value::Number(number) => format!("the number {number}"),
+        Value::Bool(boolean) => format!("the boolean {boolean}"),
+        Value::String(_) => "a string".to_owned(),
+        Value::Array(_) => "a list".to_owned(),
+        Value::Object(_) => "a map".to_owned(),
+        Value::Null => "null".to_owned(),
+    }
+}
+
+/// Returns the valid part of the spec, the spec as it is written, and a finding for each thing that the API server
+/// would refuse.
 pub fn read_spec(source: &Object, api_group: Group) -> (Spec, Value, Vec<Finding>) {
     let (mut findings, object) = (Findings::default(), &source.document.value);
     let is_template = source.kind() == TEMPLATE_KIND;

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use nodeadm_api::TEMPLATE_KIND;
 use nodeadm_checks::rules::{self, Rule};
-use nodeadm_checks::{Finding, Severity};
+use nodeadm_checks::{Certainty, Finding, Severity};
 use nodeadm_node::Segment;
 
 use crate::input::{File, Source};
@@ -33,17 +33,23 @@ impl Diagnostic {
             *finding.rule == rules::SCHEMA && !schema::has_field(&finding.path, object.kind() == TEMPLATE_KIND);
         let is_about_name = is_unknown_field || schema::is_about_name(finding.rule);
         let span = place.key.clone().filter(|_| is_about_name || !place.is_scalar()).unwrap_or(place.value.clone());
+        let in_cluster = || Rc::new(Source { name: "<cluster>".to_owned(), text: String::new() });
+        Diagnostic {
+            object: format!("{}/{}", object.kind(), object.name()),
+            path: finding.path.to_string(),
+            ..Diagnostic::in_file(finding, object.source.clone().unwrap_or_else(in_cluster), span)
+        }
+    }
+
+    fn in_file(finding: &Finding, source: Rc<Source>, span: Range<usize>) -> Diagnostic {
         Diagnostic {
             rule: finding.rule,
             severity: finding.severity(),
             is_ignored: finding.is_ignored,
-            source: object
-                .source
-                .clone()
-                .unwrap_or_else(|| Rc::new(Source { name: "<cluster>".to_owned(), text: String::new() })),
+            source,
             span,
-            object: format!("{}/{}", object.kind(), object.name()),
-            path: finding.path.to_string(),
+            object: String::new(),
+            path: String::new(),
             problem: finding.problem.clone(),
             fix: finding.fix.clone(),
         }
@@ -57,27 +63,21 @@ impl Diagnostic {
         })
     }
 
-    /// A folder often holds files that are not manifests, such as Helm's templates. They only warn, unless they may hold a config.
+    /// A folder often holds files that are not manifests, such as Helm's templates. So a syntax error is sure to matter
+    /// only in a file that names one of our kinds.
     pub fn unreadable(file: &File) -> Option<Diagnostic> {
         let fault = file.documents.as_ref().err()?;
         let is_limit = *fault.rule == rules::INPUT_LIMIT;
-        let matters = is_limit || ["NodeadmConfig", "EKSConfig"].iter().any(|kind| file.source.text.contains(kind));
-        Some(Diagnostic {
-            rule: fault.rule,
-            severity: if matters { Severity::Error } else { Severity::Warning },
-            is_ignored: false,
-            source: file.source.clone(),
-            span: fault.offset..fault.offset + 1,
-            object: String::new(),
-            path: String::new(),
-            problem: fault.problem.clone(),
-            fix: if is_limit {
-                "split or simplify the file"
-            } else {
-                "correct it; if it is a template, pass what it renders to"
-            }
-            .to_owned(),
-        })
+        let fix = if is_limit {
+            "split or simplify the file"
+        } else {
+            "correct it; if it is a template, pass what it renders to"
+        };
+        let mut finding = Finding::new(fault.rule, Default::default(), &fault.problem, fix);
+        if !is_limit && !["NodeadmConfig", "EKSConfig"].iter().any(|kind| file.source.text.contains(kind)) {
+            finding.certainty = Certainty::Unsure;
+        }
+        Some(Diagnostic::in_file(&finding, file.source.clone(), fault.offset..fault.offset + 1))
     }
 
     pub fn is_error(&self) -> bool {
@@ -85,7 +85,7 @@ impl Diagnostic {
     }
 }
 
-/// One finding in a template that several groups share is reported once. Files keep their order.
+/// Sorts by file and place. A finding in a template that several groups share is kept once.
 pub fn in_order(mut diagnostics: Vec<Diagnostic>) -> Vec<Diagnostic> {
     let key = |diagnostic: &Diagnostic| {
         (diagnostic.source.name.clone(), diagnostic.span.start, diagnostic.object.clone(), diagnostic.problem.clone())

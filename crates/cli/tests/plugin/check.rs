@@ -132,6 +132,7 @@ fn files_past_a_limit_are_refused_by_name() {
 #[test]
 fn variables_and_foreign_files_are_no_error() {
     let body = "spec:
+  ignoreChecks: [secret-in-userdata]
   cluster: {cidr: '${CIDR}'}
   onFailure: ${POLICY:=Block}
   kubelet:
@@ -170,10 +171,73 @@ fn an_unknown_name_only_warns_if_the_name_holds_a_variable() {
         (json!({"flags": ["--feature-gates=${GATE}=true"]}), 0),
         (json!({"config": {"${KEY}": 1}}), 0),
         (json!({"config": {"featureGates": {"${GATE}": true}}}), 0),
-        (json!({"flags": ["--feature-gates=NoSuchGate=true,${GATE}=true"]}), 2),
+        (json!({"flags": ["--feature-gates=NoSuchGate=true,${GATE}=true"]}), 1),
     ] {
         assert_eq!(errors(config(&json!({"kubelet": kubelet}))).len(), count, "{kubelet}");
     }
+}
+
+/// Each row has the rule that finds an error in the spec as it is written, and whether a variable could end that error.
+const WITH_VARIABLES: &str = r#"
+file-template stands files: [{path: /a, template: true, content: "{{cluster.nmae}} ${X}"}]
+file-template stands files: [{path: /a, template: true, content: "${{cluster.nmae}}"}]
+file-template stands files: [{path: "/${X}", template: true, content: "${X} {{#if cluster.name}}"}]
+file-template doubted files: [{path: /a, template: true, content: "{{cluster.${FIELD} }}"}]
+file-path doubted files: [{path: "${FOLDER}/a"}]
+file-permissions doubted files: [{path: /a, permissions: "0${MODE}"}]
+file-encoding doubted files: [{path: /a, encoding: gzip+base64, content: "${DATA}"}]
+file-encoding stands files: [{path: /a, encoding: base64, content: "not base64! ${X}"}]
+path-rewritten stands files: [{path: /etc/containerd/config.toml, content: "${X}"}]
+drop-in doubted files: [{path: /etc/eks/nodeadm.d/a.yaml, content: "${ALL}"}]
+drop-in stands files: [{path: /etc/eks/nodeadm.d/a.yaml, content: "kind: Other # ${X}"}]
+certificate doubted trustedCAs: [{content: "${CA}"}]
+kubelet-label stands kubelet: {flags: ["--node-labels=node-role.kubernetes.io/worker=,team=${TEAM}"]}
+kubelet-label doubted kubelet: {flags: ["--node-labels=team=${TEAM}"]}
+kubelet-flag-value doubted kubelet: {flags: ["--max-pods=${PODS}"]}
+kubelet-flag-value stands kubelet: {flags: ["--max-pods=many --node-ip=${IP}"]}
+kubelet-taint doubted kubelet: {flags: ["--register-with-taints=a=b:${EFFECT}"]}
+kubelet-late-failure doubted kubelet: {flags: ["--cpu-manager-policy=${POLICY}"]}
+kubelet-config-type doubted kubelet: {config: {shutdownGracePeriod: "${SECONDS}s"}}
+kubelet-config-unknown stands kubelet: {config: {maxPod: "${PODS}"}}
+containerd-toml doubted containerd: {config: "oom_score = ${SCORE}"}
+containerd-toml stands containerd: {config: "state = '${DIR}'\n[unclosed"}
+proxy doubted proxy: {https: "http://${HOST}:${PORT}"}
+registry doubted containerd: {registries: [{host: docker.io, mirrors: [{url: "${MIRROR}/v2"}]}]}
+command-al2 stands preNodeadmCommands: ["/etc/eks/bootstrap.sh ${NAME}"]
+swap doubted {preNodeadmCommands: [swapon /swap], kubelet: {config: {failSwapOn: "${FAIL}"}}}
+swap stands {preNodeadmCommands: [swapon /swap], kubelet: {config: {maxPods: "${PODS}"}}}
+secret-in-userdata stands files: [{path: "/${X}", contentFrom: {secret: {name: "${X}-s", key: k}}}]
+secret-in-userdata doubted {secretsManager: {mode: "${MODE}"}, files: [{path: /a, contentFrom: {secret: {name: s, key: k}}}]}
+"#;
+
+#[test]
+fn an_error_only_warns_if_filling_in_a_variable_could_end_it() {
+    let is_wrong = |row: &&str| {
+        let [rule, wanted, spec] = row.splitn(3, ' ').collect::<Vec<_>>()[..] else { panic!("{row}") };
+        let report = run(&["check", "-o", "json", "-"], format!("{HEAD}spec:\n  {spec}\n")).json();
+        let mut found = items(&report["findings"]).iter().filter(|finding| finding["rule"] == rule).peekable();
+        let is_right = match wanted {
+            "stands" => found.any(|finding| finding["severity"] == "error"),
+            _ => {
+                found.peek().is_some()
+                    && found.all(|finding| text(&finding["message"]).starts_with("unless its variable"))
+            }
+        };
+        if !is_right {
+            println!("{row}: {}", report["findings"]);
+        }
+        !is_right
+    };
+    assert_eq!(WITH_VARIABLES.trim().lines().filter(is_wrong).count(), 0);
+}
+
+#[test]
+fn a_variable_in_a_flow_list_keeps_its_name() {
+    let body = "spec:\n  preNodeadmCommands: [echo ${ONE} ${TWO:=2}, 'echo \"$<_>\"']\n";
+    let rendered = run(&["render", "-"], format!("{HEAD}{body}")).stdout;
+    let quoted =
+        run(&["render", "-"], format!("{HEAD}{}", body.replace("[echo", "['echo").replace("2},", "2}',"))).stdout;
+    assert!(!rendered.is_empty() && rendered == quoted, "{rendered}");
 }
 
 #[test]

@@ -182,7 +182,7 @@ fn the_rest_of_a_masked_line_and_its_column_stay() {
 #[test]
 fn secrets_are_exact_where_they_are_asked_for() {
     let (url, hosts) = (format!("http://me:{CANARY}@proxy"), "::1 localhost\n##[a]\n");
-    let spec = json!({"proxy": {"https": url}, "files": [{"path": "/a", "content": hosts}]});
+    let spec = json!({"proxy": {"https": url}, "files": [{"path": "/a", "content": hosts}], "ignoreChecks": ["credentials-in-nodeconfig"]});
     let userdata = run(&["render", "-"], config(&spec)).stdout;
     let shown = run(&["show", "--show-secrets", "-"], &userdata).stdout;
     assert!(userdata.contains(&url) && shown.contains(&url) && shown.contains(&format!("\n{hosts}")), "{shown}");

@@ -82,33 +82,31 @@ pub fn evaluate(group: &NodeGroup, inventory: &Inventory, flags: &Facts) -> Resu
     // What the schema or the limit on references refused is missing, and would mislead every other rule.
     if !findings.iter().any(Finding::is_error) {
         let launcher = evaluation.infrastructure.as_ref().map(|object| (object.kind(), object.view()));
-        let verdict = judge(nodeadm_checks::NodeGroup {
+        let node_group = nodeadm_checks::NodeGroup {
             inputs: evaluation.inputs(),
             api_group: group.api_group,
             owner: group.owner.as_ref().map(|owner| owner.view()),
             infrastructure: launcher.as_ref().map(|(kind, view)| (*kind, view)),
-        });
-        let mut found = match verdict {
-            Ok(rendered) => {
-                evaluation.fingerprint = Some(rendered.fingerprint.clone());
-                evaluation.rendered.insert(rendered).warnings.clone()
-            }
-            Err(refusal) => {
-                evaluation.fingerprint = refusal.fingerprint.map(|fingerprint| *fingerprint);
-                refusal.findings
-            }
         };
+        let (mut found, fingerprint, rendered) = match judge(node_group) {
+            Ok(rendered) => (rendered.warnings.clone(), Some(rendered.fingerprint.clone()), Some(rendered)),
+            Err(refusal) => (refusal.findings, refusal.fingerprint.map(|fingerprint| *fingerprint), None),
+        };
+        variables::doubt_errors(&mut found, &evaluation.spec, &written, |spec| {
+            let filled = nodeadm_checks::NodeGroup { inputs: Inputs { spec, ..node_group.inputs }, ..node_group };
+            judge(filled).map_or_else(|refusal| refusal.findings, |rendered| rendered.warnings)
+        });
+        (evaluation.fingerprint, evaluation.rendered) = (fingerprint, rendered);
         if !evaluation.is_spec_known || may_get_annotations(group, inventory) {
             found.retain(|finding| *finding.rule != rules::SCALE_FROM_ZERO);
         }
-        variables::soften(&mut found, &written);
         for finding in found.iter_mut().filter(|_| group.is_template()) {
             finding.path.0.splice(..0, FieldPath::of("template.spec").0);
         }
         findings.extend(found);
     }
     if let Some(topology) = &group.topology {
-        findings.iter_mut().for_each(|finding| topology.soften(finding, group.is_template()));
+        findings.iter_mut().for_each(|finding| topology.doubt_if_patched(finding, group.is_template()));
     }
     Ok(Evaluation { findings, ..evaluation })
 }

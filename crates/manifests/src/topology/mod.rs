@@ -89,8 +89,8 @@ impl Topology {
         [&self.cluster, &self.class, &self.template, &self.infrastructure_template].into_iter().flatten()
     }
 
-    /// Makes a warning of an error that a patch, which cannot be evaluated, could end.
-    pub fn soften(&self, finding: &mut Finding, is_template: bool) {
+    /// Doubts an error in a field that may be changed by a patch which cannot be evaluated.
+    pub fn doubt_if_patched(&self, finding: &mut Finding, is_template: bool) {
         let path = if is_template { finding.path.clone() } else { in_template(&finding.path) };
         if finding.is_error() && self.origins.is_doubtful(&path) {
             finding.doubt("unless a patch changes it");

@@ -13,7 +13,7 @@ use crate::object::Object;
 use crate::secrets::{Variables, is_secret_path};
 use crate::validator::{self, Problem, SchemaKind, Violation};
 
-static CONFIG: LazyLock<Value> = LazyLock::new(crd::spec_schema);
+pub(crate) static CONFIG: LazyLock<Value> = LazyLock::new(crd::spec_schema);
 static TEMPLATE: LazyLock<Value> = LazyLock::new(crd::template_spec_schema);
 
 /// Removes nulls, as the server does, and whatever is reported or is a variable of the wrong type. Paths start at the

@@ -203,6 +203,7 @@ containerd-toml doubted containerd: {config: "oom_score = ${SCORE}"}
 containerd-toml stands containerd: {config: "state = '${DIR}'\n[unclosed"}
 proxy doubted proxy: {https: "http://${HOST}:${PORT}"}
 registry doubted containerd: {registries: [{host: docker.io, mirrors: [{url: "${MIRROR}/v2"}]}]}
+local-storage doubted instance: {localStorage: {strategy: "${STRATEGY}", disabledMounts: [PodLogs]}}
 command-al2 stands preNodeadmCommands: ["/etc/eks/bootstrap.sh ${NAME}"]
 swap doubted {preNodeadmCommands: [swapon /swap], kubelet: {config: {failSwapOn: "${FAIL}"}}}
 swap stands {preNodeadmCommands: [swapon /swap], kubelet: {config: {maxPods: "${PODS}"}}}

@@ -35,7 +35,7 @@ pub struct Selection {
     pub exclude: Vec<GlobMatcher>,
 }
 
-/// It matches at any depth.
+/// Compiles a glob so that it matches at any depth.
 fn pattern(text: &str) -> Result<GlobMatcher, globset::Error> {
     let anywhere = format!("**/{}", text.trim_start_matches("./").trim_matches('/'));
     Ok(GlobBuilder::new(&anywhere).literal_separator(true).build()?.compile_matcher())

@@ -14,7 +14,8 @@ use tokio::runtime::Runtime;
 use crate::flags::Connection;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
-/// Of an object that is too deep to parse whole. It is far past the limit on a spec, so the checks still refuse that.
+/// How many levels are kept of an object that is too deep to parse whole. That is far past the limit on a spec, so the
+/// checks still refuse such a spec.
 const LEVELS_KEPT: usize = 100;
 
 /// A failure in one of the libraries below.
@@ -85,7 +86,7 @@ impl Live {
         })
     }
 
-    /// A workload cluster, through the inline values of its kubeconfig.
+    /// Connects to a workload cluster with the inline values of its kubeconfig.
     pub fn workload(access: &Access) -> Result<Live, Error> {
         let kubeconfig = access.kubeconfig().ok_or(Error::NotHttps)?;
         Live::start(async {
@@ -111,13 +112,13 @@ impl Live {
         self.client.default_namespace()
     }
 
-    /// With an empty name, the list. `None` if there is no such object or kind.
+    /// An empty name gives the list. `None` if there is no such object or kind.
     pub fn get(&self, group: &str, kind: &str, namespace: &str, name: &str) -> Result<Option<Value>, Error> {
         let parsed = self.text(group, kind, namespace, name)?.map(|text| parse(&text, LEVELS_KEPT)).transpose();
         parsed.map_err(|error| Error::Read { kind: kind.to_owned(), name: name.to_owned(), cause: error.into() })
     }
 
-    /// What `keep` makes of each object, in one request. Only one object at a time is held in full.
+    /// Lists objects in one request, and maps each with `keep`. Only one object at a time is held in full.
     pub fn list<T>(
         &self,
         group: &str,

@@ -1,4 +1,4 @@
-//! References to a config that is not at hand, where the files suggest a slip of the pen.
+//! Finds references to a config that does not exist, where the files suggest that the reference is mistyped.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
@@ -15,7 +15,7 @@ use crate::inventory::{Inventory, Object};
 use crate::live;
 use crate::node_group::api_group_of;
 
-/// Each compares a name with every config's. So many absent configs are no slips: they are kept elsewhere.
+/// A search compares one name with every config's. If more configs than this are absent, they are kept elsewhere.
 const MOST_SEARCHES: usize = 200;
 
 struct Reference<'a> {
@@ -27,7 +27,7 @@ struct Reference<'a> {
 }
 
 /// The field to correct, what is wrong, and the fix.
-type Slip = (&'static str, String, String);
+type Typo = (&'static str, String, String);
 
 pub fn find(inventory: &Inventory) -> Result<Vec<Diagnostic>, live::Error> {
     let references: Vec<Reference> = inventory.from_files.iter().flat_map(references_in).collect();
@@ -44,8 +44,8 @@ pub fn find(inventory: &Inventory) -> Result<Vec<Diagnostic>, live::Error> {
     let mut diagnostics = Vec::new();
     for reference in &references {
         let Reference { holder, given, .. } = reference;
-        let is_open = [given.group(), &given.kind, &given.name].into_iter().any(has_variable);
-        if is_open || inventory.is_patched(holder) {
+        let is_unfilled = [given.group(), &given.kind, &given.name].into_iter().any(has_variable);
+        if is_unfilled || inventory.is_patched(holder) {
             continue;
         }
         let is_ours = given.nodeadm_group(reference.kind).is_some();
@@ -56,7 +56,7 @@ pub fn find(inventory: &Inventory) -> Result<Vec<Diagnostic>, live::Error> {
         if is_other_provider || is_ours && inventory.has(given.group(), &given.kind, &holder.namespace, &given.name)? {
             continue;
         }
-        if let Some((field, problem, fix)) = configs.slip_in(reference) {
+        if let Some((field, problem, fix)) = configs.typo_in(reference) {
             let path = reference.path.key(field);
             let finding = Finding::new(&rules::CONFIG_REF, path, problem, fix);
             diagnostics.push(Diagnostic::of(&finding, holder));
@@ -85,7 +85,7 @@ fn references_in(holder: &Rc<Object>) -> Vec<Reference<'_>> {
     references.collect()
 }
 
-/// Ours, in the files.
+/// The NodeadmConfigs and NodeadmConfigTemplates in the files.
 #[derive(Default)]
 struct Configs<'a> {
     by_namespace: HashMap<&'a str, BTreeMap<&'a str, &'a Object>>,
@@ -96,7 +96,7 @@ struct Configs<'a> {
 }
 
 impl Configs<'_> {
-    fn slip_in(&mut self, Reference { holder, given, kind, .. }: &Reference) -> Option<Slip> {
+    fn typo_in(&mut self, Reference { holder, given, kind, .. }: &Reference) -> Option<Typo> {
         let (group, name, namespace) = (given.group(), given.name.as_str(), holder.namespace.as_str());
         let neighbours = self.by_namespace.get(namespace);
         let namesake = neighbours.and_then(|configs| configs.get(name));

@@ -32,7 +32,7 @@ impl From<topology::Group> for NodeGroup {
 }
 
 impl Owner {
-    /// Its config or template, if that is one of ours and at hand.
+    /// Pairs it with its config or template. `None` if that is another provider's, or cannot be found.
     pub fn into_node_group(self, inventory: &Inventory) -> Result<Option<NodeGroup>, live::Error> {
         let Some((api_group, name)) = self.view().source() else { return Ok(None) };
         let kind = &self.view().machine().bootstrap.config_ref.kind;
@@ -101,7 +101,8 @@ pub fn api_group_of(object: &Object) -> Option<Group> {
     Group::from_name(object.group()).filter(|_| [CONFIG_KIND, TEMPLATE_KIND].contains(&object.kind()))
 }
 
-/// Those in the files and, with a cluster, those of its own in the files' namespaces or of a class in the files.
+/// Finds the node groups in the files. With a cluster, it adds the live groups that are in the files' namespaces, or
+/// that use a class in the files.
 pub fn find(inventory: &Inventory) -> Result<Vec<NodeGroup>, live::Error> {
     let mut candidates = inventory.from_files.clone();
     let namespaces: std::collections::BTreeSet<&String> =

@@ -14,11 +14,11 @@ pub type Id = [String; 4];
 
 pub struct Object {
     pub document: Document,
-    /// `None` for one from the cluster.
+    /// Its file, or `None` if it comes from the cluster.
     pub source: Option<Rc<Source>>,
     pub namespace: String,
     pub origin: Rc<Origin>,
-    /// The object in the files that it was made from, if it is in none itself.
+    /// For a generated object, the object in the files that it was generated from.
     pub made_from: Option<Id>,
 }
 
@@ -28,13 +28,14 @@ impl Object {
         &self.origin.relative
     }
 
-    /// An object that is in no file, but counts as being in this one's.
+    /// Makes a generated object, whose findings and lookups use this object's place in its file.
     pub fn beside(&self, value: Value, namespace: &str) -> Object {
         let document = Document { place: self.document.place.outline(), ..Document::of(value) };
         let (source, origin, made_from) = (self.source.clone(), self.origin.clone(), Some(self.written_id()));
         Object { document, source, namespace: namespace.to_owned(), origin, made_from }
     }
 
+    /// The id of the object that a user would edit to change this one.
     pub fn written_id(&self) -> Id {
         self.made_from.clone().unwrap_or_else(|| self.id())
     }
@@ -65,7 +66,7 @@ impl Object {
             match value {
                 Value::Object(fields) => fields.retain(|key, field| prune(field, key)),
                 Value::Array(items) => items.retain_mut(|item| prune(item, "")),
-                // Names still match each other.
+                // A name keeps its variable, so that a reference with the same text still finds the object.
                 Value::String(text) => return !has_variable(text) || matches!(key, "name" | "clusterName"),
                 _ => {}
             }

@@ -30,7 +30,7 @@ impl Owner {
         Some(Owner { object: object.clone(), view })
     }
 
-    /// As the controller sees it.
+    /// The view of it that the checks take.
     pub fn view(&self) -> owner::Owner<'_> {
         match &self.view {
             View::Machine(machine) => owner::Owner::Machine(machine),

@@ -18,7 +18,7 @@ const SECRET_TREES: [&str; 6] = [
 ];
 const ENVIRONMENT: &str = "environment";
 
-/// Which values to hide of variables, be they the environment's or a ClusterClass's.
+/// Whether to hide the values of all environment and ClusterClass variables, or only those that look like credentials.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Variables {
     All,
@@ -32,7 +32,7 @@ pub fn is_secret_path(path: &str, variables: Variables) -> bool {
         || keys.any(|key| SECRET_TREES.contains(&key) || (key == ENVIRONMENT && variables == Variables::All))
 }
 
-/// What to hide, in order.
+/// The byte ranges to hide, in order.
 pub fn in_yaml(text: &str, variables: Variables) -> Vec<Range<usize>> {
     walk(text, variables).unwrap_or_else(|| in_unreadable(text))
 }
@@ -88,7 +88,8 @@ impl Open {
         }
     }
 
-    /// `text` is empty for what is no scalar. The end of a name says enough, and is cheap to copy.
+    /// Moves past a key or a value. `text` is empty unless that is a scalar. Only the last 100 bytes of a name are kept,
+    /// which are enough to tell whether it names a secret.
     fn advance(&mut self, text: &str) {
         let name = || text[text.ceil_char_boundary(text.len().saturating_sub(100))..].to_owned();
         match self.key.take().as_deref() {

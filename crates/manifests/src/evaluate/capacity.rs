@@ -10,7 +10,7 @@ use super::Evaluation;
 pub struct Row {
     /// `None` if the group names none.
     pub instance_type: Option<String>,
-    /// The spec can fix this even where the rest is not known.
+    /// The pod limit, which the spec may set even if the instance's capacity is not known.
     pub pods: Option<u32>,
     pub capacity: Result<Capacity, Doubt>,
 }
@@ -39,7 +39,7 @@ impl Evaluation {
     }
 }
 
-/// One for each type, or one that says that there is none.
+/// One row for each instance type or, if there is none, a single row that says so.
 pub fn rows(spec: &Spec, instance_types: &[String]) -> Vec<Row> {
     let sizing = Sizing::of(spec);
     if instance_types.is_empty() {

@@ -28,7 +28,7 @@ pub struct Evaluation {
     node_group: NodeGroupFacts,
     references: References,
     payload_store: PayloadStore,
-    /// What launches its instances, if that is CAPA's and at hand.
+    /// The machine template or pool that launches its instances, if that is CAPA's and was found.
     pub infrastructure: Option<Rc<Object>>,
     /// `None` if it is refused.
     pub rendered: Option<Rendered>,
@@ -36,7 +36,7 @@ pub struct Evaluation {
     pub fingerprint: Option<Fingerprint>,
     /// Paths start at the object's own `spec`, so a template's go through `template.spec`.
     pub findings: Vec<Finding>,
-    /// What had to be made up.
+    /// Names each input for which a placeholder stands in.
     pub placeholders: Vec<String>,
 }
 
@@ -76,7 +76,7 @@ pub fn evaluate(group: &NodeGroup, inventory: &Inventory, flags: &Facts) -> Resu
         placeholders,
     };
     if group.topology.as_ref().is_some_and(|topology| topology.is_refused() || topology.template.is_none()) {
-        // Cluster API makes nothing of it, or nothing is known of what it makes.
+        // There is no spec to judge: Cluster API would refuse the topology, or its template was not found.
         return Ok(evaluation);
     }
     // What the schema or the limit on references refused is missing, and would mislead every other rule.

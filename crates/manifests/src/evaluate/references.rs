@@ -11,7 +11,7 @@ use crate::inventory::{Inventory, Object};
 use crate::live;
 use crate::node_group::NodeGroup;
 
-/// Stops, with a finding, as soon as they are too large to hold.
+/// Looks up each reference. It stops, with a finding, as soon as the values together pass their limit.
 pub fn resolve(
     spec: &Spec,
     group: &NodeGroup,

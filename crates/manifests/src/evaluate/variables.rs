@@ -27,7 +27,8 @@ pub fn doubt_errors(findings: &mut [Finding], spec: &Spec, written: &Value, judg
         return;
     }
     let unfilled = serde_json::to_value(spec).unwrap_or_default();
-    let filled = (0..SAMPLES.len()).map(|round| fill(written, &schema::CONFIG, round)).filter(|filled| filled != written);
+    let filled =
+        (0..SAMPLES.len()).map(|round| fill(written, &schema::CONFIG, round)).filter(|filled| filled != written);
     let trial = |mut filled: Value| {
         schema::validate(&mut filled, false, &mut Default::default());
         Some(only_errors(judge(&serde_json::from_value(filled).ok()?)))
@@ -106,7 +107,8 @@ fn fill(value: &Value, schema: &Value, round: usize) -> Value {
         Value::Object(fields) => {
             let filled = |(key, field): (&String, &Value)| {
                 let schema = field_schema(schema, key).unwrap_or(&Value::Null);
-                let field = if LEFT_UNFILLED.contains(&key.as_str()) { field.clone() } else { fill(field, schema, round) };
+                let field =
+                    if LEFT_UNFILLED.contains(&key.as_str()) { field.clone() } else { fill(field, schema, round) };
                 (VARIABLE.replace_all(key, sample).into_owned(), field)
             };
             Value::Object(fields.iter().map(filled).collect())

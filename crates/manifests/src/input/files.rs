@@ -19,10 +19,10 @@ pub struct ReadError {
     source: std::io::Error,
 }
 
-/// A file that was named, or found in a folder that was.
+/// A file that the user named, or that is in a folder that the user named.
 pub(super) struct Found {
     pub path: PathBuf,
-    /// From that folder. Empty if it was named.
+    /// Its path from that folder. Empty if the user named the file itself.
     pub relative: PathBuf,
 }
 
@@ -35,14 +35,14 @@ impl Found {
         self.is_named() || has_manifest_extension(&self.path)
     }
 
-    /// A named file goes with any folder in its path. Other files' folders were judged on the way down.
+    /// A named file is also excluded if a folder above it is. For other files the walk has already tested the folders.
     pub fn is_excluded(&self, excluded: &[GlobMatcher]) -> bool {
         let judged = self.path.ancestors().take(if self.is_named() { usize::MAX } else { 1 });
         excluded.iter().any(|pattern| judged.clone().any(|path| pattern.is_match(path)))
     }
 }
 
-/// Folders give all their files, in order. Hidden folders and links to folders are not entered.
+/// Replaces each folder by all its files, in order. Hidden folders and links to folders are not entered.
 pub(super) fn expand(paths: &[PathBuf], excluded: &[GlobMatcher]) -> Result<Vec<Found>, ReadError> {
     let mut files = Vec::new();
     for path in paths {
@@ -114,7 +114,7 @@ pub(super) fn folders_around(path: &Path) -> impl Iterator<Item = &Path> {
     std::iter::successors(Some(path), |inner| inner.parent().filter(|_| !inner.join(".git").exists())).skip(1)
 }
 
-/// Stops one byte past the limit.
+/// Reads at most one byte more than a file may have, which is enough to refuse it.
 pub fn read(path: &Path) -> Result<Vec<u8>, ReadError> {
     let failed = |source| ReadError { path: path.to_owned(), source };
     let reader: Box<dyn Read> =
@@ -124,7 +124,7 @@ pub fn read(path: &Path) -> Result<Vec<u8>, ReadError> {
     Ok(bytes)
 }
 
-/// For a path that a file gives: empty unless it is a plain file that can be read.
+/// Reads a path that a kustomization names. The result is empty unless that is a regular file which can be read.
 pub(super) fn read_if_there(path: &Path) -> Vec<u8> {
     if path.is_file() { read(path).unwrap_or_default() } else { Vec::new() }
 }

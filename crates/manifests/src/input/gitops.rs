@@ -19,27 +19,28 @@ pub(super) fn objects(file: &File) -> impl Iterator<Item = &Value> {
     file.documents.iter().flatten().map(|document| &document.value)
 }
 
-/// The digests of the ConfigMaps and Secrets, by name, which such objects may take values from.
-pub(super) struct Stores(HashMap<String, String>);
+/// The digest of each ConfigMap and Secret, by name. Flux and Argo CD may take values from them.
+pub(super) struct ValueSources(HashMap<String, String>);
 
-impl Stores {
-    pub fn of<'a>(files: impl Iterator<Item = &'a File>) -> Stores {
+impl ValueSources {
+    pub fn of<'a>(files: impl Iterator<Item = &'a File>) -> ValueSources {
         let mut digests = HashMap::<String, String>::new();
-        for store in
+        for source in
             files.flat_map(objects).filter(|object| object["kind"] == "ConfigMap" || object["kind"] == "Secret")
         {
-            let digest = digests.entry(store["metadata"]["name"].to_string()).or_default();
-            *digest = sha256(format!("{digest}{store}").as_bytes());
+            let digest = digests.entry(source["metadata"]["name"].to_string()).or_default();
+            *digest = sha256(format!("{digest}{source}").as_bytes());
         }
-        Stores(digests)
+        ValueSources(digests)
     }
 }
 
-/// What such objects in a file amount to, and a digest of what they set. Values count only if a chart is at hand.
+/// The kind of change that a file's Flux and Argo CD objects make, as a constant of [`Skipped`], and a digest of their
+/// settings. Helm values count only if the files hold a chart.
 pub(super) fn settings<'a>(
     file: &File,
     has_chart: bool,
-    stores: impl Fn() -> &'a Stores,
+    sources: impl Fn() -> &'a ValueSources,
 ) -> Option<(&'static str, String)> {
     let (mut what, mut all) = (None, String::new());
     for object in objects(file) {
@@ -60,8 +61,8 @@ pub(super) fn settings<'a>(
         };
         what = Some(kind);
         all += &set.to_string();
-        let names = taken_from.as_array().into_iter().flatten().map(|store| store["name"].to_string());
-        all.extend(names.filter_map(|name| stores().0.get(&name).cloned()));
+        let names = taken_from.as_array().into_iter().flatten().map(|source| source["name"].to_string());
+        all.extend(names.filter_map(|name| sources().0.get(&name).cloned()));
     }
     Some((what?, sha256(all.as_bytes())))
 }

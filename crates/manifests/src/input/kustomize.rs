@@ -1,4 +1,4 @@
-//! What kustomizations say about other files: which are no whole objects, and which objects get changed.
+//! What kustomizations say about other files: which of them are only patches or inputs, and which objects get patched.
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -20,7 +20,7 @@ pub(super) fn file_in(folder: &Path) -> Option<PathBuf> {
     FILE_NAMES.iter().map(|name| folder.join(name)).find(|file| file.is_file())
 }
 
-/// Kinds and names. `None` stands for any.
+/// The kinds and names of the objects that patches may change. `None` matches any kind or name.
 #[derive(Default)]
 pub struct Targets(HashSet<(Option<String>, Option<String>)>);
 
@@ -34,7 +34,7 @@ impl Targets {
         self.0.insert((kind, name));
     }
 
-    /// Those of a Flux Kustomization, whose patches are all inline.
+    /// Adds the targets of a Flux Kustomization, whose patches are all inline.
     pub(super) fn add_inline(&mut self, spec: &Value) {
         for patch in items(spec, &["patches"]) {
             self.add_patch(patch, || patch["patch"].as_str().unwrap_or_default().into());
@@ -61,7 +61,7 @@ impl Targets {
     }
 }
 
-/// Its paths are resolved.
+/// One kustomization file. Its paths have been through [`resolved`].
 #[derive(Default)]
 struct Kustomization {
     /// Files and folders.
@@ -72,7 +72,7 @@ struct Kustomization {
     targets: Targets,
     renames: bool,
     is_component: bool,
-    /// Of what it says, so a comment does not count.
+    /// The digest of its parsed content, so that editing a comment does not change it.
     digest: String,
 }
 
@@ -131,7 +131,7 @@ fn items<'a>(value: &'a Value, keys: &'a [&str]) -> impl Iterator<Item = &'a Val
     keys.iter().filter_map(|key| value[key].as_array()).flatten()
 }
 
-/// Every path here is resolved.
+/// All the kustomizations that were found. Every path here has been through [`resolved`].
 #[derive(Default)]
 pub(super) struct Kustomizations {
     by_folder: HashMap<PathBuf, Option<Rc<Kustomization>>>,
@@ -143,7 +143,7 @@ pub(super) struct Kustomizations {
 }
 
 impl Kustomizations {
-    /// Those in these folders.
+    /// Reads the kustomization of each folder that has one.
     pub fn read(folders: HashSet<PathBuf>) -> Kustomizations {
         let mut all = Kustomizations::default();
         for folder in folders {
@@ -185,7 +185,8 @@ impl Kustomizations {
         }
     }
 
-    /// Of a kustomization and all that it reads, but for the paths that `is_covered` says are accounted for elsewhere.
+    /// The digest of a kustomization and of all that it reads, except the resources and patches for which `is_covered`
+    /// is true. Those are compared as files of their own.
     pub fn digest(&mut self, folder: &Path, is_covered: &impl Fn(&Path) -> bool) -> String {
         let mut digests = String::new();
         let (mut seen, mut waiting) = (HashSet::new(), Vec::from_iter(self.of(folder)));

@@ -1,4 +1,4 @@
-//! Reads manifests as kubectl does, and as people really save them.
+//! Reads manifests as kubectl does, in any of the encodings and line endings that editors save.
 
 mod files;
 mod gitops;
@@ -36,7 +36,7 @@ pub struct Source {
     pub text: String,
 }
 
-/// Why a file could not be read.
+/// Why a file's content could not be read, and where in it.
 #[derive(Debug)]
 pub struct Fault {
     pub rule: &'static Rule,
@@ -66,7 +66,7 @@ pub struct File {
     pub documents: Result<Vec<Document>, Fault>,
 }
 
-/// The manifests and kustomizations at these paths. A file that several links lead to is given once.
+/// The manifests and kustomizations at these paths. A file that several links lead to is listed once.
 pub fn editable_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, ReadError> {
     let mut seen = std::collections::HashSet::new();
     let found = files::expand(paths, &[])?.into_iter();

@@ -10,11 +10,11 @@ use nodeadm_node::encoding::sha256;
 use serde_json::Value;
 
 use super::files::{self, Found, ReadError, display_name, folders_around, resolved};
-use super::gitops::{self, Stores};
+use super::gitops::{self, ValueSources};
 use super::kustomize::{self, Kustomizations, Targets};
 use super::{File, Skipped, parse_keeping};
 
-/// Where a file of manifests stands in its repository.
+/// A manifest file's path in its repository, and what the kustomizations that include it may patch.
 #[derive(Default)]
 pub struct Origin {
     pub relative: String,
@@ -28,12 +28,12 @@ pub struct Repository {
 }
 
 impl Repository {
-    /// Documents that are no objects are dropped as they are read.
+    /// Documents that are not Kubernetes objects are dropped as they are read.
     pub fn read(paths: &[PathBuf], excluded: &[GlobMatcher]) -> Result<Repository, ReadError> {
         let found = files::expand(paths, excluded)?;
         let roots: HashSet<PathBuf> =
             paths.iter().filter(|path| !files::is_stdin(path)).map(|path| resolved(path)).collect();
-        // A file may be named by a kustomization above what was given.
+        // A kustomization in a folder above the given paths may also name these files.
         let mut folders: HashSet<PathBuf> =
             roots.iter().flat_map(|root| folders_around(root)).map(Path::to_owned).collect();
         folders.extend(found.iter().filter(|file| kustomize::is_kustomization(&file.path)).map(folder_of));
@@ -48,7 +48,7 @@ impl Repository {
         let mut loose_values = Vec::new();
         for file in &found {
             let real = if kustomizations.affect_files() { resolved(&file.path) } else { PathBuf::new() };
-            if charts.takes(file)? {
+            if charts.claim(file)? {
                 continue;
             } else if kustomize::is_kustomization(&file.path) && file.path.is_file() {
                 let digest = kustomizations.digest(&folder_of(file), &is_covered);
@@ -81,12 +81,12 @@ impl Repository {
 
     /// Flux's paths start at a repository that may not be this one, so its patches may be for any file.
     fn note_gitops(&mut self, has_chart: bool) {
-        let (stores, mut targets) = (OnceCell::new(), Targets::default());
-        let stores = || stores.get_or_init(|| Stores::of(self.files.iter().map(|(file, _)| file)));
+        let (sources, mut targets) = (OnceCell::new(), Targets::default());
+        let sources = || sources.get_or_init(|| ValueSources::of(self.files.iter().map(|(file, _)| file)));
         for (file, origin) in &self.files {
             let flux = gitops::objects(file).filter(|object| gitops::is_flux_kustomization(object));
             flux.for_each(|object| targets.add_inline(&object["spec"]));
-            if let Some((what, digest)) = gitops::settings(file, has_chart, stores) {
+            if let Some((what, digest)) = gitops::settings(file, has_chart, sources) {
                 self.skipped.push(Skipped {
                     name: file.source.name.clone(),
                     relative: origin.relative.clone(),
@@ -118,8 +118,9 @@ struct Charts {
 }
 
 impl Charts {
-    /// Whether the file is part of a chart. A template with nothing to fill in is a manifest like any other.
-    fn takes(&mut self, file: &Found) -> Result<bool, ReadError> {
+    /// Adds the file to its chart's digest, and returns whether it has a chart. A template with nothing to fill in
+    /// is left out, as a manifest like any other.
+    fn claim(&mut self, file: &Found) -> Result<bool, ReadError> {
         if files::is_stdin(&file.path) {
             return Ok(false);
         }

@@ -6,10 +6,11 @@ use super::files::{Found, display_name};
 pub struct Skipped {
     /// The file, or the chart's folder, as it is shown.
     pub name: String,
-    /// The same from the folder that it was found in, which is alike in two copies of a repository.
+    /// Its path from the folder that was given, which is the same in two copies of a repository.
     pub relative: String,
     /// One of the constants below.
     pub what: &'static str,
+    /// Changes whenever its content does.
     pub digest: String,
 }
 

@@ -7,7 +7,7 @@ use encoding_rs::{Encoding, UTF_8};
 use super::{Fault, MOST_FILE_BYTES};
 
 pub struct Decoded<'a> {
-    /// Without the mark, and with U+FFFD for what is malformed.
+    /// The text without its byte order mark, and with U+FFFD in place of malformed bytes.
     pub text: Cow<'a, str>,
     pub encoding: &'static Encoding,
     is_malformed: bool,
@@ -36,7 +36,7 @@ impl<'a> Decoded<'a> {
         Err(Fault::syntax(decoded.text.find(char::REPLACEMENT_CHARACTER).unwrap_or_default(), problem))
     }
 
-    /// With any line ending made a newline. Files that were joined lose the marks at the start of their lines.
+    /// Makes every line ending a newline, and drops the byte order marks that joining files leaves at a line's start.
     pub fn normalized(&self) -> String {
         self.text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n").replace("\n\u{feff}", "\n")
     }

@@ -1,4 +1,4 @@
-//! The objects at hand: those in the files and, behind them, those in a live cluster.
+//! Finds objects in the files or, failing that, in a live cluster.
 
 mod namesakes;
 
@@ -16,7 +16,7 @@ use crate::input::{Document, File, Origin, Repository, Source};
 use crate::live::{self, Live};
 use crate::object::Id;
 pub use crate::object::Object;
-use namesakes::{Meant, Namesakes};
+use namesakes::{Namesakes, Resolution};
 
 type Index = HashMap<String, Rc<Object>>;
 
@@ -25,14 +25,14 @@ pub struct Inventory {
     pub from_files: Vec<Rc<Object>>,
     pub skipped: Vec<Skipped>,
     by_id: HashMap<Id, Namesakes>,
-    /// By the file and id of the object that refers.
+    /// The warnings about ambiguous references, by the file and id of the object that holds the reference.
     doubts: RefCell<HashMap<(String, Id), Vec<Diagnostic>>>,
     live: Option<Rc<Live>>,
     fetched: RefCell<HashMap<Id, Vec<Rc<Object>>>>,
     /// By group, kind, namespace and the index's name.
     indexes: RefCell<HashMap<Id, Rc<Index>>>,
     pub namespace: String,
-    /// A class in the files may have Clusters in other namespaces, which could not be listed.
+    /// Set if Clusters in other namespaces could not be listed, though they may use a class in the files.
     pub is_missing_clusters: Cell<bool>,
 }
 
@@ -62,12 +62,14 @@ impl Inventory {
         inventory
     }
 
-    /// Names repeat, so this is the object in the file or folder of `near`. Files that leave it in doubt give none.
+    /// Several files may hold an object of one name, so this takes the one closest to `near`. If that is ambiguous, it
+    /// notes a warning and asks only the cluster.
     pub fn get(&self, group: &str, kind: &str, name: &str, near: &Object) -> Result<Option<Rc<Object>>, live::Error> {
         self.get_near_either(group, kind, name, near, None)
     }
 
-    /// `other` has a say too, as a MachineDeployment has for a template that several clusters share.
+    /// Like [`Inventory::get`], but the place of `other` can settle or raise an ambiguity. For a template that several
+    /// clusters share, `other` is the MachineDeployment.
     pub fn get_near_either(
         &self,
         group: &str,
@@ -77,27 +79,30 @@ impl Inventory {
         other: Option<&Object>,
     ) -> Result<Option<Rc<Object>>, live::Error> {
         let id = [group, kind, &near.namespace, name].map(str::to_owned);
-        let meant = |near: &Object| self.by_id.get(&id)?.meant_by(near, self.by_id.get(&near.written_id()));
+        let meant = |near: &Object| self.by_id.get(&id)?.resolve(near, self.by_id.get(&near.written_id()));
         match (meant(near), other.and_then(meant).zip(other)) {
-            (Some(Meant::This(object)), Some((Meant::Foreign(same), other))) if Rc::ptr_eq(&object, &same) => {
-                self.note(&Meant::Foreign(same), other);
+            (Some(Resolution::Found(object)), Some((Resolution::Foreign(same), other)))
+                if Rc::ptr_eq(&object, &same) =>
+            {
+                self.note_ambiguity(&Resolution::Foreign(same), other);
             }
-            (Some(Meant::This(object)), _) | (Some(Meant::Either(_)), Some((Meant::This(object), _))) => {
+            (Some(Resolution::Found(object)), _)
+            | (Some(Resolution::Ambiguous(_)), Some((Resolution::Found(object), _))) => {
                 return Ok(Some(object));
             }
-            (Some(doubt), _) => self.note(&doubt, near),
+            (Some(doubt), _) => self.note_ambiguity(&doubt, near),
             (None, _) => {}
         }
         if name.is_empty() { Ok(None) } else { Ok(self.fetch(id)?.pop()) }
     }
 
-    fn note(&self, doubt: &Meant, near: &Object) {
+    fn note_ambiguity(&self, doubt: &Resolution, near: &Object) {
         let file = |object: &Object| object.source.as_ref().map(|source| source.name.clone()).unwrap_or_default();
         let [_, kind, _, name] = near.written_id();
         let (object, why) = match doubt {
-            Meant::This(_) => return,
-            Meant::Either([one, other]) => (one, format!("differs between {} and {}", file(one), file(other))),
-            Meant::Foreign(one) => (one, format!("in {} seems to belong to another {kind} {name}", file(one))),
+            Resolution::Found(_) => return,
+            Resolution::Ambiguous([one, other]) => (one, format!("differs between {} and {}", file(one), file(other))),
+            Resolution::Foreign(one) => (one, format!("in {} seems to belong to another {kind} {name}", file(one))),
         };
         let problem = format!("the {} {} {why}, so it is not taken from the files", object.kind(), object.name());
         let fix = "keep it in this file or folder, or give one cluster's files at a time";
@@ -112,18 +117,18 @@ impl Inventory {
         self.doubts.borrow().contains_key(&(file, object.written_id()))
     }
 
-    /// A warning for each such lookup, given once.
+    /// Takes the warnings about ambiguous lookups, so that each is reported once.
     pub fn take_doubts(&self) -> Vec<Diagnostic> {
         self.doubts.borrow_mut().values_mut().flat_map(std::mem::take).collect()
     }
 
-    /// In any file, or in the cluster.
+    /// Whether the object is in any file, or in the cluster.
     pub fn has(&self, group: &str, kind: &str, namespace: &str, name: &str) -> Result<bool, live::Error> {
         let id = [group, kind, namespace, name].map(str::to_owned);
         Ok(self.by_id.contains_key(&id) || !name.is_empty() && !self.fetch(id)?.is_empty())
     }
 
-    /// For the objects that controllers fill in, of which a manifest shows only a part.
+    /// Asks the cluster first. Use it for an object that controllers fill in, of which a manifest shows only a part.
     pub fn get_preferring_live(
         &self,
         group: &str,
@@ -135,12 +140,12 @@ impl Inventory {
         if live.is_some() { Ok(live) } else { self.get(group, kind, name, near) }
     }
 
-    /// From the cluster alone. An empty name lists, and an empty namespace means all.
+    /// Asks only the cluster. An empty name lists all objects of the kind, and an empty namespace means all namespaces.
     pub fn live(&self, group: &str, kind: &str, namespace: &str, name: &str) -> Result<Vec<Rc<Object>>, live::Error> {
         self.fetch([group, kind, namespace, name].map(str::to_owned))
     }
 
-    /// A live list by a key of the caller's. It is made once for each `name`, so that many lookups cost one pass.
+    /// Lists live objects and indexes them by `key_of`. The index is cached under `name`, so many lookups cost one pass.
     pub fn live_index(
         &self,
         name: &str,

@@ -11,20 +11,21 @@ use crate::object::Object;
 #[derive(Default)]
 pub struct Namesakes {
     all: Vec<Rc<Object>>,
-    /// For each file and folder that holds any, so that a lookup costs the same however many there are.
+    /// An index by each file and folder that holds one of them, so that a lookup costs the same however many there are.
     scopes: OnceCell<HashMap<PathBuf, Scope>>,
 }
 
 struct Scope {
+    /// The choice among all that are at or below this path.
     anywhere: Choice,
-    /// Among those in the folder's own files.
+    /// The choice among those in the folder's own files, leaving out its subfolders.
     directly: Option<Choice>,
 }
 
 #[derive(Clone)]
 struct Choice {
     object: Rc<Object>,
-    /// One that says something else.
+    /// Another candidate whose content differs.
     rival: Option<Rc<Object>>,
 }
 
@@ -36,11 +37,11 @@ impl Choice {
     }
 }
 
-pub enum Meant {
-    This(Rc<Object>),
-    /// These are equally near, and differ.
-    Either([Rc<Object>; 2]),
-    /// The nearest stands with a namesake of the object that refers to it, so it seems to be that one's.
+pub enum Resolution {
+    Found(Rc<Object>),
+    /// These two are equally near, and their content differs.
+    Ambiguous([Rc<Object>; 2]),
+    /// The nearest candidate lies beside another object with the referrer's name, so it seems to belong to that one.
     Foreign(Rc<Object>),
 }
 
@@ -49,20 +50,21 @@ impl Namesakes {
         self.all.push(object);
     }
 
-    /// The one in the file of `near`, or else in the smallest folder around it. `peers` are the namesakes of `near`.
-    pub fn meant_by(&self, near: &Object, peers: Option<&Namesakes>) -> Option<Meant> {
+    /// Picks the candidate in the file of `near`, or else in the smallest folder around that file. `peers` are the
+    /// namesakes of `near`.
+    pub fn resolve(&self, near: &Object, peers: Option<&Namesakes>) -> Option<Resolution> {
         let peers = peers.filter(|peers| peers.all.len() > 1);
         if let ([only], None) = (&self.all[..], peers) {
-            return Some(Meant::This(only.clone()));
+            return Some(Resolution::Found(only.clone()));
         }
         let (shared, scope) = around(near).find_map(|path| Some((path, self.scopes().get(path)?)))?;
         let Choice { object, rival } = scope.directly.as_ref().unwrap_or(&scope.anywhere).clone();
         let branch = around(&object).take_while(|path| *path != shared).last();
         let is_foreign = peers.zip(branch).is_some_and(|(peers, branch)| peers.scopes().contains_key(branch));
         Some(match rival {
-            Some(rival) => Meant::Either([object, rival]),
-            None if is_foreign => Meant::Foreign(object),
-            None => Meant::This(object),
+            Some(rival) => Resolution::Ambiguous([object, rival]),
+            None if is_foreign => Resolution::Foreign(object),
+            None => Resolution::Found(object),
         })
     }
 
@@ -91,7 +93,7 @@ fn file_of(object: &Object) -> &Path {
     Path::new(object.source.as_ref().map_or("", |source| &source.name))
 }
 
-/// Its file, and then each folder around that. The last is the empty path, which holds everything.
+/// The object's file, and then each folder around that. The last is the empty path, which holds everything.
 fn around(object: &Object) -> impl Iterator<Item = &Path> {
     let file = file_of(object);
     file.ancestors().chain(file.has_root().then_some(Path::new("")))

@@ -4,14 +4,14 @@ use nodeadm_api::keys;
 use serde_json::{Map, Value, json};
 
 use super::field::without_nulls;
-use super::generate::{Plan, unless_empty, version};
+use super::generate::{GroupInputs, unless_empty, version};
 use super::variables::Variables;
 use super::{CLUSTER_NAME_LABEL, class_of};
 use crate::inventory::Object;
 
 const HIDDEN_ANNOTATIONS: [&str; 2] =
     ["kubectl.kubernetes.io/last-applied-configuration", "cluster.x-k8s.io/conversion-data"];
-/// These set their own labels and annotations, which an edit of the file leaves in place.
+/// The domains of tools that set labels and annotations of their own, which an edit of the file leaves in place.
 const TOOLS_DOMAINS: [&str; 3] = ["cluster.x-k8s.io", "toolkit.fluxcd.io", "argoproj.io"];
 const MADE_UP: &str = "which Cluster API makes up";
 const FROM_CLUSTER: &str = "which comes from a Cluster, and none at hand uses the class";
@@ -72,12 +72,12 @@ fn metadata(variables: &mut Variables, key: &str, cluster: &Object, live: Option
 }
 
 /// `owner` is the generated MachineDeployment or MachinePool.
-pub fn set_group(variables: &mut Variables, plan: &Plan, owner: &Value, real_name: Option<&str>) {
-    let (metadata, key) = (&owner["metadata"], plan.kind.builtin);
+pub fn set_group(variables: &mut Variables, inputs: &GroupInputs, owner: &Value, real_name: Option<&str>) {
+    let (metadata, key) = (&owner["metadata"], inputs.kind.builtin);
     variables.values["builtin"][key] = without_nulls(json!({
         "name": real_name,
-        "topologyName": plan.topology_name(),
-        "class": plan.worker.map(|worker| worker.name()),
+        "topologyName": inputs.topology_name(),
+        "class": inputs.worker.map(|worker| worker.name()),
         "version": owner["spec"]["template"]["spec"]["version"],
         "replicas": owner["spec"]["replicas"],
         "metadata": {"labels": metadata["labels"], "annotations": metadata["annotations"]},
@@ -86,7 +86,7 @@ pub fn set_group(variables: &mut Variables, plan: &Plan, owner: &Value, real_nam
     }));
     let mut unknowable = vec![("bootstrap.configRef.name", MADE_UP), ("infrastructureRef.name", MADE_UP)];
     unknowable.extend(real_name.is_none().then_some(("name", MADE_UP)));
-    if plan.entry.is_none() {
+    if inputs.entry.is_none() {
         unknowable.extend(["topologyName", "version", "replicas", "metadata"].map(|field| (field, FROM_CLUSTER)));
     }
     variables.unknowable.extend(unknowable.into_iter().map(|(field, why)| (format!("builtin.{key}.{field}"), why)));

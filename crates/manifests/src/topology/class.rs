@@ -18,7 +18,7 @@ const MOST_PATH_BYTES: usize = 512;
 #[derive(PartialEq)]
 pub struct WorkerKind {
     pub kind: NodeGroupKind,
-    /// Under `workers`, in a class and in a topology.
+    /// The name of its list under `workers`, both in a class and in a topology.
     pub list: &'static str,
     pub selector: &'static str,
     pub builtin: &'static str,

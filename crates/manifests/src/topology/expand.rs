@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 
 use super::class::{self, WORKER_KINDS, Worker};
 use super::field::{Field, Located};
-use super::generate::{self, Plan};
-use super::patches::{self, Context};
+use super::generate::{self, GroupInputs};
+use super::patches::{self, PatchContext};
 use super::variables::{Variables, refused};
 use super::{CLASS_KIND, DEFER_UPGRADE, HOLD_UPGRADES, Topology, builtins, class_of, live_state, lookup};
 use crate::input::has_variable;
@@ -83,8 +83,8 @@ pub fn groups_of(cluster: &Rc<Object>, inventory: &Inventory) -> Result<Vec<supe
                 let problem = "an annotation defers this group's upgrade, and while one is due every change waits";
                 findings.push(entry.get("name").finding(&rules::CLASS_UNKNOWN, problem, "remove it to go on"));
             }
-            let plan = Plan { kind, root: cluster, entry: Some(entry), worker };
-            groups.extend(expansion.group(&plan, live_owner, findings)?);
+            let inputs = GroupInputs { kind, root: cluster, entry: Some(entry), worker };
+            groups.extend(expansion.group(&inputs, live_owner, findings)?);
         }
     }
     Ok(groups)
@@ -104,8 +104,8 @@ pub fn class_alone(class: &Rc<Object>, inventory: &Inventory) -> Result<Vec<supe
     expansion.read_class(class, &workers, None);
     let mut groups = Vec::new();
     for worker in &workers {
-        let plan = Plan { kind: worker.kind, root: class, entry: None, worker: Some(worker) };
-        groups.extend(expansion.group(&plan, None, Vec::new())?);
+        let inputs = GroupInputs { kind: worker.kind, root: class, entry: None, worker: Some(worker) };
+        groups.extend(expansion.group(&inputs, None, Vec::new())?);
     }
     Ok(groups)
 }
@@ -148,7 +148,7 @@ impl<'a> Expansion<'a> {
             let is_selected = |selector: &Field| {
                 class::is_of_type(&reference, selector) && selector.value["matchResources"][selected] == true
             };
-            let context = Context { variables: &variables, has_cluster: true };
+            let context = PatchContext { variables: &variables, has_cluster: true };
             let patched = patches::apply(class, &template, is_selected, &context);
             if patched.findings.is_empty() && template.kind().strip_suffix("Template") == Some(ControlPlane::KIND) {
                 let made = cluster.beside(json!({"spec": patched.spec()}), &cluster.namespace);
@@ -161,51 +161,51 @@ impl<'a> Expansion<'a> {
 
     fn group(
         &self,
-        plan: &Plan,
+        inputs: &GroupInputs,
         live_owner: Option<Rc<Object>>,
         findings: Vec<Located>,
     ) -> Result<Option<super::Group>, live::Error> {
-        let api_group = match (plan.worker, live_owner.as_ref().and_then(Owner::of)) {
+        let api_group = match (inputs.worker, live_owner.as_ref().and_then(Owner::of)) {
             (Some(worker), _) => worker.api_group(),
             (None, Some(owner)) => owner.view().source().map(|(group, _)| group),
             (None, None) => Some(Group::Own),
         };
         let Some(api_group) = api_group else { return Ok(None) };
         let assumed = json!({"apiVersion": api_group.api_version(), "kind": TEMPLATE_KIND});
-        let reference = plan.worker.map_or(&assumed, |worker| worker.bootstrap.value);
-        let owner = plan.owner(reference);
+        let reference = inputs.worker.map_or(&assumed, |worker| worker.bootstrap.value);
+        let owner = inputs.owner(reference);
         let mut topology = Topology {
             cluster: self.cluster.cloned(),
             cluster_view: self.view.clone(),
             control_plane: self.control_plane.clone(),
             class: self.class.as_ref().map(|(class, _)| Rc::clone(class)),
-            real_name: live_owner.as_ref().map(|owner| owner.name().to_owned()).or_else(|| plan.predicted_name()),
+            real_name: live_owner.as_ref().map(|owner| owner.name().to_owned()).or_else(|| inputs.predicted_name()),
             live_owner,
             findings: [self.findings.clone(), findings].concat(),
             ..Default::default()
         };
-        let spec = self.patch(plan, &owner, &mut topology)?;
+        let spec = self.patch(inputs, &owner, &mut topology)?;
         let unknown = topology.findings.iter().filter(|found| *found.finding.rule == rules::CLASS_UNKNOWN);
         for Located { finding, .. } in unknown {
             if !topology.unknown.contains(&finding.problem) {
                 topology.unknown.push(finding.problem.clone());
             }
         }
-        let source = plan.copy(reference, topology.template.as_ref(), spec);
-        Ok(Some(super::Group { source, api_group, owner: Owner::of(&plan.object(owner)), topology }))
+        let source = inputs.copy(reference, topology.template.as_ref(), spec);
+        Ok(Some(super::Group { source, api_group, owner: Owner::of(&inputs.object(owner)), topology }))
     }
 
     /// Patches both templates, and returns the bootstrap spec.
-    fn patch(&self, plan: &Plan, owner: &Value, topology: &mut Topology) -> Result<Value, live::Error> {
-        let (Some((class, variables)), Some(worker)) = (&self.class, plan.worker) else { return Ok(json!({})) };
+    fn patch(&self, inputs: &GroupInputs, owner: &Value, topology: &mut Topology) -> Result<Value, live::Error> {
+        let (Some((class, variables)), Some(worker)) = (&self.class, inputs.worker) else { return Ok(json!({})) };
         let mut variables = variables.clone();
-        if let Some(entry) = &plan.entry {
+        if let Some(entry) = &inputs.entry {
             let overrides = entry.get("variables.overrides");
             variables.set(&overrides, &mut topology.findings);
             topology.overrides = Some(overrides.path);
         }
-        builtins::set_group(&mut variables, plan, owner, topology.real_name.as_deref());
-        let context = Context { variables: &variables, has_cluster: self.cluster.is_some() };
+        builtins::set_group(&mut variables, inputs, owner, topology.real_name.as_deref());
+        let context = PatchContext { variables: &variables, has_cluster: self.cluster.is_some() };
         // What the webhooks refuse is never patched, and would only fail a second time.
         let is_refused = topology.is_refused();
         let mut find = |reference: &Field| {
@@ -231,7 +231,7 @@ impl<'a> Expansion<'a> {
         if let Some(template) = &infrastructure {
             let patched = apply(&worker.infrastructure, template);
             topology.infrastructure_origins = patched.origins(&variables);
-            topology.infrastructure = Some(plan.copy(worker.infrastructure.value, Some(template), patched.spec()));
+            topology.infrastructure = Some(inputs.copy(worker.infrastructure.value, Some(template), patched.spec()));
             topology.findings.extend(patched.findings);
         }
         (topology.template, topology.infrastructure_template) = (bootstrap, infrastructure);

@@ -37,12 +37,12 @@ impl<'a> Field<'a> {
         Field { object: self.object, path, value }
     }
 
-    /// By field names joined by dots.
+    /// Descends by field names joined by dots.
     pub fn get(&self, fields: &str) -> Field<'a> {
         FieldPath::of(fields).0.iter().fold(self.clone(), |field, segment| field.step(segment))
     }
 
-    /// For a field that v1beta2 moved.
+    /// Gets a field that has different paths in the two API versions.
     pub fn either(&self, v1beta2: &str, v1beta1: &str) -> Field<'a> {
         Some(self.get(v1beta1)).filter(Field::is_set).unwrap_or_else(|| self.get(v1beta2))
     }
@@ -70,7 +70,7 @@ impl<'a> Field<'a> {
     }
 }
 
-/// As the API server stores it.
+/// Drops null fields, as the API server does.
 pub fn without_nulls(mut value: Value) -> Value {
     fn prune(value: &mut Value) {
         match value {

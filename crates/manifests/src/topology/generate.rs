@@ -14,16 +14,16 @@ use crate::inventory::Object;
 const MOST_NAME_BYTES: usize = 63;
 
 /// What one group is made from.
-pub struct Plan<'a> {
+pub struct GroupInputs<'a> {
     pub kind: &'static WorkerKind,
-    /// The Cluster, or else the class that is checked alone.
+    /// The Cluster or, for a class that is checked alone, the class.
     pub root: &'a Rc<Object>,
     /// Its entry in the Cluster's topology.
     pub entry: Option<Field<'a>>,
     pub worker: Option<&'a Worker<'a>>,
 }
 
-impl Plan<'_> {
+impl GroupInputs<'_> {
     pub fn topology_name(&self) -> &str {
         match &self.entry {
             Some(entry) => entry.text_of("name"),
@@ -31,7 +31,7 @@ impl Plan<'_> {
         }
     }
 
-    /// Stands for the names that Cluster API makes up.
+    /// The name that we show in place of the random names that Cluster API generates.
     fn name(&self) -> String {
         format!("{}-{}", self.root.name(), self.topology_name())
     }

@@ -56,7 +56,7 @@ pub fn doubt_earlier_defaults(variables: &mut Variables, live: &Object) {
     variables.unknowable.extend(stale.into_iter().map(|name| (name.to_owned(), reason)));
 }
 
-/// The live Clusters that are in no file, but in a namespace of the files or of a class that the files touch.
+/// The live Clusters that are in no file, but share a namespace with the files or use a class that the files change.
 pub fn other_clusters(inventory: &Inventory) -> Result<Vec<Rc<Object>>, live::Error> {
     if !inventory.has_cluster() {
         return Ok(Vec::new());

@@ -50,13 +50,13 @@ pub struct Group {
 pub struct Topology {
     /// `None` for a class that is checked alone.
     pub cluster: Option<Rc<Object>>,
-    /// Clusters at hand use the ClusterClass, but none uses this class of workers. It is checked, and has no nodes.
+    /// Whether Clusters use the ClusterClass, but none uses this class of workers. Such a group is checked, and has no nodes.
     pub is_spare: bool,
-    /// Patched: a machine template, or the pool object that is made from its template.
+    /// The patched machine template, or the pool object that is made from its template.
     pub infrastructure: Option<Rc<Object>>,
     /// The real MachineDeployment or MachinePool, when there is a cluster.
     pub live_owner: Option<Rc<Object>>,
-    /// Reasons. If there is one, the generated objects may be wrong.
+    /// The reasons why the generated objects may differ from what Cluster API makes.
     pub unknown: Vec<String>,
     /// The class and its two templates as they are written, where they are at hand.
     pub class: Option<Rc<Object>>,
@@ -64,13 +64,13 @@ pub struct Topology {
     pub infrastructure_template: Option<Rc<Object>>,
     /// The name that Cluster API has given the group, or will.
     pub real_name: Option<String>,
-    /// Of the live Cluster, if there is one.
+    /// The live Cluster if there is one, or else the Cluster in the files.
     pub cluster_view: Rc<Cluster>,
-    /// As its patched template has it, if that could be told.
+    /// The control plane that its patched template describes, if all its patches could be evaluated.
     pub control_plane: Option<Rc<ControlPlane>>,
     /// Whether the bootstrap template was found, and all its patches were evaluated.
     pub is_spec_known: bool,
-    /// In the variables and patches, with a warning for each reason in `unknown`.
+    /// The findings about variables and patches, with a warning for each reason in `unknown`.
     pub findings: Vec<Located>,
     origins: Origins,
     infrastructure_origins: Origins,
@@ -108,7 +108,7 @@ impl Topology {
             Source::Template(path) => {
                 return Some(Located { object: template.clone(), finding: Finding { path, ..finding.clone() } });
             }
-            Source::Literal(path) | Source::Whole(path) => (class.clone(), path),
+            Source::Literal(path) | Source::Computed(path) => (class.clone(), path),
             Source::Variable(path) => {
                 let origin = self.variables(class).origin(&path.0)?;
                 (origin.object.clone(), origin.path)
@@ -177,7 +177,7 @@ fn class_of(cluster: &Object) -> (&str, &str) {
     (namespace.unwrap_or(&cluster.namespace), name.unwrap_or_default())
 }
 
-/// By group, kind, namespace and name. The namespace need not be that of `near`.
+/// Finds an object by group, kind, namespace and name. The namespace need not be that of `near`.
 fn lookup(inventory: &Inventory, id: [&str; 4], near: &Object) -> Result<Option<Rc<Object>>, live::Error> {
     let [group, kind, namespace, name] = id;
     if kind.is_empty() {

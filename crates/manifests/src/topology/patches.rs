@@ -36,7 +36,7 @@ pub struct Patched<'a> {
 }
 
 struct Write<'a> {
-    /// Below the template's `spec`.
+    /// The path that was written, from the template's `spec`.
     path: FieldPath,
     /// Whether it moved later items of a list along.
     is_insertion: bool,
@@ -48,7 +48,7 @@ pub fn apply<'a>(
     class: &'a Rc<Object>,
     template: &'a Rc<Object>,
     is_selected: impl Fn(&Field) -> bool,
-    context: &Context,
+    context: &PatchContext,
 ) -> Patched<'a> {
     let document = without_nulls(json!({"spec": template.document.value["spec"]}));
     let mut patched = Patched { template, document, writes: Vec::new(), doubtful: Vec::new(), findings: Vec::new() };
@@ -59,13 +59,13 @@ pub fn apply<'a>(
     patched
 }
 
-pub struct Context<'a> {
+pub struct PatchContext<'a> {
     pub variables: &'a Variables<'a>,
-    /// Without one, a variable that is unset may yet be set.
+    /// Without a Cluster, a variable that is unset may yet be set.
     pub has_cluster: bool,
 }
 
-impl Context<'_> {
+impl PatchContext<'_> {
     fn render(&self, text: &str) -> Result<Value, Failure> {
         let output = template::render(text, &self.variables.values, &self.variables.unreadable())?;
         input::yaml_value(&output).ok_or_else(|| Failure::Error("its template's output is not YAML".to_owned()))
@@ -73,7 +73,7 @@ impl Context<'_> {
 
     fn variable(&self, dotted: &str) -> Result<Value, Failure> {
         let name = quoted(dotted);
-        if let Some(reason) = self.variables.doubt(dotted) {
+        if let Some(reason) = self.variables.why_unknowable(dotted) {
             return Err(Failure::Unknown(format!("it reads {name}, {reason}")));
         }
         let path = parse_path(dotted).ok_or_else(|| Failure::Error(format!("{name} is not a variable's path")))?;
@@ -96,7 +96,7 @@ impl<'a> Patched<'a> {
         &mut self,
         patch: &Field<'a>,
         is_selected: impl Fn(&Field) -> bool,
-        context: &Context,
+        context: &PatchContext,
     ) -> Result<(), Box<Located>> {
         let extension = patch.either("external.generatePatchesExtension", "external.generateExtension");
         if extension.is_set() {
@@ -134,7 +134,7 @@ impl<'a> Patched<'a> {
         Ok(())
     }
 
-    /// The patches go on after one that cannot be evaluated.
+    /// A patch that fails is an error, which stops the others. One that cannot be evaluated only adds a warning.
     fn fail(&mut self, patch: &Field, place: &Field, failure: Failure) -> Result<(), Box<Located>> {
         let name = quoted(patch.text_of("name"));
         match failure {
@@ -207,10 +207,10 @@ impl<'a> Patched<'a> {
             let operation = &write.operation;
             let (variable, template) = (operation.get("valueFrom.variable"), operation.get("valueFrom.template"));
             let source = match parse_path(variable.text()).filter(|path| variables.is_defined(&path.0)) {
-                _ if operation.text_of("op") == "remove" => Source::Whole(operation.get("path").path),
+                _ if operation.text_of("op") == "remove" => Source::Computed(operation.get("path").path),
                 Some(path) => Source::Variable(path),
-                None if variable.is_set() => Source::Whole(variable.path),
-                None if template.is_set() => Source::Whole(template.path),
+                None if variable.is_set() => Source::Computed(variable.path),
+                None if template.is_set() => Source::Computed(template.path),
                 None => Source::Literal(operation.get("value").path),
             };
             Origin { path: write.path.clone(), is_insertion: write.is_insertion, source }
@@ -240,14 +240,15 @@ struct Origin {
     source: Source,
 }
 
+/// Where a value in a patched template comes from.
 pub enum Source {
-    /// In the template itself.
+    /// A field of the template itself.
     Template(FieldPath),
     /// A patch's `value`, in the class.
     Literal(FieldPath),
     /// A field of a patch that computes the value, and so has no parts to point at.
-    Whole(FieldPath),
-    /// From a variable's name on.
+    Computed(FieldPath),
+    /// A part of a variable. The path starts with the variable's name.
     Variable(FieldPath),
 }
 
@@ -260,7 +261,7 @@ impl Origins {
                 return match &write.source {
                     Source::Literal(start) => Source::Literal(below(start)),
                     Source::Variable(start) => Source::Variable(below(start)),
-                    Source::Template(field) | Source::Whole(field) => Source::Whole(field.clone()),
+                    Source::Template(field) | Source::Computed(field) => Source::Computed(field.clone()),
                 };
             }
             if let Some((Segment::Index(inserted), list)) = write.path.0.split_last()

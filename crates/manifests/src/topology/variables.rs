@@ -16,9 +16,9 @@ use crate::inventory::Object;
 pub struct Variables<'a> {
     class: &'a Rc<Object>,
     definitions: BTreeMap<&'a str, Field<'a>>,
-    /// By name, with defaults filled in.
+    /// The value of each variable by name, with defaults filled in.
     pub values: Value,
-    /// Where the Cluster gives each.
+    /// The field in which the Cluster sets each variable.
     given: BTreeMap<&'a str, Field<'a>>,
     /// Dotted paths whose value cannot be told, each with the reason.
     pub unknowable: BTreeMap<String, &'static str>,
@@ -82,12 +82,12 @@ impl<'a> Variables<'a> {
         located.collect()
     }
 
-    /// The names of those that have a value only by default.
+    /// The names of the variables that have a value only by default.
     pub fn defaulted(&self) -> impl Iterator<Item = &'a str> {
         self.definitions.keys().copied().filter(|name| !self.given.contains_key(name) && !self.values[name].is_null())
     }
 
-    /// The names of the required ones that have no value.
+    /// The names of the required variables that have no value.
     pub fn missing(&self) -> Vec<&'a str> {
         let required = self.definitions.iter().filter(|(_, definition)| definition.value["required"] == true);
         required.map(|(name, _)| *name).filter(|name| self.values.get(name).is_none()).collect()
@@ -110,7 +110,7 @@ impl<'a> Variables<'a> {
     }
 
     /// Why the value at this dotted path, or a part of it, cannot be told.
-    pub fn doubt(&self, dotted: &str) -> Option<&'static str> {
+    pub fn why_unknowable(&self, dotted: &str) -> Option<&'static str> {
         let is_within = |inner: &str, outer: &str| {
             inner.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
         };
@@ -118,7 +118,8 @@ impl<'a> Variables<'a> {
         found.map(|(_, reason)| *reason)
     }
 
-    /// For a template, which could also branch on a value that clusterctl or Flux has yet to fill in.
+    /// The paths that a Go template must not read, each with the reason. They include the values that clusterctl or Flux
+    /// has yet to fill in, since a template could branch on one.
     pub fn unreadable(&self) -> Vec<(String, &'static str)> {
         fn unfilled(value: &Value, path: &str, found: &mut Vec<(String, &'static str)>) {
             match value {

@@ -5,12 +5,12 @@ use mailparse::{MailHeaderMap, ParsedMail};
 
 use super::{Error, MAX_BYTES, Part, gzip};
 
-/// Each may decompress to `MAX_BYTES`.
+/// The limit on a document's parts, each of which may decompress to `MAX_BYTES`.
 pub(super) const MAX_PARTS: usize = 100;
 
 /// All of a document, for a reader that must lose nothing.
 pub struct Whole {
-    /// Each with its `Merge-Type` header, which tells cloud-init how to merge it.
+    /// Each part with its `Merge-Type` header, which tells cloud-init how to merge it.
     pub parts: Vec<(Part, Option<String>)>,
     /// Whether text stands after the closing boundary, where nothing reads it.
     pub has_epilogue: bool,
@@ -35,7 +35,7 @@ pub fn parts(userdata: &str) -> Result<Vec<Part>, Error> {
 
 /// Unlike [`parts`], this refuses what it would have to cut short. A document that is not multipart is its one part.
 pub fn whole(userdata: &str, most_bytes: usize) -> Result<Whole, Error> {
-    // The parser descends once for each.
+    // The parser recurses once for each nested multipart.
     if userdata.to_lowercase().matches("multipart/").count() > MAX_PARTS {
         return Err(Error::TooManyParts);
     }
@@ -71,7 +71,7 @@ fn part(part: &ParsedMail) -> Result<Part, Error> {
     Ok(Part {
         content_type: part.ctype.mimetype.clone(),
         filename: part.get_content_disposition().params.remove("filename").unwrap_or_default(),
-        // With the newline that ends it.
+        // The raw bytes lack the newline that ends the part.
         bytes: part.raw_bytes.len() + 1,
         is_compressed: gzip::is_gzip(&body),
         body: String::from_utf8_lossy(&gzip::decompress(body)?).into_owned(),

@@ -1,6 +1,6 @@
 //! Takes userdata apart, whoever wrote it.
 //!
-//! The public functions give their errors as text. The modules behind them give an `Error`.
+//! The functions in this file give their errors as text. Those in its modules give an [`Error`].
 
 pub mod gzip;
 pub mod mime;
@@ -18,7 +18,7 @@ const MAX_BYTES: usize = 4 << 20;
 pub struct Part {
     pub content_type: String,
     pub filename: String,
-    /// As it travels, with its headers.
+    /// Its size in the userdata, including its headers.
     pub bytes: usize,
     pub is_compressed: bool,
     pub body: String,
@@ -86,9 +86,4 @@ pub fn readable_script(script: &str) -> String {
         readable += &expand().unwrap_or_else(|| piece.to_owned());
     }
     readable
-}
-
-/// Bytes that are not gzip are returned as they are.
-pub fn decompressed(bytes: Vec<u8>) -> Result<Vec<u8>, String> {
-    gzip::decompress(bytes).map_err(|error| error.to_string())
 }

@@ -15,7 +15,7 @@ pub use placeholders::{PLACEHOLDER_CERTIFICATE, placeholder, placeholder_referen
 use crate::encoding::{from_base64, to_base64};
 use crate::kubelet::names::is_subdomain;
 
-/// AWS gives no VPC more.
+/// AWS's limit on the address ranges of one VPC.
 const MOST_VPC_RANGES: usize = 50;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -34,7 +34,7 @@ pub struct ClusterFacts {
     pub admits_instance_ids: bool,
     pub region: String,
     pub vpc_ranges: Vec<String>,
-    /// They reach the userdata that is rendered from now on, and a change to them replaces no node.
+    /// A change to these reaches the userdata that is rendered afterwards, but replaces no node.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub secondary_vpc_ranges: Vec<String>,
     pub pod_ranges: Vec<String>,
@@ -101,13 +101,13 @@ pub enum Missing {
 pub struct Sources<'a> {
     pub cluster: &'a Cluster,
     pub control_plane: Option<&'a ControlPlane>,
-    /// From the kubeconfig Secret, or why it is not to be had.
+    /// The CA from the kubeconfig Secret, or the reason why there is none.
     pub certificate_authority: Result<&'a str, &'a str>,
     /// What the workload cluster answered, if it was asked.
     pub asked_service_range: Option<&'a str>,
 }
 
-/// Whether the spec alone says all, so that no control plane is needed.
+/// Whether the spec gives every fact that a node needs, so that no control plane is needed.
 pub fn is_self_contained(overrides: &ClusterOverrides) -> bool {
     [&overrides.name, &overrides.api_server_endpoint, &overrides.certificate_authority, &overrides.cidr]
         .iter()

@@ -58,7 +58,7 @@ impl ClusterFacts {
 
 /// A placeholder for everything that the spec refers to.
 pub fn placeholder_references(spec: &Spec) -> References {
-    // Finding a placeholder takes a look at every file, and a spec with more is refused for its length.
+    // Each placeholder costs a pass over all files. A spec with more references than this is refused for its length.
     let references = references_of(spec).into_iter().take(8 * limits::ITEMS);
     references.map(|reference| (reference.clone(), Ok(placeholder(spec, &reference).into()))).collect()
 }

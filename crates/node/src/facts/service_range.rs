@@ -32,7 +32,7 @@ pub fn around_kubernetes_service(address: &str) -> Option<String> {
     })
 }
 
-/// Whether this can be trusted as a workload cluster's answer.
+/// Whether the text is an IPv4 or IPv6 range in CIDR form.
 pub fn is_well_formed(range: &str) -> bool {
     range.parse::<IpNet>().is_ok()
 }

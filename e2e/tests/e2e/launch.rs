@@ -227,6 +227,7 @@ fn compare_with_diff(s: &Scenario, cells: &[Cell], answers: &Answers) {
 fn replay_diff_foretells_the_table_of_changes(sites: &Sites) {
     let s = Scenario::new(sites.plain());
     recording::replay("launch.pools", |answers| compare_with_diff(&s, &POOL_CELLS, answers));
+    recording::replay("launch.deployments", |answers| compare_with_diff(&s, &DEPLOYMENT_CELLS, answers));
 }
 
 fn pools_follow_the_table_of_changes(sites: &Sites) {
@@ -244,6 +245,7 @@ fn deployments_follow_the_table_of_changes(sites: &Sites) {
     }
     let later = unrolled.iter().zip([EDITED, ROTATED].into_iter().cycle());
     expect(&cluster, &later.map(|(subject, inputs)| (subject, deployment(1), inputs)).collect::<Vec<_>>());
+    recording::check("launch.deployments", |answers| compare_with_diff(&cluster.s, &DEPLOYMENT_CELLS, answers));
 }
 
 fn machines_follow_the_table_of_changes(sites: &Sites) {

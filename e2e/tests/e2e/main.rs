@@ -8,6 +8,7 @@ mod boot;
 mod cases;
 mod changes;
 mod cli;
+mod clones;
 mod cluster_api;
 mod clusterctl;
 mod consoles;
@@ -164,6 +165,7 @@ fn main() -> ExitCode {
         cases::tests(),
         round_trip::tests(),
         cluster_api::tests(),
+        clones::tests(),
         topology::tests(),
         launch::tests(),
         preview::tests(),

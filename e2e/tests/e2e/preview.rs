@@ -15,7 +15,9 @@ pub fn tests() -> Vec<Test> {
     let needs = [&cluster_api::NEEDS[..], &[Need::Program("clusterctl")]].concat();
     let mut all = tests![needs; verdicts_on_deployments_and_classes_come_true];
     all.extend(tests![launch::needs(); verdicts_on_pools_come_true]);
-    all.extend(tests![NOTHING; replay_verdicts_on_deployments_and_classes_come_true]);
+    all.extend(
+        tests![NOTHING; replay_verdicts_on_deployments_and_classes_come_true, replay_verdicts_on_pools_come_true],
+    );
     all
 }
 
@@ -69,6 +71,10 @@ fn verdicts_on_pools_come_true(sites: &Sites) {
     recording::check("preview.pools", |answers| {
         assert!(edit_pools(&cluster.s, Some(&stage), answers).right_renderings > 0)
     });
+}
+
+fn replay_verdicts_on_pools_come_true(sites: &Sites) {
+    recording::replay("preview.pools", |answers| drop(edit_pools(&Scenario::new(sites.plain()), None, answers)));
 }
 
 fn edit_pools(s: &Scenario, stage: Option<&Stage>, answers: &Answers) -> Tally {

@@ -41,6 +41,8 @@ pub const PAYLOADS: &str = own!("payloads");
 pub const PAYLOAD_NAME: &str = own!("payload-name");
 /// Annotation: since when no bootstrap Secret has named this payload.
 pub const UNUSED_SINCE: &str = own!("unused-since");
+/// Annotation: a ledger's own UID. A restore or a move gives it another, which shows it to be a copy.
+pub const LEDGER_UID: &str = own!("ledger-uid");
 /// Annotation: a launch template may name this payload.
 pub const USED_BY_POOL: &str = own!("used-by-pool");
 /// Annotation: the AWS secret's name, less the prefix, namespace and cluster.

@@ -108,6 +108,20 @@ fn a_fact_is_charged_at_each_tag_that_names_it() {
 }
 
 #[test]
+fn a_spec_of_too_many_maps_is_refused() {
+    let outcome = |users: usize| {
+        let file = json!({"path": "/a", "contentFrom": {"configMap": {"name": "a", "key": "a"}}});
+        let users = Vec::from_iter((0..users).map(|index| json!({"name": format!("u{index}")})));
+        let spec = json!({"files": thousand(|_| file.clone()), "users": users, "ntp": {}, "trustedCAs": thousand(|_| json!({"content": "a"}))});
+        let Err(refusal) = with_inputs(spec, b"x", |inputs| nodeadm_checks::judge(inputs.into())) else {
+            return String::new();
+        };
+        refusal.to_string()
+    };
+    assert!(outcome(1000).contains("maps in all, and the limit is 5000") && !outcome(900).contains("maps in all"));
+}
+
+#[test]
 fn the_spec_and_the_facts_are_charged_too() {
     let large = "x".repeat(9 << 20);
     assert_eq!(past_limit(render(json!({"postNodeadmCommands": [large]}))), ["spec.postNodeadmCommands"]);

@@ -64,7 +64,7 @@ fn no_embedded_language_outgrows_the_stack() {
         (cel(nested("[", "", "", 64)), "max-pods-expression ~recent-ami"),
         (cel(nested("{1:", "", "", 64)), "max-pods-expression ~recent-ami"),
         (cel(nested("1 in ", "1", "", 204)), "max-pods-expression ~recent-ami"),
-        (cel(nested("(", "max_pods", ")", 65)), "~max-pods-expression ~recent-ami"),
+        (cel(nested("(", "max_pods", ")", 65)), "~recent-ami"),
         (toml(format!("a = {}", nested("[", "", "]", 10_000))), "input-limit"),
         (toml(format!("a = {}", nested("{a=", "1", "}", 5000))), "input-limit"),
         (toml(format!("[{}]", nested("a.", "a", "", 10_000))), "containerd-toml"),

@@ -24,8 +24,6 @@ const START: &str = "start";
 const SHARED_GROUP_GRACE: Duration = Duration::from_secs(10);
 /// Cluster API can be installed without MachinePools, and CAPA's objects only yield warnings.
 const OPTIONAL: [Kind; 4] = [Kind::POOL, Kind::MACHINE_TEMPLATE, Kind::AWS_POOL, Kind::MANAGED_POOL];
-/// The role of release 0.1 may not list these, and the controller still works under it.
-const MAY_BE_FORBIDDEN: [Kind; 2] = [Kind::AWS_POOL, Kind::MANAGED_POOL];
 
 #[derive(Debug, thiserror::Error)]
 pub enum Fatal {
@@ -150,16 +148,11 @@ fn start_watch<T: Object>(
     readiness.add_check(kind.plural, format!("the list of {}", kind.plural));
     let freshness = Freshness::default();
     context.health.add(kind, &freshness);
-    let (context, readiness, liveness) = (context.clone(), readiness.clone(), freshness.clone());
+    let (context, readiness) = (context.clone(), readiness.clone());
     let report = move |progress| match progress {
         Progress::NotServed if !OPTIONAL.contains(&kind) => {
             readiness.set_waiting_for(kind.plural, format!("the CRD {}.{}", kind.plural, kind.group));
         }
-        Progress::Forbidden if MAY_BE_FORBIDDEN.contains(&kind) => {
-            liveness.excuse(Instant::now());
-            readiness.mark_ready(kind.plural);
-        }
-        Progress::Forbidden => {}
         Progress::NotServed | Progress::Current => readiness.mark_ready(kind.plural),
     };
     tasks.spawn(async move {

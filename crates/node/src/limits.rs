@@ -36,6 +36,10 @@ pub const FINDINGS: usize = 200;
 pub const ITEMS: usize = 1000;
 pub const NESTING: usize = 32;
 
+/// Maps and values in a whole spec. Both are far more than fits in userdata or in a payload.
+pub const MAPS: usize = 5_000;
+pub const VALUES: usize = 50_000;
+
 /// One section of the NodeConfig, which is never compressed.
 pub const NODECONFIG_SECTION_BYTES: usize = 2 * USERDATA_BYTES;
 

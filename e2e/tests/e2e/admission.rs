@@ -25,7 +25,6 @@ pub fn tests() -> Vec<Test> {
         a_certificate_may_come_late_and_rotate,
         a_standby_answers_for_both_groups_and_with_no_controller_all_is_admitted,
         idle_connections_and_large_specs_keep_nobody_out,
-        every_case_gets_the_finding_that_check_gives,
         large_objects_fit_in_the_controllers_memory,
         slow_dry_runs_in_four_namespaces_keep_nobody_out,
         an_upgrade_can_be_reverted_and_a_class_can_patch_fetch_in,
@@ -197,62 +196,11 @@ fn idle_connections_and_large_specs_keep_nobody_out(sites: &Sites) {
 }
 
 /// Repeats a dry run for as long as the machine is too busy to check it in time.
-fn dry_run(s: &Scenario, object: &Value) -> Result<String, String> {
+pub fn dry_run(s: &Scenario, object: &Value) -> Result<String, String> {
     wait::until_some("a check", || {
         let outcome = apply(s, &["--server-side", "--dry-run=server"], object);
         Some(outcome).filter(|outcome| !outcome.as_ref().is_ok_and(|said| said.contains("could not check")))
     })
-}
-
-fn every_case_gets_the_finding_that_check_gives(sites: &Sites) {
-    let s = Scenario::new(sites.plain());
-    let (_webhook, controller) = admitting(&s);
-    let cases = read_yaml(&tools::repository("e2e/cases/findings.yaml"));
-    for case in &cases {
-        let name = text(&case["name"]);
-        if let Some(pool) = case.get("managedPool") {
-            s.api.create(&s.infrastructure("AWSManagedMachinePool", name).with(json!({"spec": pool})));
-            s.add_owner("MachinePool", name, "AWSManagedMachinePool");
-            continue;
-        }
-        let usual = json!({
-            "ami": {"eksLookupType": "AmazonLinux2023"},
-            "cloudInit": {"insecureSkipSecretsManager": true},
-            "instanceType": "zz9.large",
-        });
-        let machine = merged(usual, case.get("machineTemplate").unwrap_or(&json!({})));
-        s.api.create(
-            &s.infrastructure("AWSMachineTemplate", name).with(json!({"spec": {"template": {"spec": machine}}})),
-        );
-        s.add_deployment(name, name, 0);
-        s.api.patch(&s.core("MachineDeployment", name), json!({"metadata": {"annotations": case["annotations"]}}));
-    }
-    controller.settle();
-
-    let mut wrong = Vec::new();
-    for case in &cases {
-        let (name, spec) = (text(&case["name"]), &case["spec"]);
-        let is_pool = case.get("managedPool").is_some();
-        let object =
-            if is_pool { s.config(name).with(json!({"spec": spec})) } else { template(&s, name, spec.clone()) };
-        let outcome = dry_run(&s, &object);
-        let holds = match (&outcome, case["refuse"].as_str(), case["warn"].as_str()) {
-            // The same commit may give the group another instance type.
-            (Ok(said), Some(part), _) if case.get("machineTemplate").is_some() => {
-                said.contains(part) && said.contains("unless the node group's")
-            }
-            (Err(said), Some(part), _) => {
-                said.contains(part) && dry_run(&s, &template(&s, "unused", spec.clone())).is_err()
-            }
-            (Ok(said) | Err(said), None, Some(part)) => said.contains(part),
-            (Ok(said), None, None) => case["quiet"] != true || said.is_empty(),
-            _ => false,
-        };
-        if !holds {
-            wrong.push(format!("{name}: {outcome:?}"));
-        }
-    }
-    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
 
 /// It has the ClusterClass CRD, but no manager that would act on a class.

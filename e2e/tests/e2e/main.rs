@@ -57,6 +57,7 @@ mod tenants;
 mod topology;
 mod upgrade_by_clusterctl;
 mod upgrades;
+mod verdicts;
 mod watches;
 mod writers;
 
@@ -180,6 +181,7 @@ fn main() -> ExitCode {
         healing::tests(),
         alerts::tests(),
         admission::tests(),
+        verdicts::tests(),
         pod_capacity::tests(),
         drop_ins::tests(),
         containerd_config::tests(),

@@ -92,7 +92,6 @@ fn a_revocation_needs_no_resync(sites: &Sites) {
     s.await_complaint("mirror", "Mirrored", "AWSClusterStaticIdentity");
 }
 
-/// As under the role of release 0.1.
 fn identities_that_may_not_be_watched_are_read_on_every_use(sites: &Sites) {
     let capa = Scenario::new(sites.plain());
     let s = cluster_with_a_role(sites, &capa);
@@ -102,18 +101,16 @@ fn identities_that_may_not_be_watched_are_read_on_every_use(sites: &Sites) {
         let covers = |resource: &str| items(&rule["resources"]).contains(&Value::from(resource));
         if covers("namespaces") || covers("awsclusterroleidentities") {
             rule["verbs"] = json!(["get"]);
-        } else if covers("awsmachinepools") {
-            rule["resources"] = json!(["awsmachinetemplates"]);
         }
     }
     s.api.create(&rbac("ClusterRole", &s.namespace).with(json!({"rules": rules})));
-    s.api.create(&Id::new("v1", "ServiceAccount", &s.namespace, "old").with(json!({})));
+    s.api.create(&Id::new("v1", "ServiceAccount", &s.namespace, "narrow").with(json!({})));
     s.api.create(&rbac("ClusterRoleBinding", &s.namespace).with(json!({
         "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": s.namespace},
-        "subjects": [{"kind": "ServiceAccount", "namespace": s.namespace, "name": "old"}],
+        "subjects": [{"kind": "ServiceAccount", "namespace": s.namespace, "name": "narrow"}],
     })));
     let server = &s.site.server;
-    let kubeconfig = server.write_kubeconfig(server.port, &server.service_account_token(&s.namespace, "old"));
+    let kubeconfig = server.write_kubeconfig(server.port, &server.service_account_token(&s.namespace, "narrow"));
     let flags = ["--sync-period=1s", "--namespace", &s.namespace, "--capa-namespace", &capa.namespace];
     let _controller = Controller::spawn_with(s.site, &kubeconfig, &flags).ready();
     await_mirrored(&s);

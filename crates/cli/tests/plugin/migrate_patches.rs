@@ -114,7 +114,9 @@ fn a_merge_patch_stays_a_patch_and_keeps_the_flags_of_its_base() {
 #[test]
 fn an_uncertain_overlay_is_left_with_its_line() {
     let patch = |kind: &str, operation: &str| format!("patches:\n- target: {{kind: {kind}}}\n  patch: '[{operation}]'");
+    let copies = Vec::from_iter((0..30).map(|index| format!("{{op: copy, from: /spec, path: /spec/c{index}}}")));
     for (kustomization, said) in [
+        (patch("MachineDeployment", &copies.join(", ")), "3 MiB"),
         (patch("AWSMachineTemplate", "{op: add, path: /spec/template/spec/ami, value: {id: ami-1}}"), "the image"),
         (patch("EKSConfig", "{op: add, path: /spec/dnsClusterIP, value: a}"), "nothing in these files"),
         (patch("EKSConfigTemplate", "{op: remove, path: /spec/template/spec/ntp}"), "does not apply"),

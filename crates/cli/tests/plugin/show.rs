@@ -32,6 +32,7 @@ fn broken_userdata_is_refused_by_name() {
         ("Content-Type: text/plain\n\na".to_owned(), "no MIME boundary"),
         (format!("{HEAD}--a;b\nContent-Transfer-Encoding: base64\n\n!\n--a;b--\n"), "not the base64"),
         (format!("{HEAD}{}", "--a;b\n".repeat(1 << 20)), "limit of 4 MiB"),
+        (format!("{HEAD}--a;b\nContent-Type: a{}\n\n", " =?".repeat(300_000)), "limit of 100 of the marks"),
     ] {
         let outcome = run(&["show", "-"], userdata);
         assert!(outcome.code == 2 && outcome.stderr.contains(cause), "{outcome:#?}");

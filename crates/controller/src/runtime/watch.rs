@@ -57,7 +57,6 @@ pub struct Scope {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Progress {
     NotServed,
-    Forbidden,
     /// The store has taken in a full list, or a later change.
     Current,
 }
@@ -93,8 +92,6 @@ pub async fn keep_current<T: Object, J: Job>(
         if matches!(error, Error::NotServed(_)) {
             freshness.confirm(Instant::now());
             report(Progress::NotServed);
-        } else if error.status_code() == Some(403) {
-            report(Progress::Forbidden);
         } else if error.is_unreachable() {
             freshness.excuse(Instant::now());
         }

@@ -12,10 +12,6 @@ use serde::de::{DeserializeOwned, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::json;
 
-/// The most that a whole spec may hold. Both are far more than fits in userdata or in a payload.
-const MAPS: usize = 5_000;
-const VALUES: usize = 50_000;
-
 #[derive(Debug, thiserror::Error)]
 pub enum UnreadableSpec {
     #[error("{0}")]
@@ -41,9 +37,9 @@ impl From<UnreadableSpec> for Finding {
 /// `json` is the object's own `spec`. For a template, this returns the spec inside it.
 pub fn read_spec(json: &str, is_template: bool) -> Result<Spec, UnreadableSpec> {
     // Each map takes at least three bytes.
-    if json.len() > 3 * MAPS {
+    if json.len() > 3 * limits::MAPS {
         let size: Size = parse(json, is_template)?;
-        if size.maps > MAPS || size.values > VALUES {
+        if size.maps > limits::MAPS || size.values > limits::VALUES {
             let (path, problem) = excess(&parse(json, is_template)?, size);
             let finding = Finding::new(&rules::INPUT_LIMIT, path, problem, "make it smaller");
             return Err(UnreadableSpec::TooLarge(Box::new(finding)));
@@ -89,8 +85,8 @@ fn excess(sections: &Sections, whole: Size) -> (FieldPath, String) {
     }
     let (path, count, unit, limit) = match whole.too_many_items {
         Some((path, items)) => (path, items, "items", limits::ITEMS),
-        None if whole.maps > MAPS => (FieldPath::default(), whole.maps, "maps in all", MAPS),
-        None => (FieldPath::default(), whole.values, "values in all", VALUES),
+        None if whole.maps > limits::MAPS => (FieldPath::default(), whole.maps, "maps in all", limits::MAPS),
+        None => (FieldPath::default(), whole.values, "values in all", limits::VALUES),
     };
     (path, format!("this has {count} {unit}, and the limit is {limit}"))
 }

@@ -8,6 +8,9 @@ use super::{Error, MAX_BYTES, Part, gzip};
 /// The limit on a document's parts, each of which may decompress to `MAX_BYTES`.
 pub(super) const MAX_PARTS: usize = 100;
 
+/// The parser's time is the length of a header's line times the number of `=?` in it, which may start an encoded word.
+pub(super) const MAX_ENCODED_WORDS: usize = 100;
+
 /// All of a document, for a reader that must lose nothing.
 pub struct Whole {
     /// Each part with its `Merge-Type` header, which tells cloud-init how to merge it.
@@ -26,7 +29,7 @@ pub fn parts(userdata: &str) -> Result<Vec<Part>, Error> {
     if userdata.len() > MAX_BYTES {
         return Err(Error::MimeTooLarge);
     }
-    let document = mailparse::parse_mail(userdata.as_bytes()).map_err(Error::MalformedMime)?;
+    let document = parse(userdata)?;
     if !document.ctype.params.contains_key("boundary") {
         return Err(Error::NoBoundary);
     }
@@ -35,11 +38,7 @@ pub fn parts(userdata: &str) -> Result<Vec<Part>, Error> {
 
 /// Unlike [`parts`], this refuses what it would have to cut short. A document that is not multipart is its one part.
 pub fn whole(userdata: &str, most_bytes: usize) -> Result<Whole, Error> {
-    // The parser recurses once for each nested multipart.
-    if userdata.to_lowercase().matches("multipart/").count() > MAX_PARTS {
-        return Err(Error::TooManyParts);
-    }
-    let document = mailparse::parse_mail(userdata.as_bytes()).map_err(Error::MalformedMime)?;
+    let document = parse(userdata)?;
     let (mut parts, mut room) = (Vec::new(), most_bytes);
     for leaf in document.parts().filter(|part| part.subparts.is_empty()) {
         if leaf.ctype.mimetype.starts_with("multipart/") {
@@ -58,6 +57,17 @@ pub fn whole(userdata: &str, most_bytes: usize) -> Result<Whole, Error> {
         parts,
         has_epilogue: end.is_some_and(|(_, rest)| !rest.trim_matches(['-', ' ', '\r', '\n']).is_empty()),
     })
+}
+
+fn parse(userdata: &str) -> Result<ParsedMail<'_>, Error> {
+    // The parser recurses once for each nested multipart.
+    if userdata.to_lowercase().matches("multipart/").count() > MAX_PARTS {
+        return Err(Error::TooManyParts);
+    }
+    if userdata.lines().any(|line| line.matches("=?").count() > MAX_ENCODED_WORDS) {
+        return Err(Error::TooManyEncodedWords);
+    }
+    mailparse::parse_mail(userdata.as_bytes()).map_err(Error::MalformedMime)
 }
 
 fn part(part: &ParsedMail) -> Result<Part, Error> {

@@ -40,6 +40,8 @@ pub enum Error {
     NoParts,
     #[error("the userdata passes the limit of {} parts", mime::MAX_PARTS)]
     TooManyParts,
+    #[error("a line of the userdata passes the limit of {} of the marks `=?`", mime::MAX_ENCODED_WORDS)]
+    TooManyEncodedWords,
     #[error("the userdata passes the limit of {} KiB, once decompressed", .0 >> 10)]
     ContentTooLarge(usize),
     #[error("a part is not the base64 that it claims to be")]

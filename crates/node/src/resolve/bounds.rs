@@ -41,7 +41,21 @@ fn excess(spec: &Spec, written: &Value) -> Option<(FieldPath, String)> {
         ));
     }
     first_excess(written, &mut FieldPath::default())
+        .or_else(|| excess_in_all(written))
         .or_else(|| is_toml_too_deep(&spec.containerd.config).then(|| too_deep(FieldPath::of("containerd.config"))))
+}
+
+fn excess_in_all(written: &Value) -> Option<(FieldPath, String)> {
+    let (mut maps, mut values, mut unvisited) = (0, 0, vec![written]);
+    while let Some(value) = unvisited.pop() {
+        values += 1;
+        maps += usize::from(value.is_object());
+        unvisited.extend(value.as_array().into_iter().flatten());
+        unvisited.extend(value.as_object().into_iter().flat_map(|fields| fields.values()));
+    }
+    let counts = [(maps, "maps", limits::MAPS), (values, "values", limits::VALUES)];
+    let (count, unit, limit) = counts.into_iter().find(|(count, _, limit)| count > limit)?;
+    Some((FieldPath::default(), format!("this has {count} {unit} in all, and the limit is {limit}")))
 }
 
 fn too_deep(path: FieldPath) -> (FieldPath, String) {

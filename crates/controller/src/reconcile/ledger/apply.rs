@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::gather::{Gathered, ManagedLedger};
 use super::plan::LedgerStep;
-use super::{LEDGER_UID, Ledger, clean_up, sync};
+use super::{Ledger, clean_up, sync};
 use crate::client::{Error, Kind, Write};
 use crate::state::{Run, has_our_finalizer};
 use crate::steps::inputs::restore;
@@ -38,7 +38,7 @@ pub(super) async fn apply(run: &Run<'_>, gathered: Gathered, step: LedgerStep) -
         LedgerStep::Adopt => {
             let (kind, owner) = owner.ok_or(Error::Stale)?;
             let reference = restore::confirmed_reference(run, kind, &owner).await?;
-            let mut metadata = json!({"ownerReferences": [reference], "annotations": {keys::UNUSED_SINCE: null, LEDGER_UID: ledger.metadata.uid}});
+            let mut metadata = json!({"ownerReferences": [reference], "annotations": {keys::UNUSED_SINCE: null, keys::LEDGER_UID: ledger.metadata.uid}});
             if !state.names_an_owner || state.is_fresh_copy {
                 metadata["annotations"][keys::RESTORED] = ledger.metadata.uid.as_str().into();
             }

@@ -23,9 +23,6 @@ use crate::steps::ledger::identity;
 use crate::steps::status::events;
 use remote_plan::WriterRecord;
 
-/// The annotation in which a ledger records its own UID. A restore or a move gives it another, which shows it to be a copy.
-const LEDGER_UID: &str = "nodeadm.bootstrap.cluster.x-k8s.io/ledger-uid";
-
 /// A ledger whose AWS secret is this controller's to look after.
 struct Ledger {
     metadata: Meta,
@@ -49,7 +46,7 @@ impl Ledger {
 
     /// Whether it was restored or moved, and has not been synced since. Its owner references may then be stale.
     fn is_fresh_copy(&self) -> bool {
-        match self.annotation(LEDGER_UID) {
+        match self.annotation(keys::LEDGER_UID) {
             Some(uid) => uid != self.metadata.uid,
             None => restore::is_restored(&self.metadata),
         }

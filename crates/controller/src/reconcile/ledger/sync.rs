@@ -7,8 +7,8 @@ use nodeadm_api::views::Cluster;
 use nodeadm_node::encoding::digest_fields;
 use tracing::info;
 
+use super::Ledger;
 use super::remote_plan::{self, SyncRefusal, SyncStep, WantedSecret};
-use super::{LEDGER_UID, Ledger};
 use crate::aws::{AwsError, Found, IdentityName, Operation, RemoteSecret};
 use crate::client::{Error, Kind, SecretData};
 use crate::state::Run;
@@ -166,7 +166,7 @@ async fn note_success(
     // A ledger that lacks these is not written just to add them.
     let uid = ledger.metadata.uid.clone();
     let is_written = synced.was_created || notes.iter().any(|(key, value)| before.get(key) != *value);
-    let extras = [(keys::AWS_ACCOUNT, Some(synced.account.as_str())), (LEDGER_UID, Some(&uid))];
+    let extras = [(keys::AWS_ACCOUNT, Some(synced.account.as_str())), (keys::LEDGER_UID, Some(&uid))];
     notes.extend(extras.into_iter().filter(|(key, _)| is_written || before.has(key)));
     ledger.annotate(run, &notes).await?;
     let account = &synced.account;

@@ -10,6 +10,8 @@ pub enum NotRewritten {
     Patch,
     #[error("it does not apply to the old object as that stands in these files; rewrite it for the new fields")]
     DoesNotApply,
+    #[error("its copies make the object larger than the 3 MiB that an API server takes; remove some")]
+    TooLarge,
     #[error("{0} has a new form, which this cannot be rewritten to with certainty; rewrite it for the new fields")]
     Field(String),
     #[error("it changes --{0}, which the list kubelet.flags may already hold; write the whole list")]

@@ -10,6 +10,8 @@ use crate::migrate::follow::pointer::{at, is_within, items, set, text};
 use crate::migrate::manifest::Note;
 
 const DIRECTIVE: &str = "$patch";
+/// The limit of a request to the API server.
+const MAX_OBJECT_BYTES: usize = 3 << 20;
 
 /// Null if the patch deletes the object.
 pub fn applied(body: &Value, object: &Value) -> Result<Value, NotRewritten> {
@@ -21,8 +23,13 @@ pub fn applied(body: &Value, object: &Value) -> Result<Value, NotRewritten> {
             if operation["op"] == "replace" && patched.pointer(text(&operation, "/path")).is_none() {
                 operation["op"] = "add".into();
             }
+            let is_copy = operation["op"] == "copy";
             let operation = serde_json::from_value(operation).map_err(|_| NotRewritten::DoesNotApply)?;
             json_patch::patch(&mut patched, &[operation]).map_err(|_| NotRewritten::DoesNotApply)?;
+            // Each copy can double the object.
+            if is_copy && patched.to_string().len() > MAX_OBJECT_BYTES {
+                return Err(NotRewritten::TooLarge);
+            }
         }
     } else {
         merge(&mut patched, body);

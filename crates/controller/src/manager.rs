@@ -7,7 +7,6 @@ use nodeadm_api::Group;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
-use tokio::time::Instant;
 use tracing::info;
 
 use crate::client::{Kind, connect};

@@ -5,7 +5,7 @@ use std::net::TcpStream;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use nodeadm_api::{Group, keys};
-use nodeadm_e2e::api::{merged, read_yaml, text};
+use nodeadm_e2e::api::{merged, text};
 use nodeadm_e2e::cluster_api::NEEDS;
 use nodeadm_e2e::controller::Controller;
 use nodeadm_e2e::process::output;

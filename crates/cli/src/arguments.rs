@@ -4,7 +4,7 @@ use std::io::Write;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::commands::{Error, Verdict, capacity, check, diff, doctor, iam_policy, migrate, render, show, status};
+use crate::commands::{Error, ExitStatus, capacity, check, diff, doctor, iam_policy, migrate, render, show, status};
 use crate::explain;
 use nodeadm_manifests::flags::Connection;
 
@@ -45,12 +45,12 @@ pub enum Command {
 }
 
 impl Command {
-    pub fn run(self) -> Result<Verdict, Error> {
+    pub fn run(self) -> Result<ExitStatus, Error> {
         match self {
             Command::Check(options) => check::run(&options),
             Command::Explain(options) => {
                 explain::run(&options)?;
-                Ok(Verdict::Clean)
+                Ok(ExitStatus::Clean)
             }
             Command::Render(options) => render::run(&options),
             Command::Show(options) => show::run(&options),
@@ -64,7 +64,7 @@ impl Command {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Arguments::command(), "kubectl-nodeadm", &mut script);
                 crate::output::exact().write_all(&script)?;
-                Ok(Verdict::Clean)
+                Ok(ExitStatus::Clean)
             }
         }
     }

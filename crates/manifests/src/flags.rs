@@ -44,7 +44,7 @@ fn pattern(text: &str) -> Result<GlobMatcher, globset::Error> {
 /// These stand in for what the files do not say. `spec.cluster` still wins, as it does in the controller.
 #[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Facts")]
-pub struct Facts {
+pub struct FactFlags {
     /// Judge for this version instead of each node group's own, such as 1.34
     #[arg(long, value_parser = version, value_name = "VERSION")]
     pub kubernetes_version: Option<String>,

@@ -53,10 +53,3 @@ pub const PARSER_OUTPUT_BYTES: usize = 512 << 10;
 /// The drop-in files of nodeadm and kubelet that are checked, together. Each counts for no less than the second figure.
 pub const DROP_IN_BYTES: usize = 64 << 10;
 pub const DROP_IN_LEAST_BYTES: usize = 2 << 10;
-/// Opening brackets in one that is YAML, wherever they stand.
-pub const DROP_IN_BRACKETS: usize = 500;
-
-/// A workload cluster's kubeconfig. The marks are counted as characters, wherever they stand.
-pub const KUBECONFIG_BYTES: usize = 64 << 10;
-pub const KUBECONFIG_BRACKETS: usize = 200;
-pub const KUBECONFIG_ALIASES_AND_TAGS: usize = 32;

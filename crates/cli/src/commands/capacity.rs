@@ -7,12 +7,12 @@ use clap::{Args, ValueEnum};
 use nodeadm_api::spec::Spec;
 use serde_json::{Value, json};
 
-use super::{Error, Verdict, load, name_skipped, print_to_stderr};
+use super::{Error, ExitStatus, load, name_skipped, print_to_stderr};
 use crate::output::{self, Log};
 use nodeadm_manifests::diagnostic::Diagnostic;
 use nodeadm_manifests::evaluate::capacity::{self, Row};
 use nodeadm_manifests::evaluate::evaluate;
-use nodeadm_manifests::flags::{Connection, Facts, Selection};
+use nodeadm_manifests::flags::{Connection, FactFlags, Selection};
 use nodeadm_manifests::node_group;
 
 const HEADINGS: [&str; 7] =
@@ -34,7 +34,7 @@ pub struct Options {
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
-    facts: Facts,
+    facts: FactFlags,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -49,7 +49,7 @@ struct Table {
     rows: Vec<Row>,
 }
 
-pub fn run(options: &Options) -> Result<Verdict, Error> {
+pub fn run(options: &Options) -> Result<ExitStatus, Error> {
     let (tables, diagnostics) = if options.paths.is_empty() {
         let rows = capacity::rows(&Spec::default(), &options.instance_type);
         (vec![Table { title: "nodeadm's defaults".to_owned(), file: None, rows }], Vec::new())
@@ -65,7 +65,7 @@ pub fn run(options: &Options) -> Result<Verdict, Error> {
         Format::Text => tables.iter().try_for_each(|table| as_text(table, out))?,
         Format::Json => out.json(json!({"nodeGroups": tables.iter().map(as_json).collect::<Value>()}))?,
     }
-    Ok(Verdict::found_if(has_errors || tables.iter().flat_map(|table| &table.rows).any(Row::is_overdrawn)))
+    Ok(ExitStatus::found_if(has_errors || tables.iter().flat_map(|table| &table.rows).any(Row::is_overdrawn)))
 }
 
 /// Returns findings only for a group that is refused or not fully known. `check` reports the rest.

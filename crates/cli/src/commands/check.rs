@@ -10,12 +10,12 @@ use nodeadm_api::views::CORE_GROUP;
 use nodeadm_checks::{Finding, rules};
 use nodeadm_node::FieldPath;
 
-use super::{Error, Verdict, counted, load, name_skipped};
+use super::{Error, ExitStatus, counted, load, name_skipped};
 use crate::output;
 use crate::report::{self, Format};
 use nodeadm_manifests::diagnostic::Diagnostic;
 use nodeadm_manifests::evaluate::evaluate;
-use nodeadm_manifests::flags::{Connection, Facts, Selection};
+use nodeadm_manifests::flags::{Connection, FactFlags, Selection};
 use nodeadm_manifests::inventory::{Inventory, Object};
 use nodeadm_manifests::live;
 use nodeadm_manifests::node_group;
@@ -36,10 +36,10 @@ pub struct Options {
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
-    facts: Facts,
+    facts: FactFlags,
 }
 
-pub fn run(options: &Options) -> Result<Verdict, Error> {
+pub fn run(options: &Options) -> Result<ExitStatus, Error> {
     let connection = Connection { namespace: options.namespace.clone(), ..Default::default() };
     let (inventory, mut diagnostics) = load(&options.paths, &options.selection, &connection, None)?;
     let (found, checked) = diagnose(&inventory, &options.facts)?;
@@ -52,11 +52,13 @@ pub fn run(options: &Options) -> Result<Verdict, Error> {
         let tally = [counted(errors, "error"), counted(diagnostics.len() - errors, "warning")];
         output::note(format_args!("Checked {}: {}", counted(checked, "config"), tally.join(", ")));
     }
-    Ok(Verdict::found_if(errors > 0 || options.strict && diagnostics.iter().any(|diagnostic| !diagnostic.is_ignored)))
+    Ok(ExitStatus::found_if(
+        errors > 0 || options.strict && diagnostics.iter().any(|diagnostic| !diagnostic.is_ignored),
+    ))
 }
 
 /// The findings, and how many configs and templates were checked.
-pub(super) fn diagnose(inventory: &Inventory, facts: &Facts) -> Result<(Vec<Diagnostic>, usize), live::Error> {
+pub(super) fn diagnose(inventory: &Inventory, facts: &FactFlags) -> Result<(Vec<Diagnostic>, usize), live::Error> {
     let (mut diagnostics, mut checked) = (Vec::new(), HashSet::new());
     for group in node_group::find(inventory)? {
         let evaluation = evaluate(&group, inventory, facts)?;

@@ -6,7 +6,7 @@ use nodeadm_api::stored::DEFAULT_PREFIX;
 use nodeadm_api::views::NodeGroupKind;
 use serde_json::{Value, json};
 
-use super::{Error, Verdict};
+use super::{Error, ExitStatus};
 use crate::output;
 
 /// How the regions outside the partition `aws` begin.
@@ -75,7 +75,7 @@ pub enum PolicyError {
     KeyAlias,
 }
 
-pub fn run(options: &Options) -> Result<Verdict, Error> {
+pub fn run(options: &Options) -> Result<ExitStatus, Error> {
     let Options { region, account, namespace, cluster, .. } = options;
     let partition = partition(options);
     let uses = |mode: Mode| options.mode.is_none_or(|chosen| chosen == mode);
@@ -134,7 +134,7 @@ pub fn run(options: &Options) -> Result<Verdict, Error> {
         output::note("note: this needs no permissions, so attach no policy");
     }
     output::stdout().json(json!({"Version": "2012-10-17", "Statement": statements}))?;
-    Ok(Verdict::Clean)
+    Ok(ExitStatus::Clean)
 }
 
 /// The first partition that a flag names, or else the partition of the region in the AWS CLI's variables.

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::{Error, Verdict, check, counted, print_to_stderr};
+use super::{Error, ExitStatus, check, counted, print_to_stderr};
 use crate::output;
 use nodeadm_manifests::diagnostic::Diagnostic;
-use nodeadm_manifests::flags::Facts;
+use nodeadm_manifests::flags::FactFlags;
 use nodeadm_manifests::input::{self, Repository};
 use nodeadm_manifests::migrate::{Manifest, MigrateError, Migration, Outcome, save};
 use nodeadm_manifests::near_miss;
@@ -29,7 +29,7 @@ pub struct Options {
     kubernetes_version: Option<String>,
 }
 
-pub fn run(options: &Options) -> Result<Verdict, Error> {
+pub fn run(options: &Options) -> Result<ExitStatus, Error> {
     let (on_disk, streams): (Vec<_>, Vec<_>) =
         options.paths.iter().cloned().partition(|path| !input::is_stdin(path) && (path.is_dir() || path.is_file()));
     if let Some(stream) = streams.iter().find(|path| options.write && (input::is_stdin(path) || path.exists())) {
@@ -46,7 +46,7 @@ pub fn run(options: &Options) -> Result<Verdict, Error> {
         outcome.add(input, &mut migration.manifests[input.manifests.clone()], options.write)?;
     }
     let result = outcome.inventory(Repository::read(&on_disk, &[])?, options.write);
-    let facts = Facts { kubernetes_version: options.kubernetes_version.clone(), ..Default::default() };
+    let facts = FactFlags { kubernetes_version: options.kubernetes_version.clone(), ..Default::default() };
     let mut diagnostics = check::diagnose(&result, &facts)?.0;
     diagnostics.extend(near_miss::find(&result)?);
 
@@ -74,7 +74,7 @@ pub fn run(options: &Options) -> Result<Verdict, Error> {
             counted(left, "thing")
         ));
     }
-    Ok(Verdict::found_if(options.strict && (has_errors || left > 0)))
+    Ok(ExitStatus::found_if(options.strict && (has_errors || left > 0)))
 }
 
 /// Prints the notes of one file, each with its line. Returns how many of them leave work to do.

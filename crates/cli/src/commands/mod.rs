@@ -58,14 +58,14 @@ pub enum Error {
 
 /// What a command found. Misuse and errors exit with 2.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Verdict {
+pub enum ExitStatus {
     Clean = 0,
     Found = 1,
 }
 
-impl Verdict {
-    fn found_if(found: bool) -> Verdict {
-        if found { Verdict::Found } else { Verdict::Clean }
+impl ExitStatus {
+    fn found_if(found: bool) -> ExitStatus {
+        if found { ExitStatus::Found } else { ExitStatus::Clean }
     }
 }
 

@@ -6,11 +6,11 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::{Error, Verdict, connect, load, name_skipped, print_to_stderr};
+use super::{Error, ExitStatus, connect, load, name_skipped, print_to_stderr};
 use crate::output;
 use nodeadm_manifests::diagnostic::Diagnostic;
 use nodeadm_manifests::evaluate::evaluate;
-use nodeadm_manifests::flags::{Connection, Facts, Selection};
+use nodeadm_manifests::flags::{Connection, FactFlags, Selection};
 use nodeadm_manifests::node_group;
 
 #[derive(Args)]
@@ -29,10 +29,10 @@ pub struct Options {
     #[command(flatten)]
     connection: Connection,
     #[command(flatten)]
-    facts: Facts,
+    facts: FactFlags,
 }
 
-pub fn run(options: &Options) -> Result<Verdict, Error> {
+pub fn run(options: &Options) -> Result<ExitStatus, Error> {
     let connection = &options.connection;
     let is_live = options.live || connection.kubeconfig.is_some() || connection.context.is_some();
     let live = if is_live { Some(connect(connection)?) } else { None };
@@ -79,7 +79,7 @@ pub fn run(options: &Options) -> Result<Verdict, Error> {
     }
     diagnostics.extend(inventory.take_doubts());
     if print_to_stderr(diagnostics)? || is_refused {
-        return Ok(Verdict::Found);
+        return Ok(ExitStatus::Found);
     }
     let mut out = output::exact();
     for (title, userdata) in &outputs {
@@ -88,5 +88,5 @@ pub fn run(options: &Options) -> Result<Verdict, Error> {
         }
         out.write_all(userdata.as_bytes())?;
     }
-    Ok(Verdict::found_if(is_incomplete || outputs.is_empty()))
+    Ok(ExitStatus::found_if(is_incomplete || outputs.is_empty()))
 }

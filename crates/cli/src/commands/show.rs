@@ -10,7 +10,7 @@ use nodeadm_api::{CONFIG_KIND, Group, keys};
 use nodeadm_node::{credentials, limits, yaml};
 use serde_json::Value;
 
-use super::{Error, Verdict, connect};
+use super::{Error, ExitStatus, connect};
 use crate::output::{self, Log};
 use nodeadm_manifests::flags::Connection;
 use nodeadm_manifests::input;
@@ -61,7 +61,7 @@ struct Subject {
     public_files: Vec<Value>,
 }
 
-pub fn run(options: &Options) -> Result<Verdict, Error> {
+pub fn run(options: &Options) -> Result<ExitStatus, Error> {
     let target = &options.target;
     // As `status` and `kubectl get -o name` spell it.
     let in_full = Group::ALL.map(|group| format!("nodeadmconfig.{}/", group.name()));
@@ -103,7 +103,7 @@ pub fn run(options: &Options) -> Result<Verdict, Error> {
             body(&unpack::readable_script(&part.body), credentials::find, options.show_secrets, &mut out)?;
         }
     }
-    Ok(Verdict::Clean)
+    Ok(ExitStatus::Clean)
 }
 
 fn from_cluster(name: &str, connection: &Connection) -> Result<Subject, ConfigError> {

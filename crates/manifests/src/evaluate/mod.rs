@@ -12,7 +12,7 @@ use nodeadm_checks::{Finding, Rendered, judge, rules};
 use nodeadm_node::facts::{ClusterFacts, NodeGroupFacts};
 use nodeadm_node::{FieldPath, Fingerprint, Inputs, PayloadStore, References, autoscaler};
 
-use crate::flags::Facts;
+use crate::flags::FactFlags;
 use crate::input::has_variable;
 use crate::inventory::{Inventory, Object};
 use crate::live;
@@ -47,7 +47,7 @@ impl Evaluation {
     }
 }
 
-pub fn evaluate(group: &NodeGroup, inventory: &Inventory, flags: &Facts) -> Result<Evaluation, live::Error> {
+pub fn evaluate(group: &NodeGroup, inventory: &Inventory, flags: &FactFlags) -> Result<Evaluation, live::Error> {
     let (spec, written, mut findings) = schema::read_spec(&group.source, group.api_group);
     let surroundings = Surroundings::find(group, inventory)?;
     let mut placeholders = Vec::new();

@@ -9,7 +9,7 @@ use nodeadm_api::views::{CONTROL_PLANE_GROUP, CORE_GROUP, Cluster, ControlPlane,
 use nodeadm_node::PayloadStore;
 use nodeadm_node::facts::{self, ClusterFacts, NodeGroupFacts, Sources, kubeconfig};
 
-use crate::flags::Facts;
+use crate::flags::FactFlags;
 use crate::input::has_variable;
 use crate::inventory::{Inventory, Object};
 use crate::live;
@@ -71,7 +71,7 @@ impl<'a> Surroundings<'a> {
         Ok(secret.and_then(|secret| String::from_utf8(secret.data(key)??).ok()))
     }
 
-    pub fn facts(&self, spec: &Spec, flags: &Facts) -> Result<ClusterFacts, live::Error> {
+    pub fn facts(&self, spec: &Spec, flags: &FactFlags) -> Result<ClusterFacts, live::Error> {
         let given = |own: &String, flag: &Option<String>| {
             Some(own.clone()).filter(|own| !own.is_empty() && !has_variable(own)).or(flag.clone()).unwrap_or_default()
         };
@@ -103,7 +103,7 @@ impl<'a> Surroundings<'a> {
         Ok(ClusterFacts { region: flags.region.clone().unwrap_or(known.region.clone()), ..known })
     }
 
-    pub fn node_group(&self, spec: &Spec, flags: &Facts, placeholders: &mut Vec<String>) -> NodeGroupFacts {
+    pub fn node_group(&self, spec: &Spec, flags: &FactFlags, placeholders: &mut Vec<String>) -> NodeGroupFacts {
         let mut facts = match &self.group.owner {
             Some(owner) => NodeGroupFacts::of(owner.view(), &self.cluster),
             None => NodeGroupFacts::new(NodeGroupKind::MachineDeployment, "", &self.cluster, &Default::default()),
@@ -125,7 +125,7 @@ impl<'a> Surroundings<'a> {
     pub fn payload_store(
         &self,
         spec: &Spec,
-        flags: &Facts,
+        flags: &FactFlags,
         placeholders: &mut Vec<String>,
     ) -> Result<PayloadStore, live::Error> {
         let cluster = &self.cluster.metadata;

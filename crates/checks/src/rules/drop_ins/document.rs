@@ -27,19 +27,19 @@ pub enum Unread {
     NoMap,
     /// We cannot read the file, but the program on the node may be able to.
     #[error("is too large or too deeply nested, or uses UTF-16, MIME or YAML tags")]
-    BeyondUs,
+    Unsupported,
 }
 
 pub fn read(content: &[u8]) -> Result<Document, Unread> {
     let text = String::from_utf8_lossy(content);
     let is_utf_16 = content.starts_with(b"\xff\xfe") || content.starts_with(b"\xfe\xff");
     if is_utf_16 || is_multipart(&text) {
-        return Err(Unread::BeyondUs);
+        return Err(Unread::Unsupported);
     }
     // JSON goes through the YAML reader too, because serde_json does not tell of repeated keys.
     let as_yaml = Reader::new(&text, LIMITS).first();
     if as_yaml.as_ref().map_or_else(|error| error.is_limit(), |document| document.has_unknown_tag) {
-        return Err(Unread::BeyondUs);
+        return Err(Unread::Unsupported);
     }
     let has_repeated_key = as_yaml.as_ref().is_ok_and(|document| !document.repeated_keys.is_empty());
     let line_at = |offset: usize| Unread::Yaml(1 + text.bytes().take(offset).filter(|byte| *byte == b'\n').count());

@@ -74,7 +74,7 @@ impl<'a> DropInParser<'a> {
         }
         match document::read(content) {
             Ok(document) => return Some(document),
-            Err(cause @ Unread::BeyondUs) => file.report_unchecked(&format!("it {cause}"), findings),
+            Err(cause @ Unread::Unsupported) => file.report_unchecked(&format!("it {cause}"), findings),
             Err(fault) => file.refuse(program, &fault.to_string(), "correct it", findings),
         }
         None

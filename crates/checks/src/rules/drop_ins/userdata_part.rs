@@ -17,7 +17,8 @@ use nodeadm_node::{FieldPath, Inputs, limits};
 pub fn merge_node_config(spec: &Spec, name: &str, text: &str, findings: &mut Findings) -> Option<Spec> {
     let written = WrittenFile { origin: FieldPath::default(), content: None, is_secret: false, is_download: false };
     let file = DropIn { path: name, written: &written };
-    let read = if text.len() > limits::DROP_IN_BYTES { Err(Unread::BeyondUs) } else { document::read(text.as_bytes()) };
+    let read =
+        if text.len() > limits::DROP_IN_BYTES { Err(Unread::Unsupported) } else { document::read(text.as_bytes()) };
     let document = match read {
         Ok(document) => document,
         Err(fault) => {

@@ -17,10 +17,10 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::{Error, Verdict, connect, load, name_skipped, print_to_stderr};
+use super::{Error, ExitStatus, connect, load, name_skipped, print_to_stderr};
 use consequence::Consequence;
 use group::{GroupDiff, SharedChanges};
-use nodeadm_manifests::flags::{Connection, Facts, Selection};
+use nodeadm_manifests::flags::{Connection, FactFlags, Selection};
 use nodeadm_manifests::inventory::Inventory;
 use side::Config;
 use userdata::Change;
@@ -37,10 +37,10 @@ pub struct Options {
     #[command(flatten)]
     connection: Connection,
     #[command(flatten)]
-    facts: Facts,
+    facts: FactFlags,
 }
 
-pub fn run(options: &Options) -> Result<Verdict, Error> {
+pub fn run(options: &Options) -> Result<ExitStatus, Error> {
     let (old_paths, new_paths) = options.paths.split_at(options.paths.len() - 1);
     let live = if old_paths.is_empty() { Some(connect(&options.connection)?) } else { None };
     let (old, mut faults) = load(old_paths, &options.selection, &options.connection, live.clone())?;
@@ -77,7 +77,7 @@ pub fn run(options: &Options) -> Result<Verdict, Error> {
     if diffs.iter().any(|diff| diff.consequence == Consequence::Refused) {
         return Err(Error::Refused);
     }
-    Ok(Verdict::found_if(diffs.iter().any(GroupDiff::has_change)))
+    Ok(ExitStatus::found_if(diffs.iter().any(GroupDiff::has_change)))
 }
 
 /// The charts, patches and other such files that differ. Against a cluster, any of them may.

@@ -9,7 +9,7 @@ use nodeadm_checks::rules;
 
 use nodeadm_manifests::diagnostic::Diagnostic;
 use nodeadm_manifests::evaluate::{Evaluation, evaluate};
-use nodeadm_manifests::flags::Facts;
+use nodeadm_manifests::flags::FactFlags;
 use nodeadm_manifests::inventory::{Inventory, Object};
 use nodeadm_manifests::node_group::{self, NodeGroup, Owner};
 use nodeadm_manifests::{live, topology};
@@ -56,7 +56,7 @@ impl Config {
 }
 
 impl<'a> Side<'a> {
-    fn of_group(group: NodeGroup, inventory: &'a Inventory, facts: &Facts) -> Result<Side<'a>, live::Error> {
+    fn of_group(group: NodeGroup, inventory: &'a Inventory, facts: &FactFlags) -> Result<Side<'a>, live::Error> {
         let object = group.owner.as_ref().map_or(&group.source, |owner| &owner.object).clone();
         let (title, evaluation) = (group.title(), evaluate(&group, inventory, facts)?);
         Ok(Side { title, object, config: Some(Config { group, evaluation }), inventory })
@@ -103,7 +103,7 @@ impl<'a> Side<'a> {
 }
 
 /// Finds this provider's node groups, and the other MachineDeployments and MachinePools in the files.
-pub fn find<'a>(inventory: &'a Inventory, facts: &Facts) -> Result<Vec<Side<'a>>, live::Error> {
+pub fn find<'a>(inventory: &'a Inventory, facts: &FactFlags) -> Result<Vec<Side<'a>>, live::Error> {
     let groups = node_group::find(inventory)?.into_iter();
     let mut sides = groups.map(|group| Side::of_group(group, inventory, facts)).collect::<Result<Vec<_>, _>>()?;
     sides.retain(|side| side.config.as_ref().is_none_or(|config| !config.group.is_spare() || config.fails_to_apply()));
@@ -183,7 +183,7 @@ fn pair_by<'a>(
 pub fn pair_with_cluster<'a>(
     cluster: &'a Inventory,
     mut after: Vec<Side<'a>>,
-    facts: &Facts,
+    facts: &FactFlags,
 ) -> Result<Vec<Pair<'a>>, live::Error> {
     let stored = |object: &Object| cluster.get(object.group(), object.kind(), object.name(), object);
     let mut topologies: BTreeMap<String, Side> = BTreeMap::new();
@@ -215,7 +215,7 @@ pub fn pair_with_cluster<'a>(
     Ok(pairs)
 }
 
-fn counterpart<'a>(live: Rc<Object>, cluster: &'a Inventory, facts: &Facts) -> Result<Side<'a>, live::Error> {
+fn counterpart<'a>(live: Rc<Object>, cluster: &'a Inventory, facts: &FactFlags) -> Result<Side<'a>, live::Error> {
     let group = match (Owner::of(&live), node_group::api_group_of(&live)) {
         (Some(owner), _) => owner.into_node_group(cluster)?,
         (None, Some(api_group)) => Some(NodeGroup { source: live.clone(), api_group, owner: None, topology: None }),

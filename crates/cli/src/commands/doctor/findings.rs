@@ -7,7 +7,7 @@ use nodeadm_api::stored::DEFAULT_PREFIX;
 use nodeadm_api::views::{CONTROL_PLANE_GROUP, CORE_GROUP, Cluster, ControlPlane, INFRASTRUCTURE_GROUP};
 use nodeadm_checks::{Finding, rules};
 use nodeadm_manifests::evaluate::evaluate;
-use nodeadm_manifests::flags::Facts;
+use nodeadm_manifests::flags::FactFlags;
 use nodeadm_manifests::inventory::{Inventory, Object};
 use nodeadm_manifests::node_group::NodeGroup;
 use nodeadm_manifests::{input, live};
@@ -26,7 +26,7 @@ pub struct Findings {
 impl Findings {
     /// Checks a config or template. A Machine's config repeats what its template has, and such a finding is kept once.
     pub fn add(&mut self, group: &NodeGroup, inventory: &Inventory) -> Result<(), live::Error> {
-        let facts = Facts { secrets_manager_prefix: DEFAULT_PREFIX.to_owned(), ..Default::default() };
+        let facts = FactFlags { secrets_manager_prefix: DEFAULT_PREFIX.to_owned(), ..Default::default() };
         let evaluation = match evaluate(group, inventory, &facts) {
             Err(error) if error.is_forbidden() => {
                 self.forbidden.get_or_insert(error);

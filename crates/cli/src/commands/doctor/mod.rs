@@ -16,7 +16,7 @@ use clap::Args;
 use clap::builder::styling::{AnsiColor, Style};
 
 use self::target::Subject;
-use super::{Error, Verdict, connect};
+use super::{Error, ExitStatus, connect};
 use crate::output;
 use nodeadm_lifecycle::console::{self as boot_log, Boot};
 use nodeadm_manifests::flags::Connection;
@@ -153,7 +153,7 @@ impl Conclusion<'_> {
     }
 }
 
-pub fn run(options: &Options) -> Result<Verdict, Error> {
+pub fn run(options: &Options) -> Result<ExitStatus, Error> {
     let boot = match &options.console_log {
         Some(path) => Some(boot_log::read(&input::Decoded::lossy(&input::read(path)?).normalized())),
         None => None,
@@ -161,7 +161,7 @@ pub fn run(options: &Options) -> Result<Verdict, Error> {
     let Some(target) = options.target.as_deref().map(target::Target::parse).transpose()? else {
         let links = console::explain_alone(&boot.unwrap_or_default());
         print("Console log", &links)?;
-        return Ok(Verdict::found_if(!matches!(Conclusion::of(&links), Conclusion::Joined)));
+        return Ok(ExitStatus::found_if(!matches!(Conclusion::of(&links), Conclusion::Joined)));
     };
     let inventory = Inventory::new(Vec::new(), &options.connection, Some(connect(&options.connection)?));
     let workload = workload::Workload::default();
@@ -173,7 +173,7 @@ pub fn run(options: &Options) -> Result<Verdict, Error> {
     for subjects in groups.into_values() {
         is_found |= examine(subjects, &inventory, &workload, options.aws, boot.as_ref())?;
     }
-    Ok(Verdict::found_if(is_found))
+    Ok(ExitStatus::found_if(is_found))
 }
 
 /// Prints the chains of one node group. Returns whether one is broken, or does not end in a Node that it should have.

@@ -8,7 +8,7 @@ use nodeadm_api::views::{CORE_GROUP, NodeGroupKind};
 use super::{Link, Stage, State};
 use nodeadm_manifests::diagnostic::Diagnostic;
 use nodeadm_manifests::evaluate::evaluate;
-use nodeadm_manifests::flags::Facts;
+use nodeadm_manifests::flags::FactFlags;
 use nodeadm_manifests::inventory::{Inventory, Object};
 use nodeadm_manifests::live;
 use nodeadm_manifests::node_group::{NodeGroup, Owner};
@@ -52,7 +52,7 @@ fn try_explain(subject: &Rc<Object>, inventory: &Inventory, links: &mut Vec<Link
     let Some(group) = groups_of(&cluster, inventory)?.into_iter().map(NodeGroup::from).find(is_meant) else {
         return Ok(());
     };
-    let facts = Facts { secrets_manager_prefix: DEFAULT_PREFIX.to_owned(), ..Default::default() };
+    let facts = FactFlags { secrets_manager_prefix: DEFAULT_PREFIX.to_owned(), ..Default::default() };
     let diagnostics = group.diagnostics(&evaluate(&group, inventory, &facts)?.findings);
     let error = diagnostics.iter().find(|diagnostic| diagnostic.is_error());
     let edit = error.map(|Diagnostic { object, path, fix, .. }| format!("edit {path} of {object}: {fix}"));

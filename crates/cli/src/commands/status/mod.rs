@@ -14,7 +14,7 @@ mod tests;
 use clap::{Args, ValueEnum};
 use k8s_openapi::jiff::Timestamp;
 
-use super::{Error, Verdict};
+use super::{Error, ExitStatus};
 use crate::output;
 use nodeadm_manifests::flags::Connection;
 use nodeadm_manifests::live::Live;
@@ -40,7 +40,7 @@ enum Format {
     Json,
 }
 
-pub fn run(options: &Options) -> Result<Verdict, Error> {
+pub fn run(options: &Options) -> Result<ExitStatus, Error> {
     let live = Live::connect(&options.connection)?;
     let given = options.connection.namespace.as_deref().filter(|namespace| !namespace.is_empty());
     let namespace = if options.all_namespaces { "" } else { given.unwrap_or(live.default_namespace()) };
@@ -67,5 +67,5 @@ pub fn run(options: &Options) -> Result<Verdict, Error> {
     if !fleet.forbidden.is_empty() {
         return Err(Error::Incomplete);
     }
-    Ok(Verdict::found_if(groups.iter().any(|group| group.needs_attention())))
+    Ok(ExitStatus::found_if(groups.iter().any(|group| group.needs_attention())))
 }

@@ -68,11 +68,14 @@ impl Build<'_> {
     fn patch(&mut self, patch: &Patch, objects: &mut Vec<Object>) {
         for index in self.targets(patch, objects) {
             let before = &objects[index];
-            let Ok(old) = patch::applied(&patch.body, &before.old) else {
-                if before.is_migrated {
-                    self.rewrites.leave(&patch.site, NotRewritten::DoesNotApply);
+            let old = match patch::applied(&patch.body, &before.old) {
+                Ok(old) => old,
+                Err(why) => {
+                    if before.is_migrated {
+                        self.rewrites.leave(&patch.site, why);
+                    }
+                    continue;
                 }
-                continue;
             };
             let flags = format!("{}/{ARGUMENTS}", before.eks_spec().unwrap_or_default());
             if at(&old, &flags) != at(&before.old, &flags) {

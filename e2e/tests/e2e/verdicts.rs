@@ -83,7 +83,7 @@ impl Group {
     fn ask_diff(&self, s: &Scenario) -> Option<String> {
         let outcome = live(s, &["diff", "-o", "json", "-"], format!("{}\n{}", self.infrastructure, self.config));
         let is_refused = items(&outcome.json()["nodeGroups"]).iter().any(|group| group["consequence"] == "refused");
-        self.disagreement("diff", is_refused, &outcome.stdout)
+        self.disagreement("diff", is_refused, &outcome.stderr)
     }
 
     fn store(&self, s: &Scenario) {
@@ -109,8 +109,10 @@ impl Group {
 
     fn ask_doctor(&self, s: &Scenario) -> Option<String> {
         let said = live(s, &["doctor", self.name()], "").stdout;
-        let is_refusal = |line: &str| line.split_whitespace().take(2).eq(["BROKEN", "config"]);
-        self.disagreement("doctor", said.lines().any(is_refusal), &said)
+        // An error about the instance type is shown at that link, as is a warning that nodes cannot join.
+        let is_of_rule = |line: &str| self.refused_by.as_ref().is_some_and(|rule| line.ends_with(&format!("[{rule}]")));
+        let mut broken = said.lines().filter_map(|line| line.trim().strip_prefix("BROKEN "));
+        self.disagreement("doctor", broken.any(|line| line.starts_with("config") || is_of_rule(line)), &said)
     }
 }
 

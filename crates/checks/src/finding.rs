@@ -91,7 +91,7 @@ impl Findings {
     }
 
     /// Adds a finding of a rule that cannot always be sure.
-    pub fn add_as(
+    pub(crate) fn add_as(
         &mut self,
         certainty: Certainty,
         rule: &'static Rule,

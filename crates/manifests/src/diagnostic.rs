@@ -55,7 +55,7 @@ impl Diagnostic {
         }
     }
 
-    pub fn repeated_keys(object: &Object) -> impl Iterator<Item = Diagnostic> {
+    pub(crate) fn repeated_keys(object: &Object) -> impl Iterator<Item = Diagnostic> {
         object.document.repeated_keys.iter().map(move |span| {
             let problem = "this key is given twice, so its earlier value would be lost";
             let finding = Finding::new(&rules::SYNTAX, Default::default(), problem, "keep one");

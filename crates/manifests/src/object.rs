@@ -19,7 +19,7 @@ pub struct Object {
     pub namespace: String,
     pub origin: Rc<Origin>,
     /// For a generated object, the object in the files that it was generated from.
-    pub made_from: Option<Id>,
+    pub(crate) made_from: Option<Id>,
 }
 
 impl Object {
@@ -29,14 +29,14 @@ impl Object {
     }
 
     /// Makes a generated object, whose findings and lookups use this object's place in its file.
-    pub fn beside(&self, value: Value, namespace: &str) -> Object {
+    pub(crate) fn beside(&self, value: Value, namespace: &str) -> Object {
         let document = Document { place: self.document.place.outline(), ..Document::of(value) };
         let (source, origin, made_from) = (self.source.clone(), self.origin.clone(), Some(self.written_id()));
         Object { document, source, namespace: namespace.to_owned(), origin, made_from }
     }
 
     /// The id of the object that a user would edit to change this one.
-    pub fn written_id(&self) -> Id {
+    pub(crate) fn written_id(&self) -> Id {
         self.made_from.clone().unwrap_or_else(|| self.id())
     }
 

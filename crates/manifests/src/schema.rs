@@ -18,7 +18,7 @@ static TEMPLATE: LazyLock<Value> = LazyLock::new(crd::template_spec_schema);
 
 /// Removes nulls, as the server does, and whatever is reported or is a variable of the wrong type. Paths start at the
 /// object's `spec`.
-pub fn validate(spec: &mut Value, is_template: bool, findings: &mut Findings) {
+pub(crate) fn validate(spec: &mut Value, is_template: bool, findings: &mut Findings) {
     if !spec.is_null() {
         let violations = validator::validate(spec, if is_template { &TEMPLATE } else { &CONFIG }, SchemaKind::Crd);
         findings.extend(violations.into_iter().map(finding));
@@ -26,7 +26,7 @@ pub fn validate(spec: &mut Value, is_template: bool, findings: &mut Findings) {
 }
 
 /// Whether the CRD has a field at this path, which starts at the object's `spec`.
-pub fn has_field(path: &FieldPath, is_template: bool) -> bool {
+pub(crate) fn has_field(path: &FieldPath, is_template: bool) -> bool {
     let root: &Value = if is_template { &TEMPLATE } else { &CONFIG };
     let found = path.0.iter().try_fold(root, |schema, segment| match segment {
         Segment::Key(name) => validator::field_schema(schema, name),
@@ -36,7 +36,7 @@ pub fn has_field(path: &FieldPath, is_template: bool) -> bool {
 }
 
 /// Whether this rule objects to a name, whatever value is given for it.
-pub fn is_about_name(rule: &Rule) -> bool {
+pub(crate) fn is_about_name(rule: &Rule) -> bool {
     [
         &rules::KUBELET_FLAG_UNKNOWN,
         &rules::KUBELET_CONFIG_UNKNOWN,
@@ -86,7 +86,7 @@ fn describe(value: &Value, path: &FieldPath) -> String {
 
 /// Returns the valid part of the spec, the spec as it is written, and a finding for each thing that the API server
 /// would refuse.
-pub fn read_spec(source: &Object, api_group: Group) -> (Spec, Value, Vec<Finding>) {
+pub(crate) fn read_spec(source: &Object, api_group: Group) -> (Spec, Value, Vec<Finding>) {
     let (mut findings, object) = (Findings::default(), &source.document.value);
     let is_template = source.kind() == TEMPLATE_KIND;
     let inner = |spec: &Value| if is_template { spec["template"]["spec"].clone() } else { spec.clone() };

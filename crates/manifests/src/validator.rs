@@ -40,7 +40,7 @@ pub enum Problem<'a> {
 
 /// Removes from `value` each part that is reported, so that what is left fits the schema. An unfilled variable that
 /// does not fit is removed without a report.
-pub fn validate<'a>(value: &mut Value, schema: &'a Value, kind: SchemaKind) -> Vec<Violation<'a>> {
+pub(crate) fn validate<'a>(value: &mut Value, schema: &'a Value, kind: SchemaKind) -> Vec<Violation<'a>> {
     let mut validator = Validator { kind, found: Vec::new() };
     if !validator.keep(value, schema, &FieldPath::default()) {
         *value = Value::Null;
@@ -49,11 +49,11 @@ pub fn validate<'a>(value: &mut Value, schema: &'a Value, kind: SchemaKind) -> V
 }
 
 /// The schema of a map's field, if the map may have that field.
-pub fn field_schema<'a>(schema: &'a Value, name: &str) -> Option<&'a Value> {
+pub(crate) fn field_schema<'a>(schema: &'a Value, name: &str) -> Option<&'a Value> {
     schema["properties"].get(name).or(schema.get("additionalProperties"))
 }
 
-pub fn field_names(schema: &Value) -> impl Iterator<Item = &str> {
+pub(crate) fn field_names(schema: &Value) -> impl Iterator<Item = &str> {
     schema["properties"].as_object().into_iter().flat_map(Map::keys).map(String::as_str)
 }
 

@@ -21,7 +21,7 @@ impl Budget {
     /// `None` means that the work must not be done. The first charge to fail refuses the spec at `path`, and every
     /// later one fails too.
     #[must_use]
-    pub fn charge(&mut self, bytes: usize, path: &FieldPath, faults: &mut Faults) -> Option<()> {
+    pub(crate) fn charge(&mut self, bytes: usize, path: &FieldPath, faults: &mut Faults) -> Option<()> {
         self.left = self.left?.checked_sub(bytes);
         if self.left.is_some() {
             return Some(());
@@ -92,6 +92,6 @@ pub fn estimated_work(inputs: Inputs, spec_bytes: usize) -> usize {
 }
 
 /// A tenant writes the objects that the facts come from, so they can be large too.
-pub fn fact_bytes(inputs: Inputs) -> usize {
+pub(crate) fn fact_bytes(inputs: Inputs) -> usize {
     serde_json::json!([inputs.cluster, inputs.node_group]).to_string().len()
 }

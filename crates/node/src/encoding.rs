@@ -34,7 +34,7 @@ pub fn gunzip(bytes: &[u8], limit: usize) -> io::Result<Vec<u8>> {
 }
 
 /// After an error, `plain` holds what was decompressed before it.
-pub fn gunzip_into(bytes: &[u8], limit: usize, plain: &mut Vec<u8>) -> io::Result<usize> {
+pub(crate) fn gunzip_into(bytes: &[u8], limit: usize, plain: &mut Vec<u8>) -> io::Result<usize> {
     MultiGzDecoder::new(bytes).take(limit as u64 + 1).read_to_end(plain)
 }
 
@@ -43,6 +43,6 @@ pub fn sha256(bytes: &[u8]) -> String {
 }
 
 /// Whether every reader on the way to the node passes these bytes through unchanged.
-pub fn is_plain_text(bytes: &[u8]) -> bool {
+pub(crate) fn is_plain_text(bytes: &[u8]) -> bool {
     bytes.iter().all(|byte| matches!(byte, b' '..=b'~' | b'\n' | b'\t'))
 }

@@ -9,9 +9,9 @@ pub const USERDATA_BYTES: usize = 16_384;
 pub const PAYLOAD_BYTES: usize = 49_152;
 
 /// Tags in one file that has `template: true`, how deeply they nest, and the longest value filled in.
-pub const TEMPLATE_TAGS: usize = 1000;
-pub const TEMPLATE_DEPTH: usize = 8;
-pub const TEMPLATE_VALUE_BYTES: usize = 1024;
+pub(crate) const TEMPLATE_TAGS: usize = 1000;
+pub(crate) const TEMPLATE_DEPTH: usize = 8;
+pub(crate) const TEMPLATE_VALUE_BYTES: usize = 1024;
 
 /// The content of all files together, decoded. Far more than could be compressed to fit.
 pub const CONTENT_BYTES: usize = 1 << 20;
@@ -21,10 +21,10 @@ pub const REFERENCED_BYTES: usize = 2 * CONTENT_BYTES;
 
 /// All that one render reads, decodes and copies, with a value counted at each use. Only input that repeats itself
 /// could come near this and still be compressed to fit.
-pub const WORK_BYTES: usize = 8 << 20;
+pub(crate) const WORK_BYTES: usize = 8 << 20;
 
 /// What a tag of a template counts for beside its text and its value, as it is slower to parse than plain text.
-pub const TEMPLATE_TAG_WORK_BYTES: usize = 32;
+pub(crate) const TEMPLATE_TAG_WORK_BYTES: usize = 32;
 
 /// Linux's limit on a path, with its closing NUL.
 pub const PATH_BYTES: usize = 4096;
@@ -44,11 +44,11 @@ pub const VALUES: usize = 50_000;
 pub const NODECONFIG_SECTION_BYTES: usize = 2 * USERDATA_BYTES;
 
 /// The CPU time of one job in a parser worker. An unoptimised build needs several times as long for the same input.
-pub const PARSER_CPU_TIME: Duration = Duration::from_secs(if cfg!(debug_assertions) { 4 } else { 1 });
+pub(crate) const PARSER_CPU_TIME: Duration = Duration::from_secs(if cfg!(debug_assertions) { 4 } else { 1 });
 /// A parser worker's heap and stacks together.
-pub const PARSER_MEMORY_BYTES: u64 = 96 << 20;
+pub(crate) const PARSER_MEMORY_BYTES: u64 = 96 << 20;
 /// What one job hands back, as JSON. This bounds the work of the rules that read it.
-pub const PARSER_OUTPUT_BYTES: usize = 512 << 10;
+pub(crate) const PARSER_OUTPUT_BYTES: usize = 512 << 10;
 
 /// The drop-in files of nodeadm and kubelet that are checked, together. Each counts for no less than the second figure.
 pub const DROP_IN_BYTES: usize = 64 << 10;

@@ -71,7 +71,7 @@ impl ReferencedBytes {
 }
 
 /// The keys that a registry's credentials may be under. A Secret needs only some of them.
-pub const AUTH_KEYS: [&str; 4] = ["username", "password", "token", ".dockerconfigjson"];
+pub(crate) const AUTH_KEYS: [&str; 4] = ["username", "password", "token", ".dockerconfigjson"];
 
 /// Everything that the spec refers to, once each.
 pub fn references_of(spec: &Spec) -> Vec<Reference> {

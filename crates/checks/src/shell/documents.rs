@@ -6,7 +6,7 @@ use super::{Fault, Script, parse};
 const SUSPECTS: usize = 4;
 const SHELLS: [&str; 7] = ["bash", "sh", "dash", "ash", "ksh", "zsh", "busybox"];
 
-pub fn pasted(script: &Script) -> Option<Fault> {
+pub(crate) fn pasted(script: &Script) -> Option<Fault> {
     let (mut offset, mut suspects, mut is_item_start) = (0, 0, true);
     for (line, text) in (1..).zip(script.text.split_inclusive('\n')) {
         let (before, rest) = script.text.split_at(offset);

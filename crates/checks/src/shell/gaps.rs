@@ -3,7 +3,7 @@
 use brush_parser::Token;
 
 /// Whether the tokenizer may split this text wrongly.
-pub fn in_text(text: &str) -> bool {
+pub(crate) fn in_text(text: &str) -> bool {
     let is_odd_dollar = ["$$'", "\\$'", "$$(", "$${", "$$["].iter().any(|odd| text.contains(odd));
     // bash joins such lines before it looks for operators, reserved words or the end of a here-document.
     let splits_word = text.match_indices("\\\n").any(|(at, _)| !text[..at].ends_with([' ', '\t']));
@@ -54,7 +54,7 @@ pub struct Expansions {
 }
 
 /// Follows `$(` and `${` by their brackets, and by the quotes within a `$(`.
-pub fn expansions(text: &str) -> Expansions {
+pub(crate) fn expansions(text: &str) -> Expansions {
     let bytes = text.as_bytes();
     let (mut open, mut line, mut is_odd) = (Vec::<(u8, usize)>::new(), 1, false);
     for (at, byte) in bytes.iter().enumerate() {
@@ -89,7 +89,7 @@ fn is_pattern(tokens: &[Token]) -> bool {
 }
 
 /// Whether the grammar may be what is wrong, when it stops at the token with this index.
-pub fn in_grammar(tokens: &[Token], stop: usize) -> bool {
+pub(crate) fn in_grammar(tokens: &[Token], stop: usize) -> bool {
     let words: Vec<&str> = tokens.iter().map(Token::to_str).collect();
     let (before, after) = words.split_at(stop);
     let last = |word: &str| before.iter().rposition(|found| *found == word);

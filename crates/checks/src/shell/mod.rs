@@ -26,7 +26,7 @@ pub struct Command {
     /// The program and its arguments, without a wrapper such as `sudo`. Empty if it only assigns or redirects.
     pub words: Vec<String>,
     /// The variables that it sets.
-    pub assigned: Vec<String>,
+    pub(crate) assigned: Vec<String>,
     /// The files that its output is redirected to.
     pub outputs: Vec<String>,
     /// What it reads from a here-document, or through a pipe from `echo`, `printf` or `cat`.
@@ -40,9 +40,9 @@ pub struct Place {
     /// It is sure to run, and its failure ends the script.
     pub is_certain: bool,
     /// The script does not wait for it.
-    pub is_background: bool,
+    pub(crate) is_background: bool,
     /// A loop tries it again and again.
-    pub is_polled: bool,
+    pub(crate) is_polled: bool,
 }
 
 impl Command {
@@ -56,7 +56,7 @@ impl Command {
     }
 
     /// The arguments that are not options.
-    pub fn operands(&self) -> impl DoubleEndedIterator<Item = &str> {
+    pub(crate) fn operands(&self) -> impl DoubleEndedIterator<Item = &str> {
         self.arguments().iter().map(String::as_str).filter(|word| !word.starts_with('-'))
     }
 
@@ -68,12 +68,12 @@ impl Command {
         words.iter().any(|word| self.has(word))
     }
 
-    pub fn mentions(&self, text: &str) -> bool {
+    pub(crate) fn mentions(&self, text: &str) -> bool {
         self.arguments().iter().any(|argument| argument.contains(text))
     }
 
     /// What it prints, as far as the script spells that out.
-    pub fn printed(&self) -> String {
+    pub(crate) fn printed(&self) -> String {
         match self.name() {
             "echo" | "printf" => {
                 let text = self.arguments().iter().skip_while(|word| word.starts_with('-') || *word == r"%s\n");

@@ -43,7 +43,7 @@ fn first_open_quote(text: &str, mut line: usize) -> usize {
 }
 
 /// Whether what follows this text is outside any quote or here-document.
-pub fn ends_between_words(text: &str) -> bool {
+pub(crate) fn ends_between_words(text: &str) -> bool {
     !text.ends_with("\\\n") && !gaps::in_text(text) && matches!(tokenize(text), Some(Ok(_)))
 }
 

@@ -16,13 +16,13 @@ pub struct Variables {
 pub struct Expanded<'a> {
     pub text: String,
     /// An unquoted variable brought in a space, at which bash would split the word.
-    pub is_split: bool,
+    pub(crate) is_split: bool,
     /// The scripts inside `$(...)` and backquotes.
-    pub substitutions: Vec<&'a str>,
+    pub(crate) substitutions: Vec<&'a str>,
 }
 
 /// The variable's name with which the text starts, or nothing.
-pub fn name_at_start(text: &str) -> &str {
+pub(crate) fn name_at_start(text: &str) -> &str {
     let end = text.find(|next: char| !next.is_ascii_alphanumeric() && next != '_').unwrap_or(text.len());
     if text.starts_with(|first: char| first.is_ascii_digit()) { "" } else { &text[..end] }
 }

@@ -12,7 +12,7 @@ use crate::live;
 use crate::node_group::NodeGroup;
 
 /// Looks up each reference. It stops, with a finding, as soon as the values together pass their limit.
-pub fn resolve(
+pub(crate) fn resolve(
     spec: &Spec,
     group: &NodeGroup,
     inventory: &Inventory,

@@ -122,7 +122,7 @@ impl<'a> Surroundings<'a> {
         facts
     }
 
-    pub fn payload_store(
+    pub(crate) fn payload_store(
         &self,
         spec: &Spec,
         flags: &FactFlags,

@@ -20,7 +20,12 @@ const LEFT_UNFILLED: [&str; 5] =
     ["preNodeadmCommands", "postNodeadmCommands", "preBootstrapCommands", "secret", "configMap"];
 
 /// `written` is the spec as its file has it, and `judge` gives the findings for another spec in the same node group.
-pub fn doubt_errors(findings: &mut [Finding], spec: &Spec, written: &Value, judge: impl Fn(&Spec) -> Vec<Finding>) {
+pub(crate) fn doubt_errors(
+    findings: &mut [Finding],
+    spec: &Spec,
+    written: &Value,
+    judge: impl Fn(&Spec) -> Vec<Finding>,
+) {
     let only_errors = |findings: Vec<Finding>| Vec::from_iter(findings.into_iter().filter(Finding::is_error));
     let errors = only_errors(findings.to_vec());
     if errors.is_empty() || !has_variable(&written.to_string()) {
@@ -42,7 +47,7 @@ pub fn doubt_errors(findings: &mut [Finding], spec: &Spec, written: &Value, judg
 }
 
 /// Whether a variable stands for whole settings of kubelet, or for a value that the schema has had to drop.
-pub fn hide_kubelet_settings(written: &Value) -> bool {
+pub(crate) fn hide_kubelet_settings(written: &Value) -> bool {
     let kubelet = &written["kubelet"];
     let flags = kubelet["flags"].as_array().into_iter().flatten().filter_map(Value::as_str);
     [kubelet, &kubelet["config"], &kubelet["flags"]].iter().any(|section| section.as_str().is_some_and(has_variable))

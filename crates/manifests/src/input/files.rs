@@ -27,16 +27,16 @@ pub(super) struct Found {
 }
 
 impl Found {
-    pub fn is_named(&self) -> bool {
+    pub(crate) fn is_named(&self) -> bool {
         self.relative.as_os_str().is_empty()
     }
 
-    pub fn is_manifest(&self) -> bool {
+    pub(crate) fn is_manifest(&self) -> bool {
         self.is_named() || has_manifest_extension(&self.path)
     }
 
     /// A named file is also excluded if a folder above it is. For other files the walk has already tested the folders.
-    pub fn is_excluded(&self, excluded: &[GlobMatcher]) -> bool {
+    pub(crate) fn is_excluded(&self, excluded: &[GlobMatcher]) -> bool {
         let judged = self.path.ancestors().take(if self.is_named() { usize::MAX } else { 1 });
         excluded.iter().any(|pattern| judged.clone().any(|path| pattern.is_match(path)))
     }

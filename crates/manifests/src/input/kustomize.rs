@@ -54,7 +54,7 @@ impl Targets {
         Targets(self.0.iter().map(|(kind, _)| (kind.clone(), None)).collect())
     }
 
-    pub fn may_match(&self, kind: &str, name: &str) -> bool {
+    pub(crate) fn may_match(&self, kind: &str, name: &str) -> bool {
         [(Some(kind), Some(name)), (Some(kind), None), (None, Some(name)), (None, None)]
             .into_iter()
             .any(|(kind, name)| self.0.contains(&(kind.map(str::to_owned), name.map(str::to_owned))))
@@ -155,7 +155,7 @@ impl Kustomizations {
         all
     }
 
-    pub fn affect_files(&self) -> bool {
+    pub(crate) fn affect_files(&self) -> bool {
         !(self.patches.is_empty() && self.inputs.is_empty() && self.targets.is_empty())
     }
 
@@ -187,7 +187,7 @@ impl Kustomizations {
 
     /// The digest of a kustomization and of all that it reads, except the resources and patches for which `is_covered`
     /// is true. Those are compared as files of their own.
-    pub fn digest(&mut self, folder: &Path, is_covered: &impl Fn(&Path) -> bool) -> String {
+    pub(crate) fn digest(&mut self, folder: &Path, is_covered: &impl Fn(&Path) -> bool) -> String {
         let mut digests = String::new();
         let (mut seen, mut waiting) = (HashSet::new(), Vec::from_iter(self.of(folder)));
         while let Some(kustomization) = waiting.pop() {

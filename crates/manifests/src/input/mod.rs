@@ -67,7 +67,7 @@ pub struct File {
 }
 
 /// The manifests and kustomizations at these paths. A file that several links lead to is listed once.
-pub fn editable_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, ReadError> {
+pub(crate) fn editable_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, ReadError> {
     let mut seen = std::collections::HashSet::new();
     let found = files::expand(paths, &[])?.into_iter();
     let wanted = found.filter(|file| file.is_manifest() || kustomize::is_kustomization(&file.path));
@@ -102,12 +102,12 @@ fn manifest_text(bytes: &[u8]) -> Result<String, Fault> {
     Ok(text)
 }
 
-pub fn is_list(value: &Value) -> bool {
+pub(crate) fn is_list(value: &Value) -> bool {
     value["kind"].as_str().is_some_and(|kind| kind.ends_with("List")) && value["items"].is_array()
 }
 
 /// The first document of a text that is no manifest, such as a template's output. `None` if it is not YAML.
-pub fn yaml_value(text: &str) -> Option<Value> {
+pub(crate) fn yaml_value(text: &str) -> Option<Value> {
     Some(yaml::parse(text, |_| true).ok()?.into_iter().next().map(|document| document.value).unwrap_or_default())
 }
 

@@ -19,7 +19,7 @@ impl Skipped {
     pub const VALUES: &str = "values for a Helm chart";
     pub const PATCH: &str = "a kustomize patch";
     pub const KUSTOMIZATION: &str = "a kustomization";
-    pub const UNREADABLE: &str = "not YAML";
+    pub(crate) const UNREADABLE: &str = "not YAML";
 
     pub(super) fn new(found: &Found, what: &'static str, digest: String) -> Skipped {
         Skipped { name: display_name(&found.path), relative: found.relative.display().to_string(), what, digest }

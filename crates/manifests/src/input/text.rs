@@ -19,7 +19,7 @@ impl<'a> Decoded<'a> {
         Decoded { text, encoding, is_malformed }
     }
 
-    pub fn strict(bytes: &'a [u8]) -> Result<Decoded<'a>, Fault> {
+    pub(crate) fn strict(bytes: &'a [u8]) -> Result<Decoded<'a>, Fault> {
         if bytes.len() > MOST_FILE_BYTES {
             let problem = format!("the file is larger than the size limit of {} MiB", MOST_FILE_BYTES >> 20);
             return Err(Fault::limit(0, problem));

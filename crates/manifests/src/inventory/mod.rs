@@ -70,7 +70,7 @@ impl Inventory {
 
     /// Like [`Inventory::get`], but the place of `other` can settle or raise an ambiguity. For a template that several
     /// clusters share, `other` is the MachineDeployment.
-    pub fn get_near_either(
+    pub(crate) fn get_near_either(
         &self,
         group: &str,
         kind: &str,
@@ -129,7 +129,7 @@ impl Inventory {
     }
 
     /// Asks the cluster first. Use it for an object that controllers fill in, of which a manifest shows only a part.
-    pub fn get_preferring_live(
+    pub(crate) fn get_preferring_live(
         &self,
         group: &str,
         kind: &str,
@@ -146,7 +146,7 @@ impl Inventory {
     }
 
     /// Lists live objects and indexes them by `key_of`. The index is cached under `name`, so many lookups cost one pass.
-    pub fn live_index(
+    pub(crate) fn live_index(
         &self,
         name: &str,
         group: &str,
@@ -164,7 +164,7 @@ impl Inventory {
         Ok(index)
     }
 
-    pub fn is_in_files(&self, object: &Object) -> bool {
+    pub(crate) fn is_in_files(&self, object: &Object) -> bool {
         self.by_id.contains_key(&object.id())
     }
 

@@ -52,7 +52,7 @@ impl Namesakes {
 
     /// Picks the candidate in the file of `near`, or else in the smallest folder around that file. `peers` are the
     /// namesakes of `near`.
-    pub fn resolve(&self, near: &Object, peers: Option<&Namesakes>) -> Option<Resolution> {
+    pub(crate) fn resolve(&self, near: &Object, peers: Option<&Namesakes>) -> Option<Resolution> {
         let peers = peers.filter(|peers| peers.all.len() > 1);
         if let ([only], None) = (&self.all[..], peers) {
             return Some(Resolution::Found(only.clone()));

@@ -68,11 +68,11 @@ fn redirect_references(manifest: &mut Manifest, present: &HashSet<(String, Strin
     }
 }
 
-pub fn is_eks_config(kind: &str) -> bool {
+pub(crate) fn is_eks_config(kind: &str) -> bool {
     matches!(kind, "EKSConfig" | "EKSConfigTemplate")
 }
 
-pub fn successor(group: &str, kind: &str) -> Option<&'static str> {
+pub(crate) fn successor(group: &str, kind: &str) -> Option<&'static str> {
     match kind {
         _ if group != Group::Shared.name() => None,
         "EKSConfig" | CONFIG_KIND => Some(CONFIG_KIND),

@@ -78,7 +78,7 @@ pub fn convert(old: Value, notes: &mut Vec<Note>) -> Value {
 }
 
 /// A key as a part of a JSON pointer.
-pub fn token(key: &str) -> String {
+pub(crate) fn token(key: &str) -> String {
     key.replace('~', "~0").replace('/', "~1")
 }
 

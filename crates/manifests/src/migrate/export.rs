@@ -17,7 +17,7 @@ const REFERENCES: [(&str, &str); 2] = [
 ];
 const BOOTSTRAP: &str = "/spec/template/spec/bootstrap";
 
-pub fn clean(manifest: &mut Manifest) {
+pub(crate) fn clean(manifest: &mut Manifest) {
     let is_export = is_export(&manifest.old);
     let is_new_object =
         ["/apiVersion", "/metadata/name"].iter().any(|at| manifest.old.pointer(at) != manifest.new.pointer(at));
@@ -37,7 +37,7 @@ pub fn clean(manifest: &mut Manifest) {
 }
 
 /// An object that stays as it is, but for what a server wrote.
-pub fn cleaned(object: &Value) -> Value {
+pub(crate) fn cleaned(object: &Value) -> Value {
     let mut object = object.clone();
     if is_export(&object) {
         without_server_fields(&mut object);

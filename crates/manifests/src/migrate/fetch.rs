@@ -20,7 +20,7 @@ const INDEX: &str = "manifestIndex";
 /// Whether a config or template would put a Secret's value into plain userdata, without its owner's consent.
 ///
 /// This reads the manifest as it is written, so the answer does not wait for its other errors to be mended.
-pub fn exposes_secret(object: &Value) -> bool {
+pub(crate) fn exposes_secret(object: &Value) -> bool {
     let spec = at(object, spec_of(text(object, "/kind")));
     let any_has =
         |value: &Value, list: &str, field: &str| items(value, list).iter().any(|(_, it)| !at(it, field).is_null());
@@ -32,7 +32,7 @@ pub fn exposes_secret(object: &Value) -> bool {
 }
 
 /// Sets the mode, and returns the note about the IAM policies that it needs.
-pub fn choose(object: &mut Value) -> Note {
+pub(crate) fn choose(object: &mut Value) -> Note {
     let spec = spec_of(text(object, "/kind"));
     set(object, &format!("{spec}{MODE}"), "Fetch".into());
     let text = format!(
@@ -45,7 +45,7 @@ pub fn choose(object: &mut Value) -> Note {
 }
 
 /// The manifests of the templates that would expose a Secret's value once a ClusterClass has patched them.
-pub fn exposed_by_classes(
+pub(crate) fn exposed_by_classes(
     inputs: &[Input],
     manifests: &[Manifest],
     is_whole: impl Fn(usize) -> bool,

@@ -47,7 +47,7 @@ impl YamlFile {
         })
     }
 
-    pub fn manifests(&self) -> Vec<Manifest> {
+    pub(crate) fn manifests(&self) -> Vec<Manifest> {
         let mut manifests = Vec::new();
         for document in &self.documents {
             let first = manifests.len();
@@ -75,7 +75,7 @@ impl YamlFile {
     }
 
     /// Its text with what succeeds each of its `manifests`, which are in the order that it gave them.
-    pub fn text_with(&self, manifests: &mut [Manifest], successors: Successors) -> Result<String, MigrateError> {
+    pub(crate) fn text_with(&self, manifests: &mut [Manifest], successors: Successors) -> Result<String, MigrateError> {
         let failed = || MigrateError::Edit(self.source.name.clone());
         let (source, mut text, mut copied) = (&self.source.text, String::new(), 0);
         let (mut wanted, mut next) = (Vec::new(), 0);
@@ -142,7 +142,7 @@ impl YamlFile {
     }
 
     /// The bytes that save this text, or `None` if the file holds it already.
-    pub fn saved(&self, text: &str) -> Option<Vec<u8>> {
+    pub(crate) fn saved(&self, text: &str) -> Option<Vec<u8>> {
         let is_separated = self.amendment == Amendment::SeparatedJson;
         let text = if is_separated { text.replace("}\n---\n{", "}\n{") } else { text.to_owned() };
         (text != Decoded::lossy(&self.bytes).normalized()).then(|| super::save::encoded_like(&self.bytes, &text))
@@ -150,7 +150,7 @@ impl YamlFile {
 }
 
 /// Adds documents to a stream, behind a `---` unless they bring their own.
-pub fn append_document(stream: &mut String, text: &str) {
+pub(crate) fn append_document(stream: &mut String, text: &str) {
     if !stream.is_empty() && !stream.ends_with('\n') {
         stream.push('\n');
     }

@@ -24,7 +24,7 @@ struct Reference {
     leaves_al2: bool,
 }
 
-pub fn update(manifests: &mut [Manifest]) {
+pub(crate) fn update(manifests: &mut [Manifest]) {
     let mut folders: HashMap<Id, HashSet<PathBuf>> = HashMap::new();
     for manifest in manifests.iter() {
         folders.entry(id(manifest, manifest.kind(), manifest.name())).or_default().insert(folder(manifest));

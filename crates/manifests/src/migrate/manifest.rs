@@ -19,11 +19,11 @@ pub struct Note {
 }
 
 impl Note {
-    pub fn informs(pointer: &str, text: impl Into<String>) -> Note {
+    pub(crate) fn informs(pointer: &str, text: impl Into<String>) -> Note {
         Note { pointer: pointer.to_owned(), text: text.into(), is_left: false }
     }
 
-    pub fn left(pointer: &str, text: impl Into<String>) -> Note {
+    pub(crate) fn left(pointer: &str, text: impl Into<String>) -> Note {
         Note { is_left: true, ..Note::informs(pointer, text) }
     }
 }
@@ -38,10 +38,10 @@ pub struct Manifest {
     pub old: Value,
     pub new: Value,
     /// Whether the old object stays beside the renamed one, because another group still uses it.
-    pub is_kept_too: bool,
+    pub(crate) is_kept_too: bool,
     /// Whether it is from outside Cluster API, and templates were made of it.
-    pub is_imported: bool,
-    pub repeats_key: bool,
+    pub(crate) is_imported: bool,
+    pub(crate) repeats_key: bool,
     pub notes: Vec<Note>,
 }
 
@@ -51,11 +51,11 @@ impl Manifest {
         Manifest { path, source, place, old, new, is_kept_too: false, is_imported: false, repeats_key: false, notes }
     }
 
-    pub fn inform(&mut self, pointer: &str, text: impl Into<String>) {
+    pub(crate) fn inform(&mut self, pointer: &str, text: impl Into<String>) {
         self.notes.push(Note::informs(pointer, text));
     }
 
-    pub fn leave(&mut self, pointer: &str, text: impl Into<String>) {
+    pub(crate) fn leave(&mut self, pointer: &str, text: impl Into<String>) {
         self.notes.push(Note::left(pointer, text));
     }
 
@@ -76,7 +76,7 @@ impl Manifest {
         self.text("/metadata/name")
     }
 
-    pub fn namespace(&self) -> &str {
+    pub(crate) fn namespace(&self) -> &str {
         Some(self.text("/metadata/namespace")).filter(|given| !given.is_empty()).unwrap_or("default")
     }
 

@@ -26,7 +26,7 @@ pub struct Input {
 }
 
 impl Input {
-    pub fn path_of_templates(&self) -> PathBuf {
+    pub(crate) fn path_of_templates(&self) -> PathBuf {
         self.path.with_extension(IMPORTED_EXTENSION)
     }
 }

@@ -19,7 +19,7 @@ pub struct Change {
 }
 
 /// `text` in the encoding of `original`, with its byte order mark and its line endings.
-pub fn encoded_like(original: &[u8], text: &str) -> Vec<u8> {
+pub(crate) fn encoded_like(original: &[u8], text: &str) -> Vec<u8> {
     let decoded = Decoded::lossy(original);
     let is_crlf = 2 * decoded.text.matches("\r\n").count() > decoded.text.matches('\n').count();
     // A line that stays keeps its own ending, in a file that has several kinds.

@@ -12,7 +12,7 @@ pub fn hidden(text: &str) -> String {
     VARIABLE.replace_all(text, |found: &Captures| format!("_variable_{}_", hex::encode(&found[1]))).into_owned()
 }
 
-pub fn shown(text: &str) -> String {
+pub(crate) fn shown(text: &str) -> String {
     let variable = |found: &Captures| match hex::decode(&found[1]) {
         Ok(name) => format!("${{{}}}", String::from_utf8_lossy(&name)),
         Err(_) => found[0].to_owned(),
@@ -21,7 +21,7 @@ pub fn shown(text: &str) -> String {
 }
 
 /// The value with each of its keys and strings changed.
-pub fn in_strings(value: &Value, change: fn(&str) -> String) -> Value {
+pub(crate) fn in_strings(value: &Value, change: fn(&str) -> String) -> Value {
     match value {
         Value::String(text) => change(text).into(),
         Value::Array(items) => items.iter().map(|item| in_strings(item, change)).collect(),

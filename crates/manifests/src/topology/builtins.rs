@@ -17,7 +17,7 @@ const MADE_UP: &str = "which Cluster API makes up";
 const FROM_CLUSTER: &str = "which comes from a Cluster, and none at hand uses the class";
 
 /// `live` is the same Cluster as the API server has it.
-pub fn set_cluster(variables: &mut Variables, cluster: Option<&Object>, live: Option<&Object>) {
+pub(crate) fn set_cluster(variables: &mut Variables, cluster: Option<&Object>, live: Option<&Object>) {
     variables.values["builtin"] = json!({"cluster": {}});
     let Some(cluster) = cluster else {
         variables.unknowable.insert("builtin.cluster".to_owned(), FROM_CLUSTER);
@@ -72,7 +72,7 @@ fn metadata(variables: &mut Variables, key: &str, cluster: &Object, live: Option
 }
 
 /// `owner` is the generated MachineDeployment or MachinePool.
-pub fn set_group(variables: &mut Variables, inputs: &GroupInputs, owner: &Value, real_name: Option<&str>) {
+pub(crate) fn set_group(variables: &mut Variables, inputs: &GroupInputs, owner: &Value, real_name: Option<&str>) {
     let (metadata, key) = (&owner["metadata"], inputs.kind.builtin);
     variables.values["builtin"][key] = without_nulls(json!({
         "name": real_name,

@@ -26,7 +26,7 @@ pub struct WorkerKind {
     pub label: &'static str,
 }
 
-pub static WORKER_KINDS: [WorkerKind; 2] = [
+pub(crate) static WORKER_KINDS: [WorkerKind; 2] = [
     WorkerKind {
         kind: NodeGroupKind::MachineDeployment,
         list: "machineDeployments",
@@ -75,13 +75,13 @@ impl<'a> Worker<'a> {
     }
 
     /// `None` if another provider bootstraps it.
-    pub fn api_group(&self) -> Option<Group> {
+    pub(crate) fn api_group(&self) -> Option<Group> {
         Group::from_name(group_of(self.bootstrap.text_of("apiVersion")))
             .filter(|_| self.bootstrap.text_of("kind") == TEMPLATE_KIND)
     }
 
     /// Whether a patch's selector picks the template that this worker refers to with `reference`.
-    pub fn is_selected(&self, reference: &Field, selector: &Field) -> bool {
+    pub(crate) fn is_selected(&self, reference: &Field, selector: &Field) -> bool {
         let names = selector.value["matchResources"][self.kind.selector]["names"].as_array();
         is_of_type(reference, selector)
             && names.into_iter().flatten().any(|name| self.is_named(name.as_str().unwrap_or_default()))
@@ -94,7 +94,7 @@ impl<'a> Worker<'a> {
     }
 }
 
-pub fn is_of_type(reference: &Field, selector: &Field) -> bool {
+pub(crate) fn is_of_type(reference: &Field, selector: &Field) -> bool {
     ["apiVersion", "kind"].iter().all(|key| reference.value[key] == selector.value[key])
 }
 
@@ -105,7 +105,7 @@ pub fn template(reference: &Field, inventory: &Inventory) -> Result<Option<Rc<Ob
 }
 
 /// What would keep the class from being applied.
-pub fn faults(class: &Rc<Object>, workers: &[Worker]) -> Vec<Located> {
+pub(crate) fn faults(class: &Rc<Object>, workers: &[Worker]) -> Vec<Located> {
     let spec = Field::spec(class);
     let variables: Vec<&str> = spec.get("variables").items().map(|variable| variable.text_of("name")).collect();
     let mut faults = Vec::new();

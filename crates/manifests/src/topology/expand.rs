@@ -91,7 +91,7 @@ pub fn groups_of(cluster: &Rc<Object>, inventory: &Inventory) -> Result<Vec<supe
 }
 
 /// One group for each of a class's workers, with the variables' defaults.
-pub fn class_alone(class: &Rc<Object>, inventory: &Inventory) -> Result<Vec<super::Group>, live::Error> {
+pub(crate) fn class_alone(class: &Rc<Object>, inventory: &Inventory) -> Result<Vec<super::Group>, live::Error> {
     let workers = Worker::all(class);
     let mut expansion = Expansion {
         inventory,

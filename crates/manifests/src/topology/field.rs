@@ -29,7 +29,7 @@ impl<'a> Field<'a> {
         Field { object, path: FieldPath::default(), value: &object.document.value["spec"] }
     }
 
-    pub fn step(&self, segment: &Segment) -> Field<'a> {
+    pub(crate) fn step(&self, segment: &Segment) -> Field<'a> {
         let (path, value) = match segment {
             Segment::Key(key) => (self.path.key(key), &self.value[key]),
             Segment::Index(index) => (self.path.index(*index), &self.value[index]),
@@ -43,7 +43,7 @@ impl<'a> Field<'a> {
     }
 
     /// Gets a field that has different paths in the two API versions.
-    pub fn either(&self, v1beta2: &str, v1beta1: &str) -> Field<'a> {
+    pub(crate) fn either(&self, v1beta2: &str, v1beta1: &str) -> Field<'a> {
         Some(self.get(v1beta1)).filter(Field::is_set).unwrap_or_else(|| self.get(v1beta2))
     }
 
@@ -52,7 +52,7 @@ impl<'a> Field<'a> {
         (0..self.value.as_array().map_or(0, Vec::len)).map(move |index| list.step(&Segment::Index(index)))
     }
 
-    pub fn is_set(&self) -> bool {
+    pub(crate) fn is_set(&self) -> bool {
         !self.value.is_null()
     }
 
@@ -60,18 +60,18 @@ impl<'a> Field<'a> {
         self.value.as_str().unwrap_or_default()
     }
 
-    pub fn text_of(&self, key: &str) -> &'a str {
+    pub(crate) fn text_of(&self, key: &str) -> &'a str {
         self.value[key].as_str().unwrap_or_default()
     }
 
-    pub fn finding(&self, rule: &'static Rule, problem: impl Into<String>, fix: impl Into<String>) -> Located {
+    pub(crate) fn finding(&self, rule: &'static Rule, problem: impl Into<String>, fix: impl Into<String>) -> Located {
         let finding = Finding::new(rule, self.path.clone(), problem, fix);
         Located { object: self.object.clone(), finding }
     }
 }
 
 /// Drops null fields, as the API server does.
-pub fn without_nulls(mut value: Value) -> Value {
+pub(crate) fn without_nulls(mut value: Value) -> Value {
     fn prune(value: &mut Value) {
         match value {
             Value::Object(fields) => {

@@ -24,7 +24,7 @@ pub struct GroupInputs<'a> {
 }
 
 impl GroupInputs<'_> {
-    pub fn topology_name(&self) -> &str {
+    pub(crate) fn topology_name(&self) -> &str {
         match &self.entry {
             Some(entry) => entry.text_of("name"),
             None => self.worker.map_or("", Worker::name),
@@ -41,7 +41,7 @@ impl GroupInputs<'_> {
     }
 
     /// The name that the class's naming template gives a new group, unless a part of it is random.
-    pub fn predicted_name(&self) -> Option<String> {
+    pub(crate) fn predicted_name(&self) -> Option<String> {
         let naming = self.worker?.field.either("naming.template", "namingStrategy.template");
         let mut names = json!({"cluster": {"name": self.root.name()}});
         names[self.kind.builtin] = json!({"topologyName": self.entry.as_ref()?.text_of("name")});
@@ -126,7 +126,7 @@ impl GroupInputs<'_> {
     }
 
     /// The group's own copy of the template that `reference` names, with this spec.
-    pub fn copy(&self, reference: &Value, template: Option<&Rc<Object>>, spec: Value) -> Rc<Object> {
+    pub(crate) fn copy(&self, reference: &Value, template: Option<&Rc<Object>>, spec: Value) -> Rc<Object> {
         let inner = template.and_then(|template| template.document.value.pointer("/spec/template/metadata"));
         let spec = if self.kind.is_pool() { spec } else { json!({"template": {"metadata": inner, "spec": spec}}) };
         self.object(without_nulls(json!({
@@ -137,7 +137,7 @@ impl GroupInputs<'_> {
         })))
     }
 
-    pub fn object(&self, mut value: Value) -> Rc<Object> {
+    pub(crate) fn object(&self, mut value: Value) -> Rc<Object> {
         value["metadata"]["namespace"] = self.root.namespace.as_str().into();
         Rc::new(self.root.beside(value, &self.root.namespace))
     }
@@ -149,6 +149,6 @@ pub fn version(cluster: &Object) -> String {
     format!("{}{version}", if version.starts_with(|first: char| first.is_ascii_digit()) { "v" } else { "" })
 }
 
-pub fn unless_empty(value: Value) -> Value {
+pub(crate) fn unless_empty(value: Value) -> Value {
     if value.as_object().is_some_and(|fields| fields.is_empty()) { Value::Null } else { value }
 }

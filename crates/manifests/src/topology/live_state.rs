@@ -34,7 +34,7 @@ pub fn is_owned(object: &Object) -> bool {
 }
 
 /// A default is written into the Cluster. Whether a later default replaces it depends on how the Cluster is applied.
-pub fn doubt_earlier_defaults(variables: &mut Variables, live: &Object) {
+pub(crate) fn doubt_earlier_defaults(variables: &mut Variables, live: &Object) {
     let named = |cluster: &Value, name: &str| {
         let all = cluster["spec"]["topology"]["variables"].as_array()?;
         all.iter().find(|variable| variable["name"] == name).map(|variable| variable["value"].clone())
@@ -57,7 +57,7 @@ pub fn doubt_earlier_defaults(variables: &mut Variables, live: &Object) {
 }
 
 /// The live Clusters that are in no file, but share a namespace with the files or use a class that the files change.
-pub fn other_clusters(inventory: &Inventory) -> Result<Vec<Rc<Object>>, live::Error> {
+pub(crate) fn other_clusters(inventory: &Inventory) -> Result<Vec<Rc<Object>>, live::Error> {
     if !inventory.has_cluster() {
         return Ok(Vec::new());
     }

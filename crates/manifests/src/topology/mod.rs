@@ -63,9 +63,9 @@ pub struct Topology {
     pub template: Option<Rc<Object>>,
     pub infrastructure_template: Option<Rc<Object>>,
     /// The name that Cluster API has given the group, or will.
-    pub real_name: Option<String>,
+    pub(crate) real_name: Option<String>,
     /// The live Cluster if there is one, or else the Cluster in the files.
-    pub cluster_view: Rc<Cluster>,
+    pub(crate) cluster_view: Rc<Cluster>,
     /// The control plane that its patched template describes, if all its patches could be evaluated.
     pub control_plane: Option<Rc<ControlPlane>>,
     /// Whether the bootstrap template was found, and all its patches were evaluated.
@@ -90,7 +90,7 @@ impl Topology {
     }
 
     /// Doubts an error in a field that may be changed by a patch which cannot be evaluated.
-    pub fn doubt_if_patched(&self, finding: &mut Finding, is_template: bool) {
+    pub(crate) fn doubt_if_patched(&self, finding: &mut Finding, is_template: bool) {
         let path = if is_template { finding.path.clone() } else { in_template(&finding.path) };
         if finding.is_error() && self.origins.is_doubtful(&path) {
             finding.doubt("unless a patch changes it");
@@ -98,7 +98,7 @@ impl Topology {
     }
 
     /// Moves a finding, whose path starts at the config's spec, to the variable, patch or template that it comes from.
-    pub fn locate(&self, finding: &Finding) -> Option<Located> {
+    pub(crate) fn locate(&self, finding: &Finding) -> Option<Located> {
         let (template, origins, field) = match infrastructure_field(finding) {
             Some(field) => (&self.infrastructure_template, &self.infrastructure_origins, field),
             None => (&self.template, &self.origins, finding.path.clone()),

@@ -44,7 +44,7 @@ struct Write<'a> {
 }
 
 /// Stops at the first patch that fails.
-pub fn apply<'a>(
+pub(crate) fn apply<'a>(
     class: &'a Rc<Object>,
     template: &'a Rc<Object>,
     is_selected: impl Fn(&Field) -> bool,
@@ -202,7 +202,7 @@ impl<'a> Patched<'a> {
         without_nulls(patched.or(base).cloned().unwrap_or_else(|| json!({})))
     }
 
-    pub fn origins(&self, variables: &Variables) -> Origins {
+    pub(crate) fn origins(&self, variables: &Variables) -> Origins {
         let origin = |write: &Write| {
             let operation = &write.operation;
             let (variable, template) = (operation.get("valueFrom.variable"), operation.get("valueFrom.template"));
@@ -277,7 +277,7 @@ impl Origins {
     }
 
     /// Whether a patch that cannot be evaluated writes at or above this path, or a field right inside it.
-    pub fn is_doubtful(&self, path: &FieldPath) -> bool {
+    pub(crate) fn is_doubtful(&self, path: &FieldPath) -> bool {
         let is_inside = |doubtful: &FieldPath| doubtful.0.split_last().is_some_and(|(_, parent)| parent == path.0);
         self.doubtful.iter().any(|doubtful| path.0.starts_with(&doubtful.0) || is_inside(doubtful))
     }

@@ -32,7 +32,7 @@ pub fn fill_defaults(value: &mut Value, schema: &Value) {
     }
 }
 
-pub fn violations(value: &Value, schema: &Value) -> Vec<Violation> {
+pub(crate) fn violations(value: &Value, schema: &Value) -> Vec<Violation> {
     validator::validate(&mut value.clone(), schema, SchemaKind::ClassVariable).into_iter().map(worded).collect()
 }
 

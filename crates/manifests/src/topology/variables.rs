@@ -21,11 +21,11 @@ pub struct Variables<'a> {
     /// The field in which the Cluster sets each variable.
     given: BTreeMap<&'a str, Field<'a>>,
     /// Dotted paths whose value cannot be told, each with the reason.
-    pub unknowable: BTreeMap<String, &'static str>,
+    pub(crate) unknowable: BTreeMap<String, &'static str>,
 }
 
 impl<'a> Variables<'a> {
-    pub fn defaults(class: &'a Rc<Object>) -> Variables<'a> {
+    pub(crate) fn defaults(class: &'a Rc<Object>) -> Variables<'a> {
         let definitions = Field::spec(class).get("variables").items().map(|field| (field.text_of("name"), field));
         let mut variables = Variables {
             class,
@@ -45,7 +45,7 @@ impl<'a> Variables<'a> {
     }
 
     /// Takes a Cluster's variables, or a group's overrides. Each replaces the whole value.
-    pub fn set(&mut self, list: &Field<'a>, faults: &mut Vec<Located>) {
+    pub(crate) fn set(&mut self, list: &Field<'a>, faults: &mut Vec<Located>) {
         let mut seen = HashSet::new();
         for entry in list.items() {
             let name = entry.text_of("name");
@@ -69,7 +69,7 @@ impl<'a> Variables<'a> {
     }
 
     /// The defaults that are in use and break their own schema.
-    pub fn invalid_defaults(&self) -> impl Iterator<Item = Located> {
+    pub(crate) fn invalid_defaults(&self) -> impl Iterator<Item = Located> {
         self.defaulted().flat_map(|name| self.invalid(name))
     }
 
@@ -83,17 +83,17 @@ impl<'a> Variables<'a> {
     }
 
     /// The names of the variables that have a value only by default.
-    pub fn defaulted(&self) -> impl Iterator<Item = &'a str> {
+    pub(crate) fn defaulted(&self) -> impl Iterator<Item = &'a str> {
         self.definitions.keys().copied().filter(|name| !self.given.contains_key(name) && !self.values[name].is_null())
     }
 
     /// The names of the required variables that have no value.
-    pub fn missing(&self) -> Vec<&'a str> {
+    pub(crate) fn missing(&self) -> Vec<&'a str> {
         let required = self.definitions.iter().filter(|(_, definition)| definition.value["required"] == true);
         required.map(|(name, _)| *name).filter(|name| self.values.get(name).is_none()).collect()
     }
 
-    pub fn is_defined(&self, path: &[Segment]) -> bool {
+    pub(crate) fn is_defined(&self, path: &[Segment]) -> bool {
         matches!(path.first(), Some(Segment::Key(name)) if self.definitions.contains_key(name.as_str()))
     }
 
@@ -110,7 +110,7 @@ impl<'a> Variables<'a> {
     }
 
     /// Why the value at this dotted path, or a part of it, cannot be told.
-    pub fn why_unknowable(&self, dotted: &str) -> Option<&'static str> {
+    pub(crate) fn why_unknowable(&self, dotted: &str) -> Option<&'static str> {
         let is_within = |inner: &str, outer: &str| {
             inner.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
         };
@@ -140,7 +140,7 @@ impl<'a> Variables<'a> {
     }
 
     /// Where the value at this path is written: in the Cluster, or as a default in the class. `None` for a builtin.
-    pub fn origin(&self, path: &[Segment]) -> Option<Field<'a>> {
+    pub(crate) fn origin(&self, path: &[Segment]) -> Option<Field<'a>> {
         let (Segment::Key(name), rest) = path.split_first()? else { return None };
         let mut schema = schema(self.definitions.get(name.as_str())?);
         let given = self.given.get(name.as_str()).cloned();
@@ -163,13 +163,13 @@ fn schema<'a>(definition: &Field<'a>) -> Field<'a> {
     definition.get("schema.openAPIV3Schema")
 }
 
-pub fn refused(field: &Field, name: &str, problem: &str, fix: impl Into<String>) -> Located {
+pub(crate) fn refused(field: &Field, name: &str, problem: &str, fix: impl Into<String>) -> Located {
     let problem = format!("variable {} {problem}, so Cluster API would refuse it", quoted(name));
     field.finding(&rules::CLASS_VARIABLE, problem, fix)
 }
 
 /// Reads `a.b[0].c`.
-pub fn parse_path(dotted: &str) -> Option<FieldPath> {
+pub(crate) fn parse_path(dotted: &str) -> Option<FieldPath> {
     dotted.split('.').try_fold(FieldPath::default(), |path, segment| match segment.split_once('[') {
         Some((key, index)) => Some(path.key(key).index(index.strip_suffix(']')?.parse().ok()?)),
         None => Some(path.key(segment)),

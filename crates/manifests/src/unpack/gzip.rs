@@ -4,7 +4,7 @@ use nodeadm_node::encoding::gunzip;
 
 use super::{Error, MAX_BYTES};
 
-pub fn is_gzip(bytes: &[u8]) -> bool {
+pub(crate) fn is_gzip(bytes: &[u8]) -> bool {
     bytes.starts_with(&[0x1f, 0x8b])
 }
 

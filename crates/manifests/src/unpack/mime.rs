@@ -16,10 +16,10 @@ pub struct Whole {
     /// Each part with its `Merge-Type` header, which tells cloud-init how to merge it.
     pub parts: Vec<(Part, Option<String>)>,
     /// Whether text stands after the closing boundary, where nothing reads it.
-    pub has_epilogue: bool,
+    pub(crate) has_epilogue: bool,
 }
 
-pub fn has_content_type(text: &str) -> bool {
+pub(crate) fn has_content_type(text: &str) -> bool {
     let start = &text.as_bytes()[..text.len().min(MAX_BYTES)];
     mailparse::parse_headers(start).is_ok_and(|(headers, _)| headers.get_first_header("Content-Type").is_some())
 }
@@ -37,7 +37,7 @@ pub fn parts(userdata: &str) -> Result<Vec<Part>, Error> {
 }
 
 /// Unlike [`parts`], this refuses what it would have to cut short. A document that is not multipart is its one part.
-pub fn whole(userdata: &str, most_bytes: usize) -> Result<Whole, Error> {
+pub(crate) fn whole(userdata: &str, most_bytes: usize) -> Result<Whole, Error> {
     let document = parse(userdata)?;
     let (mut parts, mut room) = (Vec::new(), most_bytes);
     for leaf in document.parts().filter(|part| part.subparts.is_empty()) {

@@ -70,7 +70,7 @@ pub fn yaml(text: &str) -> Value {
 }
 
 /// The bytes of one entry of `write_files`.
-pub fn file_content(entry: &Value) -> Result<Vec<u8>, String> {
+pub(crate) fn file_content(entry: &Value) -> Result<Vec<u8>, String> {
     write_files::content(entry).map_err(|error| error.to_string())
 }
 

@@ -8,12 +8,13 @@ use super::{Error, gzip, mime, yaml};
 use crate::input::Decoded;
 
 /// Where the AWS CLI prints the userdata of an instance and of a launch template.
-pub const IN_EC2_OUTPUT: [&str; 2] = ["/UserData/Value", "/LaunchTemplateVersions/0/LaunchTemplateData/UserData"];
+pub(crate) const IN_EC2_OUTPUT: [&str; 2] =
+    ["/UserData/Value", "/LaunchTemplateVersions/0/LaunchTemplateData/UserData"];
 const IN_SECRETS: [&str; 2] = ["/data/value", "/SecretString"];
 
 pub struct Peeled {
     pub text: String,
-    pub was_wrapped: bool,
+    pub(crate) was_wrapped: bool,
 }
 
 pub fn remove(bytes: &[u8]) -> Result<String, Error> {
@@ -22,7 +23,7 @@ pub fn remove(bytes: &[u8]) -> Result<String, Error> {
 }
 
 /// The innermost text, whatever it is. `holders` point to the strings of a document that are looked into.
-pub fn peel(bytes: &[u8], holders: &[&str]) -> Result<Peeled, Error> {
+pub(crate) fn peel(bytes: &[u8], holders: &[&str]) -> Result<Peeled, Error> {
     let is_compressed = gzip::is_gzip(bytes);
     let mut bytes = bytes.to_vec();
     for depth in 0..4 {

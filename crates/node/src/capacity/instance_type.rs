@@ -40,7 +40,7 @@ impl InstanceType {
         TABLE.lines().filter_map(parse)
     }
 
-    pub fn interfaces(&self) -> Interfaces {
+    pub(crate) fn interfaces(&self) -> Interfaces {
         Interfaces { enis: self.enis, addresses_per_eni: self.addresses_per_eni }
     }
 }

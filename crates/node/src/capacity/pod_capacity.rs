@@ -30,13 +30,13 @@ pub fn expression(wanted: &PodCapacity) -> String {
 }
 
 /// The value of [`expression`], without the cost of parsing it.
-pub fn pods(wanted: &PodCapacity, instance: Interfaces) -> u32 {
+pub(crate) fn pods(wanted: &PodCapacity, instance: Interfaces) -> u32 {
     let enis = instance.enis.saturating_sub(wanted.reserved_enis.unsigned_abs());
     let addresses_in_a_slot = if wanted.prefix_delegation { ADDRESSES_IN_A_PREFIX } else { 1 };
     let pods = enis * (instance.addresses_per_eni - 1) * addresses_in_a_slot + 2;
     limit(wanted).map_or(pods, |limit| pods.min(limit.unsigned_abs()))
 }
 
-pub fn is_in_range(wanted: &PodCapacity) -> bool {
+pub(crate) fn is_in_range(wanted: &PodCapacity) -> bool {
     wanted.reserved_enis >= 0 && wanted.limit.is_none_or(|limit| limit >= 1)
 }

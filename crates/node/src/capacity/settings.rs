@@ -17,7 +17,7 @@ pub struct Field {
 }
 
 pub const MAX_PODS: Field = Field { name: "maxPods", flag: "max-pods" };
-pub const PODS_PER_CORE: Field = Field { name: "podsPerCore", flag: "pods-per-core" };
+pub(crate) const PODS_PER_CORE: Field = Field { name: "podsPerCore", flag: "pods-per-core" };
 pub const KUBE_RESERVED: Field = Field { name: "kubeReserved", flag: "kube-reserved" };
 pub const SYSTEM_RESERVED: Field = Field { name: "systemReserved", flag: "system-reserved" };
 pub const EVICTION_HARD: Field = Field { name: "evictionHard", flag: "eviction-hard" };
@@ -56,7 +56,7 @@ impl<'a> Settings<'a> {
     }
 
     /// Fails if a flag takes nodeadm's files away from kubelet.
-    pub fn are_nodeadms_files_read(&self) -> Result<(), Unknown> {
+    pub(crate) fn are_nodeadms_files_read(&self) -> Result<(), Unknown> {
         match ["--config", "--config-dir"].into_iter().find(|flag| self.flags.contains_key(&flag[2..])) {
             Some(flag) => Err(Unknown::Setting(flag)),
             None => Ok(()),

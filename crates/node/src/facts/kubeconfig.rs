@@ -28,8 +28,8 @@ pub struct Server {
 #[serde(default, rename_all = "kebab-case")]
 pub struct Credentials {
     pub token: Option<String>,
-    pub client_certificate_data: Option<String>,
-    pub client_key_data: Option<String>,
+    pub(crate) client_certificate_data: Option<String>,
+    pub(crate) client_key_data: Option<String>,
 }
 
 impl Access {

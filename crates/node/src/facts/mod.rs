@@ -108,7 +108,7 @@ pub struct Sources<'a> {
 }
 
 /// Whether the spec gives every fact that a node needs, so that no control plane is needed.
-pub fn is_self_contained(overrides: &ClusterOverrides) -> bool {
+pub(crate) fn is_self_contained(overrides: &ClusterOverrides) -> bool {
     [&overrides.name, &overrides.api_server_endpoint, &overrides.certificate_authority, &overrides.cidr]
         .iter()
         .all(|fact| !fact.is_empty())

@@ -40,7 +40,7 @@ pub trait JsonJob: Sync {
 pub struct Finished<Output> {
     pub output: Output,
     /// What the job cost when it ran, also if this output comes from the cache. Zero where no worker is used.
-    pub cpu_time: Duration,
+    pub(crate) cpu_time: Duration,
 }
 
 /// The input made the job exceed one of its limits.

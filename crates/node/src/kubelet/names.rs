@@ -12,7 +12,7 @@ pub fn is_value(value: &str) -> bool {
     value.is_empty() || (value.len() <= 63 && is_word(value, |byte| byte.is_ascii_alphanumeric(), b"-_."))
 }
 
-pub fn is_subdomain(name: &str) -> bool {
+pub(crate) fn is_subdomain(name: &str) -> bool {
     let is_label = |label| is_word(label, |byte| byte.is_ascii_lowercase() || byte.is_ascii_digit(), b"-");
     name.len() <= 253 && name.split('.').all(is_label)
 }

@@ -9,7 +9,7 @@ use crate::quoted;
 
 pub const FLAG: &str = "register-with-taints";
 pub const CONFIG_KEY: &str = "registerWithTaints";
-pub const EFFECTS: [&str; 3] = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
+pub(crate) const EFFECTS: [&str; 3] = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Taint {

@@ -30,12 +30,12 @@ impl<'a> Deferral<'a> {
         Deferral { accounts, homes: Folders::new(homes.iter()), mount_points }
     }
 
-    pub fn needs_a_user(&self, file: &File) -> bool {
+    pub(crate) fn needs_a_user(&self, file: &File) -> bool {
         file.owner.split(':').any(|name| self.accounts.contains(name.trim())) || self.homes.hold(&file.path)
     }
 
     /// A disk that is mounted later would hide the file.
-    pub fn is_under_a_mount(&self, path: &str) -> bool {
+    pub(crate) fn is_under_a_mount(&self, path: &str) -> bool {
         self.mount_points.hold(path)
     }
 }

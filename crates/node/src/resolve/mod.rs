@@ -41,20 +41,20 @@ pub struct Node<'a> {
     pub disks: &'a DiskSetup,
     pub mounts: &'a [Vec<String>],
     pub pre_commands: Commands,
-    pub post_commands: Commands,
-    pub block_on_failure: bool,
+    pub(crate) post_commands: Commands,
+    pub(crate) block_on_failure: bool,
     /// A label's key, and its path in the instance's metadata.
-    pub metadata_labels: &'a BTreeMap<String, String>,
+    pub(crate) metadata_labels: &'a BTreeMap<String, String>,
     /// The proxy's variables, for our scripts and the user's commands.
     pub environment: BTreeMap<String, String>,
     /// The PEM of all `trustedCAs`.
-    pub trusted_certificates: String,
+    pub(crate) trusted_certificates: String,
     /// Each field that gives CA certificates, and their PEM.
     pub certificates: Vec<(FieldPath, String)>,
     pub region: &'a str,
     pub fetch: Option<Fetch<'a>>,
     /// The facts that reach the node beyond the four in the NodeConfig.
-    pub facts_used: Vec<String>,
+    pub(crate) facts_used: Vec<String>,
 }
 
 /// One bash script.
@@ -70,7 +70,7 @@ pub struct Fetch<'a> {
     pub kms_key: &'a String,
     pub endpoint: &'a str,
     /// Whether something other than AWS may answer the fetch.
-    pub needs_private_ca: bool,
+    pub(crate) needs_private_ca: bool,
 }
 
 /// The node is `None` for inputs past a limit. Where a fault says that something could not be read, the node lacks it.

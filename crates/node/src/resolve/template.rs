@@ -37,7 +37,7 @@ pub(super) struct Templates<'a> {
     /// What is left of the CPU time that all templates of a spec share. `None` once it is used up.
     parse_time_left: Option<Duration>,
     /// The value of each tag that names one, in order.
-    pub facts_used: Vec<String>,
+    pub(crate) facts_used: Vec<String>,
 }
 
 impl<'a> Templates<'a> {

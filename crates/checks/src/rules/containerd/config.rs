@@ -8,7 +8,7 @@ use nodeadm_node::quoted;
 use nodeadm_node::{FieldPath, Segment};
 
 /// The runtime that nodeadm defines: the first on the standard AMI, the second on the NVIDIA one.
-pub const NODEADM_RUNTIMES: [&str; 2] = ["runc", "nvidia"];
+pub(crate) const NODEADM_RUNTIMES: [&str; 2] = ["runc", "nvidia"];
 
 pub struct Config {
     /// The user's settings alone. nodeadm merges them over its template table by table, and a list replaces the template's.
@@ -22,7 +22,7 @@ pub fn field() -> FieldPath {
 
 impl Config {
     /// The table of the plugin that runs pods.
-    pub fn runtime_plugin(&self) -> &Value {
+    pub(crate) fn runtime_plugin(&self) -> &Value {
         &self.settings["plugins"][if self.reader == Reader::Version2 { RUNTIME_PLUGIN } else { CRI_PLUGIN }]
     }
 
@@ -30,18 +30,18 @@ impl Config {
         &self.settings["plugins"][if self.reader == Reader::Version2 { IMAGES_PLUGIN } else { CRI_PLUGIN }]["registry"]
     }
 
-    pub fn snapshotter(&self) -> Option<&str> {
+    pub(crate) fn snapshotter(&self) -> Option<&str> {
         let plugins = &self.settings["plugins"];
         let table =
             if self.reader == Reader::Version2 { &plugins[IMAGES_PLUGIN] } else { &plugins[CRI_PLUGIN]["containerd"] };
         table["snapshotter"].as_str()
     }
 
-    pub fn default_runtime(&self) -> Option<&str> {
+    pub(crate) fn default_runtime(&self) -> Option<&str> {
         self.runtime_plugin()["containerd"]["default_runtime_name"].as_str()
     }
 
-    pub fn runtimes(&self) -> &Value {
+    pub(crate) fn runtimes(&self) -> &Value {
         &self.runtime_plugin()["containerd"]["runtimes"]
     }
 
@@ -50,7 +50,7 @@ impl Config {
         items(&self.settings[key]).filter_map(Value::as_str)
     }
 
-    pub fn disables(&self, plugin: &str) -> bool {
+    pub(crate) fn disables(&self, plugin: &str) -> bool {
         self.list("disabled_plugins").any(|id| id == plugin)
     }
 }
@@ -66,13 +66,13 @@ pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
 }
 
 /// A key as TOML spells it.
-pub fn spelled(name: &str) -> String {
+pub(crate) fn spelled(name: &str) -> String {
     let is_bare = (1..80).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
     if is_bare { name.to_owned() } else { quoted(name) }
 }
 
 /// A path as TOML's dotted keys.
-pub fn dotted(path: &[Segment]) -> String {
+pub(crate) fn dotted(path: &[Segment]) -> String {
     let mut text = String::new();
     for step in path {
         match step {

@@ -41,7 +41,7 @@ pub fn check(spec: &Spec, config: &Config, findings: &mut Findings) {
     snapshotter(spec, config, findings);
 }
 
-pub fn refuse(findings: &mut Findings, cause: impl AsRef<str>, fix: impl Into<String>) {
+pub(crate) fn refuse(findings: &mut Findings, cause: impl AsRef<str>, fix: impl Into<String>) {
     findings.add(&CONTAINERD_VALUE, &field(), format!("{}, so no Node would appear", cause.as_ref()), fix);
 }
 

@@ -26,7 +26,7 @@ declare_rules! {
 }
 
 /// An unknown key at the top of a document is `containerd-unusual`, and one in a table is `containerd-key`.
-pub fn rule_for_unknown_key(within_document: &FieldPath) -> &'static Rule {
+pub(crate) fn rule_for_unknown_key(within_document: &FieldPath) -> &'static Rule {
     if within_document.0.len() == 1 { &rules::CONTAINERD_UNUSUAL } else { &rules::CONTAINERD_KEY }
 }
 

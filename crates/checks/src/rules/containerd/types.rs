@@ -27,7 +27,7 @@ pub enum Mismatch<'a> {
 }
 
 /// Each mismatch, with the path of its value from the top of the document.
-pub fn mismatches<'a>(
+pub(crate) fn mismatches<'a>(
     document: &'a Value,
     top: &'static Key,
     reader: Reader,
@@ -131,7 +131,7 @@ fn fits(value: &Value, kind: Kind, format: Format) -> bool {
 }
 
 /// Names the kind of value, to complete a fix that starts with "give".
-pub fn describe_kind(kind: Kind, format: Format) -> String {
+pub(crate) fn describe_kind(kind: Kind, format: Format) -> String {
     match kind {
         Kind::Any => "any value".to_owned(),
         Kind::Boolean => "true or false, without quotes".to_owned(),

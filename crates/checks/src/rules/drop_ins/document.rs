@@ -11,7 +11,7 @@ const LIMITS: Limits =
 pub struct Document {
     pub fields: JsonObject,
     /// Whether a map gives a key twice. `fields` holds the key's last value.
-    pub has_repeated_key: bool,
+    pub(crate) has_repeated_key: bool,
 }
 
 /// Carries no parser message, since one could quote a Secret.

@@ -26,17 +26,17 @@ impl DropIn<'_> {
         format!("{} in {name}", place.replacen("spec", "", 1).trim_start_matches('.'))
     }
 
-    pub fn refuse(&self, program: &str, fault: &str, fix: &str, findings: &mut Findings) {
+    pub(crate) fn refuse(&self, program: &str, fault: &str, fix: &str, findings: &mut Findings) {
         let problem = format!("{} {fault}, so {program} would stop and the node would not join", quoted(self.path));
         findings.add(&rules::DROP_IN, &self.written.origin, problem, fix);
     }
 
-    pub fn report_never_read(&self, why: &str, fix: &str, findings: &mut Findings) {
+    pub(crate) fn report_never_read(&self, why: &str, fix: &str, findings: &mut Findings) {
         let problem = format!("{} is never read: {why}", quoted(self.path));
         findings.add(&rules::DROP_IN_IGNORED, &self.written.origin.key("path"), problem, fix);
     }
 
-    pub fn report_unchecked(&self, cause: &str, findings: &mut Findings) {
+    pub(crate) fn report_unchecked(&self, cause: &str, findings: &mut Findings) {
         findings.add_unchecked(&self.written.origin, &quoted(self.path), cause, "put its settings in the spec");
     }
 }
@@ -52,7 +52,7 @@ impl<'a> DropInParser<'a> {
         DropInParser { room: limits::DROP_IN_BYTES, pre_commands }
     }
 
-    pub fn is_named_by_commands(&self, text: &str) -> bool {
+    pub(crate) fn is_named_by_commands(&self, text: &str) -> bool {
         self.pre_commands.contains(text)
     }
 

@@ -18,7 +18,7 @@ const FOLDER: &str = "/etc/kubernetes/kubelet/config.json.d";
 const NODEADMS_FILE: &str = "40-nodeadm.conf";
 
 /// `is_spec_known` is false if a NodeConfig that we cannot see may add to `kubelet`.
-pub fn merge_into<'a>(
+pub(crate) fn merge_into<'a>(
     merged: &mut MergedSpec<'a>,
     minor: Option<u32>,
     is_spec_known: bool,

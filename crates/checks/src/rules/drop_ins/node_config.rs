@@ -63,7 +63,7 @@ const SPEC: Shape = Fields(&[
 const DOCUMENT: Shape = Fields(&[("apiVersion", Text), ("kind", Text), ("metadata", Free), ("spec", SPEC)]);
 
 /// Returns whether all that nodeadm will find in the folder is known.
-pub fn merge_into<'a>(
+pub(crate) fn merge_into<'a>(
     merged: &mut MergedSpec<'a>,
     inputs: Inputs,
     files: &'a WrittenFiles,

@@ -86,12 +86,12 @@ const REWRITTEN_FOR_SOCI: [&str; 2] =
 const STOCK_ACCOUNTS: &str = "root ec2-user bin daemon adm sys tty disk wheel users nobody chrony sshd dbus systemd-journal systemd-network systemd-resolve";
 
 /// The field to use instead, if nodeadm rewrites this path.
-pub fn field_for_rewritten_path(path: &str) -> Option<&'static str> {
+pub(crate) fn field_for_rewritten_path(path: &str) -> Option<&'static str> {
     let path = normalised(path);
     REWRITTEN.iter().find(|(owned, _)| *owned == path).map(|(_, field)| *field)
 }
 
-pub fn normalised(path: &str) -> String {
+pub(crate) fn normalised(path: &str) -> String {
     let mut parts = Vec::new();
     for part in path.split('/').filter(|part| !matches!(*part, "" | ".")) {
         if part == ".." {

@@ -22,7 +22,7 @@ pub struct WrittenFile {
     /// Whether any of it comes from a Secret.
     pub is_secret: bool,
     /// Whether it comes from S3, which no asker can read.
-    pub is_download: bool,
+    pub(crate) is_download: bool,
 }
 
 /// One entry of `spec.files`, with its references read and its encoding undone.
@@ -33,13 +33,13 @@ pub struct FileText<'a> {
 }
 
 impl FileText<'_> {
-    pub fn known_text(&self) -> &str {
+    pub(crate) fn known_text(&self) -> &str {
         self.text.as_deref().unwrap_or_default()
     }
 }
 
 /// Returns one item for each entry of `spec.files`, in the same order.
-pub fn texts<'a>(spec: &'a Spec, node: &'a Node) -> Vec<FileText<'a>> {
+pub(crate) fn texts<'a>(spec: &'a Spec, node: &'a Node) -> Vec<FileText<'a>> {
     let mut texts = Vec::from_iter(spec.files.iter().map(|file| FileText { path: &file.path, text: None }));
     for file in &node.files {
         if let Some(entry) = index_in_spec(file).and_then(|index| texts.get_mut(index)) {

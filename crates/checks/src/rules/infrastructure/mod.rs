@@ -129,7 +129,7 @@ pub fn stops_joining(finding: &Finding) -> bool {
     always.contains(&finding.rule) || (*finding.rule == rules::INSTANCE_TOO_SMALL && finding.is_error())
 }
 
-pub fn check_deployment(deployment: &MachineGroup, spec: &Spec, findings: &mut Findings) {
+pub(crate) fn check_deployment(deployment: &MachineGroup, spec: &Spec, findings: &mut Findings) {
     if spec.update_policy == Some(UpdatePolicy::Replace) && deployment.is_on_delete() {
         let name = &deployment.metadata.name;
         let problem = format!("Replace replaces no node, because MachineDeployment {name} has the strategy OnDelete");

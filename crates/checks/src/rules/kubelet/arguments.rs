@@ -130,7 +130,7 @@ pub fn parse(items: &[String], minor: u32, findings: &mut Findings) -> Vec<Flag>
     parsed
 }
 
-pub fn report_line_break(item: usize, findings: &mut Findings) {
+pub(crate) fn report_line_break(item: usize, findings: &mut Findings) {
     let (path, problem) =
         (FieldPath::of("kubelet.flags").index(item), "everything after this line break would be lost");
     findings.add(&rules::KUBELET_FLAG_SYNTAX, &path, problem, "give each flag as an item of its own, on one line");

@@ -47,7 +47,7 @@ impl Settings {
         Settings { minor, merged: defaults::nodeadm(minor), origins: BTreeMap::new() }
     }
 
-    pub fn merge_config(&mut self, config: &JsonObject) {
+    pub(crate) fn merge_config(&mut self, config: &JsonObject) {
         let mut merged = self.merged.take();
         self.merge(&mut merged, config, "", &FieldPath::of("kubelet.config"));
         for (field, default) in defaults::kubelet().as_object().into_iter().flatten() {
@@ -84,7 +84,7 @@ impl Settings {
         }
     }
 
-    pub fn merge_flags(&mut self, flags: &[Flag], findings: &mut Findings) {
+    pub(crate) fn merge_flags(&mut self, flags: &[Flag], findings: &mut Findings) {
         let mut seen: Vec<&str> = Vec::new();
         for flag in flags {
             let Some(field) = self.field_of(&flag.name) else { continue };
@@ -163,7 +163,7 @@ impl Settings {
     }
 
     /// A gate that this version lacks has graduated, or guards a field that it lacks too.
-    pub fn is_enabled(&self, gate: &str) -> bool {
+    pub(crate) fn is_enabled(&self, gate: &str) -> bool {
         let gates = self.get("featureGates");
         let state = Table::Gates.get(gate, self.minor).unwrap_or("on");
         let wholesale = match state {
@@ -174,7 +174,7 @@ impl Settings {
         gates[gate].as_bool().or(wholesale).unwrap_or(state.ends_with("on"))
     }
 
-    pub fn gate_origin(&self, gate: &str) -> Option<&FieldPath> {
+    pub(crate) fn gate_origin(&self, gate: &str) -> Option<&FieldPath> {
         self.origin(&format!("featureGates.{gate}")).or_else(|| self.origin("featureGates.AllBeta"))
     }
 }

@@ -17,7 +17,7 @@ struct Line<'a> {
 }
 
 /// `edited`, with every comment of `original` that it lacks.
-pub fn carried_over(original: &str, edited: &str) -> String {
+pub(crate) fn carried_over(original: &str, edited: &str) -> String {
     if !original.contains('#') {
         return edited.to_owned();
     }

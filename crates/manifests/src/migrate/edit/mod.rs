@@ -17,16 +17,16 @@ const MOST_PASSES: usize = 4;
 pub struct Edited {
     pub text: String,
     /// False if the document had to be written anew.
-    pub keeps_layout: bool,
+    pub(crate) keeps_layout: bool,
 }
 
 /// The documents of a YAML text that a string holds, such as an inline patch. `None` if it is not YAML.
-pub fn values_in(text: &str) -> Option<Vec<Value>> {
+pub(crate) fn values_in(text: &str) -> Option<Vec<Value>> {
     Some(documents(text)?.into_iter().map(|(_, value)| value).collect())
 }
 
 /// That text, with one new value for each of its documents. `None` if it cannot be edited.
-pub fn with_values(text: &str, values: &[Value]) -> Option<String> {
+pub(crate) fn with_values(text: &str, values: &[Value]) -> Option<String> {
     let documents = documents(text).filter(|documents| documents.len() == values.len())?;
     let mut edited = text.to_owned();
     for ((range, old), new) in documents.into_iter().zip(values).rev() {
@@ -42,7 +42,7 @@ fn documents(text: &str) -> Option<Vec<(Range<usize>, Value)>> {
 }
 
 /// The text of one document, which holds `old`, made to hold `new`. The result has been read back.
-pub fn document(text: &str, old: &Value, new: &Value) -> Option<Edited> {
+pub(crate) fn document(text: &str, old: &Value, new: &Value) -> Option<Edited> {
     if old == new {
         return Some(Edited { text: text.to_owned(), keeps_layout: true });
     }
@@ -61,7 +61,7 @@ pub fn document(text: &str, old: &Value, new: &Value) -> Option<Edited> {
 
 /// Edits a map that stands at `range` of a larger text. Returns where the part to replace ends, and its new text.
 /// `None` if it needs no edit, or cannot be edited alone, as when it uses an anchor from elsewhere.
-pub fn nested_map(whole: &str, range: Range<usize>, old: &Value, new: &Value) -> Option<(usize, String)> {
+pub(crate) fn nested_map(whole: &str, range: Range<usize>, old: &Value, new: &Value) -> Option<(usize, String)> {
     let own = whole.get(range.clone()).filter(|_| old != new)?.trim_end();
     let (indent, end) = if own.starts_with('{') {
         (String::new(), range.start + own.len())
@@ -74,7 +74,7 @@ pub fn nested_map(whole: &str, range: Range<usize>, old: &Value, new: &Value) ->
     Some((end, edited.text.strip_prefix(&indent).filter(|_| edited.keeps_layout)?.to_owned()))
 }
 
-pub fn is_json(text: &str) -> bool {
+pub(crate) fn is_json(text: &str) -> bool {
     serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok()
 }
 
@@ -90,6 +90,6 @@ fn in_passes(text: &str, old: &Value, new: &Value, is_json: bool) -> Option<Stri
     None
 }
 
-pub fn value_of(text: &str) -> Option<Value> {
+pub(crate) fn value_of(text: &str) -> Option<Value> {
     <[Value; 1]>::try_from(values_in(text)?).ok().map(|[value]| value)
 }

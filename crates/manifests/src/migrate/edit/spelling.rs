@@ -19,11 +19,11 @@ impl Style {
         if is_json { Style::Json } else { Style::Block { indents_lists } }
     }
 
-    pub fn within(self, is_flow: bool) -> Style {
+    pub(crate) fn within(self, is_flow: bool) -> Style {
         if is_flow && self != Style::Json { Style::Flow } else { self }
     }
 
-    pub fn spell(self, value: &Value) -> String {
+    pub(crate) fn spell(self, value: &Value) -> String {
         let key = |key: &String| self.scalar(&key.as_str().into());
         match (self, value) {
             (Style::Block { indents_lists }, Value::Object(fields)) if !fields.is_empty() => {
@@ -57,7 +57,7 @@ impl Style {
     }
 
     /// Spells a scalar that replaces the one spelled `was`, in the same quotes or block where it fits them.
-    pub fn respell(self, was: &str, value: &Value) -> String {
+    pub(crate) fn respell(self, was: &str, value: &Value) -> String {
         match (was.chars().next(), value.as_str()) {
             (Some('"'), _) => value.to_string(),
             (Some('\''), Some(text)) if !text.contains(char::is_control) => format!("'{}'", text.replace('\'', "''")),
@@ -88,7 +88,7 @@ fn indented(text: &str) -> String {
     text.replace('\n', "\n  ")
 }
 
-pub fn has_members(value: &Value) -> bool {
+pub(crate) fn has_members(value: &Value) -> bool {
     value.as_object().is_some_and(|fields| !fields.is_empty())
         || value.as_array().is_some_and(|items| !items.is_empty())
 }

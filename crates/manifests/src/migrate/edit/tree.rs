@@ -9,7 +9,7 @@ use yaml_edit::{AsYaml, Mapping, Sequence, SyntaxKind, YamlFile, YamlNode};
 use super::spelling::{Style, has_members};
 
 /// Makes one pass of edits over one document. The caller reads the result back.
-pub fn edited(text: &str, old: &Value, new: &Value, is_json: bool) -> Option<String> {
+pub(crate) fn edited(text: &str, old: &Value, new: &Value, is_json: bool) -> Option<String> {
     let file = YamlFile::from_str(text).ok()?;
     update(&root(&file)?, old, new, Style::of(text, is_json))?;
     Some(file.to_string())

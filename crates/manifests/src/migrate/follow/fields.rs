@@ -8,12 +8,12 @@ use serde_json::{Value, json};
 use super::pointer::{at, is_within, text};
 use crate::migrate::{eks_config, successor};
 
-pub const TEMPLATE_SPEC: &str = "/spec/template/spec";
-pub const ARGUMENTS: &str = "kubeletExtraArgs";
+pub(crate) const TEMPLATE_SPEC: &str = "/spec/template/spec";
+pub(crate) const ARGUMENTS: &str = "kubeletExtraArgs";
 pub const FLAGS: &str = "/kubelet/flags";
 
 /// The fields whose values change their form, and where each ends up.
-pub const RESHAPED: [(&str, &str); 5] = [
+pub(crate) const RESHAPED: [(&str, &str); 5] = [
     (ARGUMENTS, FLAGS),
     ("dnsClusterIP", "/kubelet/config/clusterDNS"),
     ("useMaxPods", "/kubelet/config/maxPods"),
@@ -22,7 +22,7 @@ pub const RESHAPED: [(&str, &str); 5] = [
 ];
 
 /// The new name of a field whose value stays as it is.
-pub fn carried_over(field: &str) -> Option<&str> {
+pub(crate) fn carried_over(field: &str) -> Option<&str> {
     match field {
         "files" | "users" | "ntp" | "diskSetup" | "mounts" => Some(field),
         "preBootstrapCommands" => Some("preNodeadmCommands"),
@@ -41,7 +41,7 @@ pub enum Reach<'a> {
     Changed { field: &'a str, key: Option<&'a str> },
 }
 
-pub fn reach<'a>(pointer: &'a str, spec: &str) -> Reach<'a> {
+pub(crate) fn reach<'a>(pointer: &'a str, spec: &str) -> Reach<'a> {
     if is_within(spec, pointer) {
         return Reach::Whole;
     }
@@ -55,32 +55,32 @@ pub fn reach<'a>(pointer: &'a str, spec: &str) -> Reach<'a> {
     }
 }
 
-pub fn spec_of(kind: &str) -> &'static str {
+pub(crate) fn spec_of(kind: &str) -> &'static str {
     if kind.ends_with("Template") { TEMPLATE_SPEC } else { "/spec" }
 }
 
-pub fn converted(spec: &Value) -> Value {
+pub(crate) fn converted(spec: &Value) -> Value {
     eks_config::convert(spec.clone(), &mut Vec::new())
 }
 
 /// One entry of kubeletExtraArgs as a flag.
-pub fn flag(name: &str, value: &Value) -> String {
+pub(crate) fn flag(name: &str, value: &Value) -> String {
     text(&converted(&json!({ARGUMENTS: {name: value}})), "/kubelet/flags/0").to_owned()
 }
 
-pub fn flag_name(flag: &str) -> String {
+pub(crate) fn flag_name(flag: &str) -> String {
     name_and_value(flag).map(|(name, _)| name).unwrap_or_default()
 }
 
 /// The kind that takes the place of the one that a reference or selector names. No group means any.
-pub fn new_kind(reference: &Value) -> Option<&'static str> {
+pub(crate) fn new_kind(reference: &Value) -> Option<&'static str> {
     let given = [text(reference, "/apiGroup"), text(reference, "/group"), group_of(text(reference, "/apiVersion"))];
     let group = given.into_iter().find(|group| !group.is_empty()).unwrap_or(Group::Shared.name());
     successor(group, text(reference, "/kind"))
 }
 
 /// Points a reference or selector at the own group, if it names an old kind.
-pub fn redirect(reference: &mut Value) {
+pub(crate) fn redirect(reference: &mut Value) {
     let Some(kind) = new_kind(reference) else { return };
     let api_version = Group::Own.api_version();
     let version = api_version.rsplit('/').next().unwrap_or_default();
@@ -95,7 +95,7 @@ pub fn redirect(reference: &mut Value) {
 }
 
 /// Whether some text, such as a patch that is not followed, may be about an old kind.
-pub fn mentions_old_kind(text: &str) -> bool {
+pub(crate) fn mentions_old_kind(text: &str) -> bool {
     let shared = text.replace(Group::Own.name(), "").contains(Group::Shared.name());
     text.contains("EKSConfig") || (shared && text.contains(TEMPLATE_KIND.trim_end_matches("Template")))
 }

@@ -12,7 +12,7 @@ const CLOUD_INIT: &str = "/cloudInit";
 const OWN_IMAGE: [&str; 4] = ["/ami/id", "/imageLookupFormat", "/imageLookupOrg", "/imageLookupBaseOS"];
 
 /// Where a kind says how instances are launched.
-pub fn settings_of(kind: &str) -> Option<&'static str> {
+pub(crate) fn settings_of(kind: &str) -> Option<&'static str> {
     match kind {
         MACHINE_TEMPLATE => Some("/spec/template/spec"),
         "AWSMachine" => Some("/spec"),
@@ -23,14 +23,14 @@ pub fn settings_of(kind: &str) -> Option<&'static str> {
 }
 
 /// Whether a write at this pointer can change what the migration set.
-pub fn is_decided_at(kind: &str, pointer: &str) -> bool {
+pub(crate) fn is_decided_at(kind: &str, pointer: &str) -> bool {
     let Some(settings) = settings_of(kind) else { return false };
     let mut decided = OWN_IMAGE.iter().chain(&[LOOKUP, CLOUD_INIT]).map(|field| format!("{settings}{field}"));
     decided.any(|field| is_within(&field, pointer) || is_within(pointer, &field))
 }
 
 /// What a patched object must be, to launch Amazon Linux 2023.
-pub fn corrected(kind: &str, before: &Value, mut patched: Value) -> Result<Value, NotRewritten> {
+pub(crate) fn corrected(kind: &str, before: &Value, mut patched: Value) -> Result<Value, NotRewritten> {
     let Some(pointer) = settings_of(kind) else { return Ok(patched) };
     let Some(settings) = patched.pointer_mut(pointer) else { return Ok(patched) };
     let images = OWN_IMAGE.map(|field| text(settings, field).to_owned());

@@ -14,7 +14,7 @@ use super::manifest::Manifest;
 pub use overlay::patch_documents;
 
 /// Runs once the objects themselves are converted. Returns the manifests to which an overlay adds a Secret's value.
-pub fn follow(manifests: &mut [Manifest]) -> BTreeSet<usize> {
+pub(crate) fn follow(manifests: &mut [Manifest]) -> BTreeSet<usize> {
     // A class must know whose flags an overlay changes, and an overlay must see the parents that a class adds.
     let flags_vary = overlay::rewrites(manifests).flags_vary;
     class::follow(manifests, &flags_vary);

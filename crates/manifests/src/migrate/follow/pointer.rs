@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 /// Null if it is absent.
-pub fn at<'a>(value: &'a Value, pointer: &str) -> &'a Value {
+pub(crate) fn at<'a>(value: &'a Value, pointer: &str) -> &'a Value {
     value.pointer(pointer).unwrap_or(&Value::Null)
 }
 
@@ -18,12 +18,12 @@ pub fn items<'a>(value: &'a Value, pointer: &str) -> Vec<(String, &'a Value)> {
 }
 
 /// Whether a pointer is this one, or leads into it.
-pub fn is_within(pointer: &str, outer: &str) -> bool {
+pub(crate) fn is_within(pointer: &str, outer: &str) -> bool {
     pointer.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
 /// Makes the maps that are missing on the way. Their keys must need no escape.
-pub fn set(value: &mut Value, pointer: &str, new: Value) {
+pub(crate) fn set(value: &mut Value, pointer: &str, new: Value) {
     if let Some(place) = value.pointer_mut(pointer) {
         *place = new;
     } else if let Some((parent, key)) = pointer.rsplit_once('/') {

@@ -106,7 +106,7 @@ impl CloudConfig {
     }
 
     /// Returns the script that `runcmd` makes, which takes its turn among the other scripts.
-    pub fn apply(self, draft: &mut Draft) -> Option<String> {
+    pub(crate) fn apply(self, draft: &mut Draft) -> Option<String> {
         let config = Value::from(self.0);
         draft.omit_rest("the cloud-config", &config, &MODULES, |_| NO_FIELD);
         for (what, entry) in draft.items("write_files", &config["write_files"]) {

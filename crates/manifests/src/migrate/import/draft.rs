@@ -12,9 +12,9 @@ use serde_json::{Value, json};
 use super::{Imported, Note, scalar};
 use crate::input;
 
-pub const ON_MACHINE_TEMPLATE: &str = "that belongs on the AWSMachineTemplate, or on a pool's launch template";
-pub const ON_NODE_GROUP: &str = "that belongs on the MachineDeployment or the pool";
-pub const NO_FIELD: &str = "a NodeadmConfig has no field for that";
+pub(crate) const ON_MACHINE_TEMPLATE: &str = "that belongs on the AWSMachineTemplate, or on a pool's launch template";
+pub(crate) const ON_NODE_GROUP: &str = "that belongs on the MachineDeployment or the pool";
+pub(crate) const NO_FIELD: &str = "a NodeadmConfig has no field for that";
 
 #[derive(Default)]
 pub struct Draft {
@@ -25,20 +25,20 @@ pub struct Draft {
 }
 
 impl Draft {
-    pub fn inform(&mut self, text: impl Into<String>) {
+    pub(crate) fn inform(&mut self, text: impl Into<String>) {
         self.notes.push(Note::informs(&self.pointer, text));
     }
 
-    pub fn leave(&mut self, text: impl Into<String>) {
+    pub(crate) fn leave(&mut self, text: impl Into<String>) {
         self.notes.push(Note::left(&self.pointer, text));
     }
 
-    pub fn omit(&mut self, what: &str, why: &str) {
+    pub(crate) fn omit(&mut self, what: &str, why: &str) {
         self.leave(format!("{what} is not carried over: {why}"));
     }
 
     /// Notes the keys of a map that are not `taken`, together where `why` gives the same reason.
-    pub fn omit_rest(&mut self, what: &str, map: &Value, taken: &[&str], why: impl Fn(&str) -> &'static str) {
+    pub(crate) fn omit_rest(&mut self, what: &str, map: &Value, taken: &[&str], why: impl Fn(&str) -> &'static str) {
         let mut by_reason = std::collections::BTreeMap::<&str, Vec<String>>::new();
         for (key, _) in self.entries(what, map).filter(|(key, _)| !taken.contains(&key.as_str())) {
             by_reason.entry(why(key)).or_default().push(shown(key));
@@ -50,7 +50,7 @@ impl Draft {
     }
 
     /// The entries of what should be a map.
-    pub fn entries<'a>(
+    pub(crate) fn entries<'a>(
         &mut self,
         what: &str,
         map: &'a Value,
@@ -71,7 +71,7 @@ impl Draft {
     }
 
     /// The parser's own message is left out, since it quotes the value.
-    pub fn typed<T: DeserializeOwned>(&mut self, what: &str, value: Value) -> Option<T> {
+    pub(crate) fn typed<T: DeserializeOwned>(&mut self, what: &str, value: Value) -> Option<T> {
         let typed = serde_json::from_value(value).ok();
         if typed.is_none() {
             self.omit(what, "a value is missing, or has a form that our field cannot take");
@@ -80,7 +80,7 @@ impl Draft {
     }
 
     /// Merges a NodeConfig over what the draft holds, as nodeadm does.
-    pub fn merge_node_config(&mut self, name: &str, text: &str) {
+    pub(crate) fn merge_node_config(&mut self, name: &str, text: &str) {
         let mut findings = Findings::default();
         let merged = merge_node_config(&self.spec, name, text, &mut findings);
         for finding in findings.into_vec() {
@@ -96,14 +96,14 @@ impl Draft {
     }
 
     /// Merges settings of a KubeletConfiguration, which Karpenter and eksctl pass on in a NodeConfig.
-    pub fn merge_kubelet_config(&mut self, name: &str, config: &Value) {
+    pub(crate) fn merge_kubelet_config(&mut self, name: &str, config: &Value) {
         let config: JsonObject = self.entries(name, config).map(|(key, value)| (key.clone(), value.clone())).collect();
         let spec = json!({"kubelet": {"config": config}});
         let document = json!({"apiVersion": "node.eks.aws/v1alpha1", "kind": "NodeConfig", "spec": spec});
         self.merge_node_config(name, &document.to_string());
     }
 
-    pub fn add_labels(&mut self, labels: &Value) {
+    pub(crate) fn add_labels(&mut self, labels: &Value) {
         for (key, value) in self.entries("labels", labels) {
             match scalar(value).or(value.is_null().then(String::new)) {
                 Some(value) => _ = self.spec.kubelet.labels.insert(key.clone(), value),
@@ -112,7 +112,7 @@ impl Draft {
         }
     }
 
-    pub fn add_taints(&mut self, what: &str, list: &Value) {
+    pub(crate) fn add_taints(&mut self, what: &str, list: &Value) {
         for (what, taint) in self.items(what, list) {
             self.omit_rest(&what, taint, &["key", "value", "effect"], |_| NO_FIELD);
             let value = scalar(&taint["value"]).map_or_else(|| taint["value"].clone(), Value::from);
@@ -123,7 +123,7 @@ impl Draft {
     }
 
     /// The values of each kubelet flag of this name.
-    pub fn flag_values(&self, name: &str) -> Vec<String> {
+    pub(crate) fn flag_values(&self, name: &str) -> Vec<String> {
         let words = flags::split(&self.spec.kubelet.flags).words;
         let values = words.iter().enumerate().filter_map(|(index, word)| {
             let (_, inline) = flags::name_and_value(&word.text).filter(|(found, _)| found == name)?;
@@ -177,7 +177,7 @@ impl Draft {
 }
 
 /// A user's key, fit for a note.
-pub fn shown(key: &str) -> String {
+pub(crate) fn shown(key: &str) -> String {
     let is_plain = key.len() < 60 && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
     if is_plain { key.to_owned() } else { quoted(key) }
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::draft::{Draft, NO_FIELD, ON_MACHINE_TEMPLATE, ON_NODE_GROUP};
 use super::{Imported, scalar, script, text};
 
-pub const CLUSTER_CONFIG: (&str, &str) = ("eksctl.io", "ClusterConfig");
+pub(crate) const CLUSTER_CONFIG: (&str, &str) = ("eksctl.io", "ClusterConfig");
 
 const TAKEN: [&str; 9] = [
     "name",
@@ -28,7 +28,7 @@ const GROUP_SETTINGS: &str = "asgMetricsCollection asgSuspendProcesses availabil
     desiredCapacity instancesDistribution localZones maxInstanceLifetime maxSize minSize nodeRepairConfig \
     propagateASGTags targetGroupARNs updateConfig";
 
-pub fn cluster_config(config: &Value) -> Imported {
+pub(crate) fn cluster_config(config: &Value) -> Imported {
     let (mut cluster, mut imported) = (Draft::default(), Imported::default());
     let taken = ["apiVersion", "kind", "nodeGroups", "managedNodeGroups"];
     cluster.omit_rest("the ClusterConfig", config, &taken, |_| "that belongs on the Cluster and its control plane");

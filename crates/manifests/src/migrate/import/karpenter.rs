@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::draft::{Draft, NO_FIELD, ON_MACHINE_TEMPLATE, ON_NODE_GROUP};
 use super::{Imported, Note, kind_of, text, userdata};
 
-pub const NODE_CLASS: (&str, &str) = ("karpenter.k8s.aws", "EC2NodeClass");
-pub const NODE_POOL: (&str, &str) = ("karpenter.sh", "NodePool");
+pub(crate) const NODE_CLASS: (&str, &str) = ("karpenter.k8s.aws", "EC2NodeClass");
+pub(crate) const NODE_POOL: (&str, &str) = ("karpenter.sh", "NodePool");
 
 /// This bounds the output, since each NodePool gets a copy of its class's userdata.
 const MOST_POOLS_OF_A_CLASS: usize = 100;
@@ -17,7 +17,7 @@ const MACHINE_SETTINGS: &str = "amiSelectorTerms associatePublicIPAddress blockD
     capacityReservationSelectorTerms detailedMonitoring enclaveOptions instanceProfile metadataOptions role \
     securityGroupSelectorTerms subnetSelectorTerms tags";
 
-pub fn node_class(class: &Value, all: &[&Value]) -> Imported {
+pub(crate) fn node_class(class: &Value, all: &[&Value]) -> Imported {
     let Some(mut draft) = class_draft(class) else {
         let why = "only the AMI families AL2023 and AL2 are imported; \
                    if its nodes run nodeadm all the same, give migrate its userData as a file";
@@ -38,7 +38,7 @@ pub fn node_class(class: &Value, all: &[&Value]) -> Imported {
     Imported { templates: Vec::new(), notes: draft.notes }
 }
 
-pub fn node_pool(pool: &Value, all: &[&Value]) -> Imported {
+pub(crate) fn node_pool(pool: &Value, all: &[&Value]) -> Imported {
     let (wanted, reference) = (class_name(pool), "/spec/template/spec/nodeClassRef");
     let mut classes = all.iter().filter(|other| kind_of(other) == NODE_CLASS && name_of(other) == wanted);
     let Some(class) = classes.next() else {

@@ -31,7 +31,7 @@ pub enum ImportError {
 }
 
 /// `None` unless the file is userdata. `stem` is its name without the extension.
-pub fn from_bytes(stem: &str, bytes: &[u8]) -> Option<Result<Imported, ImportError>> {
+pub(crate) fn from_bytes(stem: &str, bytes: &[u8]) -> Option<Result<Imported, ImportError>> {
     let peeled = match wrapping::peel(bytes, &wrapping::IN_EC2_OUTPUT) {
         Ok(peeled) => peeled,
         Err(unpack::Error::NotText(_) | unpack::Error::NotUserdata) if !is_encoded(bytes) => return None,
@@ -58,7 +58,7 @@ fn is_encoded(bytes: &[u8]) -> bool {
 }
 
 /// `None` unless the document is Karpenter's or eksctl's. `all` holds every document that was read.
-pub fn from_document(document: &Value, all: &[&Value]) -> Option<Imported> {
+pub(crate) fn from_document(document: &Value, all: &[&Value]) -> Option<Imported> {
     match kind_of(document) {
         karpenter::NODE_CLASS => Some(karpenter::node_class(document, all)),
         karpenter::NODE_POOL => Some(karpenter::node_pool(document, all)),

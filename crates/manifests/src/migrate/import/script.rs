@@ -21,7 +21,7 @@ const SHELL_WORDS: &str = ". alias break builtin case cd command continue coproc
     return select set shift shopt source then time trap typeset ulimit umask unalias unset until wait while";
 
 /// Makes the script run once, before kubelet starts.
-pub fn run_once(name: &str, script: &str, draft: &mut Draft) {
+pub(crate) fn run_once(name: &str, script: &str, draft: &mut Draft) {
     let script = prepared(name, script, draft);
     let (first, body) = script.split_once('\n').unwrap_or_default();
     let lines = || body.lines().map(str::trim).filter(|line| !line.is_empty());
@@ -35,14 +35,14 @@ pub fn run_once(name: &str, script: &str, draft: &mut Draft) {
     }
 }
 
-pub fn run_on_every_boot(name: &str, script: &str, draft: &mut Draft) {
+pub(crate) fn run_on_every_boot(name: &str, script: &str, draft: &mut Draft) {
     let script = prepared(name, script, draft);
     let path = write(EVERY_BOOT_FOLDER, script, draft);
     draft.inform(format!("{name} became the file {path}, which cloud-init runs on every boot"));
 }
 
 /// Takes a boothook or `bootcmd`. No field of ours runs as early as they did, or on every boot.
-pub fn run_first(name: &str, script: &str, draft: &mut Draft) {
+pub(crate) fn run_first(name: &str, script: &str, draft: &mut Draft) {
     draft.leave(format!(
         "{name} ran on every boot, before files and disks were set up; now it runs once, after them, \
          at the start of preNodeadmCommands; make sure that this is enough"
@@ -51,7 +51,7 @@ pub fn run_first(name: &str, script: &str, draft: &mut Draft) {
 }
 
 /// One word of a command line.
-pub fn quote(word: &str) -> String {
+pub(crate) fn quote(word: &str) -> String {
     let is_safe = !word.is_empty() && word.chars().all(is_literal);
     if is_safe { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }

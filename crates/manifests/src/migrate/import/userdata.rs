@@ -40,11 +40,11 @@ enum Stage {
 type Scripts = BTreeMap<(Stage, String), (String, String)>;
 
 /// Whether its first lines say that it is userdata.
-pub fn is_marked(userdata: &str) -> bool {
+pub(crate) fn is_marked(userdata: &str) -> bool {
     mime::has_content_type(userdata.trim_start()) || marked_type(userdata).is_some()
 }
 
-pub fn is_node_config(userdata: &str) -> bool {
+pub(crate) fn is_node_config(userdata: &str) -> bool {
     text(&unpack::yaml(userdata)["kind"]) == "NodeConfig"
 }
 

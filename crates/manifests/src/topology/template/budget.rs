@@ -4,11 +4,11 @@ use std::cell::Cell;
 
 use super::{Outcome, unknown};
 
-pub const TEXT_BYTES: usize = 1 << 20;
-pub const ITERATIONS: usize = 100_000;
-pub const DEPTH: usize = 32;
+pub(crate) const TEXT_BYTES: usize = 1 << 20;
+pub(crate) const ITERATIONS: usize = 100_000;
+pub(crate) const DEPTH: usize = 32;
 /// What a value costs beside its text.
-pub const VALUE_BYTES: usize = 64;
+pub(crate) const VALUE_BYTES: usize = 64;
 /// Roughly the bytes that a render may copy or compare.
 const WORK: usize = 32 << 20;
 
@@ -17,24 +17,24 @@ thread_local! {
     static SPENT: Cell<usize> = const { Cell::new(0) };
 }
 
-pub fn reset() {
+pub(crate) fn reset() {
     SPENT.set(0);
 }
 
-pub fn spend(work: usize) -> Outcome<()> {
+pub(crate) fn spend(work: usize) -> Outcome<()> {
     SPENT.set(SPENT.get().saturating_add(work));
     if SPENT.get() > WORK { exceeded("work") } else { Ok(()) }
 }
 
 /// Call this before making a text of this length.
-pub fn allow_text(bytes: usize) -> Outcome<()> {
+pub(crate) fn allow_text(bytes: usize) -> Outcome<()> {
     if bytes > TEXT_BYTES { exceeded("text") } else { Ok(()) }
 }
 
-pub fn allow_depth(depth: usize) -> Outcome<()> {
+pub(crate) fn allow_depth(depth: usize) -> Outcome<()> {
     if depth > DEPTH { exceeded("nesting") } else { Ok(()) }
 }
 
-pub fn exceeded<T>(what: &str) -> Outcome<T> {
+pub(crate) fn exceeded<T>(what: &str) -> Outcome<T> {
     unknown(format!("the template is over the limit on {what}"))
 }

@@ -55,7 +55,7 @@ pub fn quoted(text: &str) -> Outcome<String> {
     Ok(output + "\"")
 }
 
-pub fn printf(format: &str, arguments: &[Value]) -> Outcome<String> {
+pub(crate) fn printf(format: &str, arguments: &[Value]) -> Outcome<String> {
     let mut output = String::new();
     let mut arguments = arguments.iter();
     let mut rest = format;

@@ -47,7 +47,7 @@ struct Rewriter {
     sorts: bool,
 }
 
-pub fn rewrite(template: &str) -> Outcome<String> {
+pub(crate) fn rewrite(template: &str) -> Outcome<String> {
     let mut rewriter = Rewriter::default();
     let mut rest = template;
     while let Some((text, action)) = rest.split_once("{{") {

@@ -30,7 +30,7 @@ pub enum Value {
 }
 
 impl Value {
-    pub fn from_json(json: &serde_json::Value) -> Outcome<Self> {
+    pub(crate) fn from_json(json: &serde_json::Value) -> Outcome<Self> {
         Self::from_json_at(json, 0)
     }
 
@@ -51,7 +51,7 @@ impl Value {
         })
     }
 
-    pub fn float(number: f64) -> Outcome<Self> {
+    pub(crate) fn float(number: f64) -> Outcome<Self> {
         if !number.is_finite() || number == 0.0 && number.is_sign_negative() {
             return unsupported("an infinite number or a negative zero");
         }
@@ -59,7 +59,7 @@ impl Value {
     }
 
     /// Marks a dotted path as unknowable, or its first parent that is not known to hold anything else.
-    pub fn hide(&mut self, path: &str, reason: &str) {
+    pub(crate) fn hide(&mut self, path: &str, reason: &str) {
         let hidden = Self::Unknowable(format!("{path}, {reason}"));
         let mut place = self;
         for (depth, segment) in path.split('.').enumerate() {
@@ -73,7 +73,7 @@ impl Value {
     }
 
     /// Fails if this very value is unknowable.
-    pub fn known(&self) -> Outcome<&Self> {
+    pub(crate) fn known(&self) -> Outcome<&Self> {
         match self {
             Self::Unknowable(what) => unknown(format!("the template reads {what}")),
             _ => Ok(self),
@@ -81,7 +81,7 @@ impl Value {
     }
 
     /// Fails unless the value is, all the way down, one that we can print and compare.
-    pub fn plain(&self) -> Outcome<&Self> {
+    pub(crate) fn plain(&self) -> Outcome<&Self> {
         match self.known()? {
             // Go and Rust can round the last of so many digits differently.
             Self::Float(number) if format!("{number:.14e}").parse() != Ok(*number) => {
@@ -96,7 +96,7 @@ impl Value {
         Ok(self)
     }
 
-    pub fn is_nil(&self) -> bool {
+    pub(crate) fn is_nil(&self) -> bool {
         matches!(self, Self::Missing | Self::Null)
     }
 
@@ -118,7 +118,7 @@ impl Value {
         }
     }
 
-    pub fn type_name(&self) -> &'static str {
+    pub(crate) fn type_name(&self) -> &'static str {
         match self {
             Self::Missing => "a missing value",
             Self::Null => "null",
@@ -133,15 +133,15 @@ impl Value {
         }
     }
 
-    pub fn mismatch<T>(&self, expected: &str) -> Outcome<T> {
+    pub(crate) fn mismatch<T>(&self, expected: &str) -> Outcome<T> {
         error(format!("expected {expected}, got {}", self.type_name()))
     }
 
-    pub fn string(&self) -> Outcome<&str> {
+    pub(crate) fn string(&self) -> Outcome<&str> {
         if let Self::String(text) = self { Ok(text) } else { self.mismatch("a string") }
     }
 
-    pub fn int(&self) -> Outcome<i64> {
+    pub(crate) fn int(&self) -> Outcome<i64> {
         if let Self::Int(number) = self { Ok(*number) } else { self.mismatch("an int (convert it with `int`)") }
     }
 

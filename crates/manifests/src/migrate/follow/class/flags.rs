@@ -32,12 +32,12 @@ impl Flags {
         Flags { exact: self.exact.clone().filter(|_| self.exact == other.exact), possible }
     }
 
-    pub fn may_hold(&self, name: &str) -> bool {
+    pub(crate) fn may_hold(&self, name: &str) -> bool {
         self.possible.as_ref().is_none_or(|names| names.contains(name))
     }
 
     /// `None` removes the flag.
-    pub fn set(&mut self, name: &str, flag: Option<Source>) {
+    pub(crate) fn set(&mut self, name: &str, flag: Option<Source>) {
         if let Some(names) = &mut self.possible {
             names.insert(name.to_owned());
         }
@@ -47,7 +47,7 @@ impl Flags {
         }
     }
 
-    pub fn whole(&self) -> Option<Source> {
+    pub(crate) fn whole(&self) -> Option<Source> {
         let flags = self.exact.as_ref()?.iter().map(|(_, flag)| flag);
         let literal = |flag: &Source| if let Source::Literal(value) = flag { Some(value.clone()) } else { None };
         if let Some(list) = flags.clone().map(literal).collect() {
@@ -63,7 +63,7 @@ impl Flags {
 }
 
 /// Whether kubelet takes only the last of several. It adds up lists and maps.
-pub fn last_one_counts(name: &str) -> bool {
+pub(crate) fn last_one_counts(name: &str) -> bool {
     let kind = tables::covered().rev().find_map(|minor| Table::Flags.get(name, minor));
     matches!(kind, Some("string" | "bool" | "int" | "int32" | "duration" | "ip" | "quantity" | "Level"))
 }

@@ -45,7 +45,7 @@ impl Worker {
 }
 
 /// `flags_vary` holds the templates whose flags an overlay changes.
-pub fn follow(manifests: &mut [Manifest], flags_vary: &HashSet<usize>) {
+pub(crate) fn follow(manifests: &mut [Manifest], flags_vary: &HashSet<usize>) {
     let patches = super::overlay::patch_documents(manifests);
     let whole: Vec<usize> = (0..manifests.len()).filter(|index| !patches.contains(index)).collect();
     let mut templates: HashMap<String, Vec<usize>> = HashMap::new();

@@ -12,7 +12,7 @@ use crate::migrate::follow::pointer::{at, set, text};
 use crate::migrate::manifest::Note;
 
 /// `None` if it has nothing more to do.
-pub fn on_config(old: &Value, flags: &mut Flags, notes: &mut Vec<Note>) -> Result<Option<Value>, NotRewritten> {
+pub(crate) fn on_config(old: &Value, flags: &mut Flags, notes: &mut Vec<Note>) -> Result<Option<Value>, NotRewritten> {
     let source = (old["op"] != "remove").then(|| Source::of(old));
     let (field, key) = match fields::reach(text(old, "/path"), TEMPLATE_SPEC) {
         Reach::Changed { field, key } => (field, key),
@@ -72,7 +72,7 @@ fn on_flag(name: &str, value: Option<Source>, flags: &mut Flags) -> Result<Value
 }
 
 /// The place that a rewritten operation needs in the template, and what stands there when nothing else does.
-pub fn needed_parent(operation: &Value) -> Option<(String, Value)> {
+pub(crate) fn needed_parent(operation: &Value) -> Option<(String, Value)> {
     let (parent, last) = text(operation, "/path").rsplit_once('/')?;
     let is_new =
         ["/kubelet", "/cluster", "/containerd"].iter().any(|new| parent.starts_with(&format!("{TEMPLATE_SPEC}{new}")));
@@ -80,7 +80,7 @@ pub fn needed_parent(operation: &Value) -> Option<(String, Value)> {
 }
 
 /// Rewrites an operation that reaches the image or cloudInit of a machine template.
-pub fn on_launch_settings(old: &Value, kind: &str) -> Result<Value, NotRewritten> {
+pub(crate) fn on_launch_settings(old: &Value, kind: &str) -> Result<Value, NotRewritten> {
     let (path, Source::Literal(value)) = (text(old, "/path"), Source::of(old)) else {
         return Err(NotRewritten::Launch);
     };

@@ -37,7 +37,7 @@ impl Source {
         }
     }
 
-    pub fn added_at(&self, path: &str) -> Value {
+    pub(crate) fn added_at(&self, path: &str) -> Value {
         match self {
             Source::Literal(value) => json!({"op": "add", "path": path, "value": value}),
             Source::Variable(name) => json!({"op": "add", "path": path, "valueFrom": {"variable": name}}),
@@ -46,7 +46,7 @@ impl Source {
     }
 
     /// Makes a flag from the value of one entry of kubeletExtraArgs.
-    pub fn flag(&self, name: &str) -> Option<Source> {
+    pub(crate) fn flag(&self, name: &str) -> Option<Source> {
         if !name.chars().all(|character| character.is_ascii_alphanumeric() || "-_".contains(character)) {
             return None;
         }
@@ -75,7 +75,7 @@ impl Source {
     }
 
     /// Makes a list from dnsClusterIP, which may hold several addresses.
-    pub fn addresses(&self) -> Option<Source> {
+    pub(crate) fn addresses(&self) -> Option<Source> {
         let Source::Variable(variable) = self else { return None };
         Some(Source::Template(format!("{{{{ {} | nospace | splitList \",\" | toJson }}}}", expression(variable))))
     }

@@ -23,7 +23,7 @@ pub struct Build<'a> {
     pub tree: &'a Tree<'a>,
     pub renamed: &'a Renamed<'a>,
     pub rewrites: &'a mut Rewrites,
-    pub entered: usize,
+    pub(crate) entered: usize,
 }
 
 impl Build<'_> {

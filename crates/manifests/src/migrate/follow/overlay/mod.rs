@@ -28,7 +28,7 @@ pub fn patch_documents(manifests: &[Manifest]) -> HashSet<usize> {
     patches.filter(|patch| patch.site.inline.is_none()).map(|patch| patch.site.manifest).collect()
 }
 
-pub fn rewrites(manifests: &[Manifest]) -> Rewrites {
+pub(crate) fn rewrites(manifests: &[Manifest]) -> Rewrites {
     let tree = Tree::new(manifests);
     let templates = manifests.iter().filter(|manifest| manifest.kind() == MACHINE_TEMPLATE);
     let renamed: Renamed = templates

@@ -24,7 +24,7 @@ pub struct Object {
     /// Each old and new name that it has had. A selector may use an earlier one.
     pub names: Vec<[String; 2]>,
     pub namespaces: Vec<String>,
-    pub is_kept_too: bool,
+    pub(crate) is_kept_too: bool,
     pub is_migrated: bool,
 }
 
@@ -48,16 +48,16 @@ impl Object {
         text(&self.old, "/kind")
     }
 
-    pub fn is_renamed(&self) -> bool {
+    pub(crate) fn is_renamed(&self) -> bool {
         self.names.iter().any(|[old, new]| old != new)
     }
 
     /// Where its spec is, if it is an EKSConfig or a template of one.
-    pub fn eks_spec(&self) -> Option<&'static str> {
+    pub(crate) fn eks_spec(&self) -> Option<&'static str> {
         is_eks_config(self.kind()).then(|| fields::spec_of(self.kind()))
     }
 
-    pub fn rename(&mut self, prefix: &str, suffix: &str) {
+    pub(crate) fn rename(&mut self, prefix: &str, suffix: &str) {
         let names = [&mut self.old, &mut self.new].map(|value| {
             let name = format!("{prefix}{}{suffix}", text(value, NAME));
             set(value, NAME, name.as_str().into());
@@ -69,7 +69,7 @@ impl Object {
     }
 
     /// What this object becomes, once the old one is patched to this.
-    pub fn patched_to(&self, old: Value, renamed: &Renamed) -> Result<Object, NotRewritten> {
+    pub(crate) fn patched_to(&self, old: Value, renamed: &Renamed) -> Result<Object, NotRewritten> {
         let mut new = old.clone();
         if old.is_null() {
             return Ok(Object { old, new, ..self.clone() });
@@ -142,7 +142,7 @@ impl Object {
     }
 
     /// Whether a value has the settings of the migrated object. Flags may come in any order.
-    pub fn means(&self, value: &Value) -> bool {
+    pub(crate) fn means(&self, value: &Value) -> bool {
         let meaning = |value: &Value| {
             let mut value = value.clone();
             if let Some(spec) = self.eks_spec() {

@@ -60,7 +60,12 @@ fn merge(value: &mut Value, patch: &Value) {
     *value = map.into();
 }
 
-pub fn as_merge(body: &Value, before: &Object, after: &Object, notes: &mut Vec<Note>) -> Result<Value, NotRewritten> {
+pub(crate) fn as_merge(
+    body: &Value,
+    before: &Object,
+    after: &Object,
+    notes: &mut Vec<Note>,
+) -> Result<Value, NotRewritten> {
     let mut new = body.clone();
     if fields::new_kind(body).is_some() {
         fields::redirect(&mut new);
@@ -118,7 +123,7 @@ fn mend(patch: &mut Value, got: &Value, wanted: &Value) {
     }
 }
 
-pub fn as_operations(
+pub(crate) fn as_operations(
     body: &Value,
     before: &Object,
     renamed: &Renamed,
@@ -225,7 +230,7 @@ fn adding(object: &Value, path: &str, value: &Value) -> Value {
 }
 
 /// A merge patch of an EKSConfig's spec as a JSON patch, with one operation for each flag.
-pub fn spelt_out(body: &Value, before: &Object, after: &Object) -> Value {
+pub(crate) fn spelt_out(body: &Value, before: &Object, after: &Object) -> Value {
     let spec = before.eks_spec().unwrap_or_default();
     let mut paths = Vec::new();
     for (field, value) in at(body, spec).as_object().into_iter().flatten() {

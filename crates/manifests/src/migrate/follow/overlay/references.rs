@@ -13,7 +13,7 @@ use crate::migrate::follow::pointer::{is_within, text};
 use crate::migrate::is_eks_config;
 
 /// Follows a selector, and gives the objects that it matched.
-pub fn retarget(
+pub(crate) fn retarget(
     site: &Site,
     old: &Value,
     objects: &[Object],
@@ -32,7 +32,7 @@ pub fn retarget(
     selected
 }
 
-pub fn replacement(site: &Site, tree: &Tree, objects: &[Object], rewrites: &mut Rewrites) {
+pub(crate) fn replacement(site: &Site, tree: &Tree, objects: &[Object], rewrites: &mut Rewrites) {
     let path = site.join("/source/fieldPath");
     let mut gives_new_name = false;
     for index in retarget(&site.join("/source"), &tree.value(site)["source"], objects, false, rewrites) {
@@ -114,7 +114,7 @@ fn new_path(path: &str, separator: &str, kind: &str) -> Result<String, NotRewrit
 }
 
 /// A file of `configurations` holds lists of kinds and paths, and a name reference holds such a list itself.
-pub fn configuration(site: &Site, tree: &Tree, rewrites: &mut Rewrites) {
+pub(crate) fn configuration(site: &Site, tree: &Tree, rewrites: &mut Rewrites) {
     let old = tree.value(site);
     if fields::new_kind(old).is_some() {
         let mut new = old.clone();

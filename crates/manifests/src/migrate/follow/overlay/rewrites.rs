@@ -18,20 +18,20 @@ pub struct Rewrites {
     pub notes: BTreeMap<Site, Vec<Note>>,
     pub left: BTreeMap<Site, NotRewritten>,
     /// The merge patches whose targets differ in their flags, and which therefore become JSON patches.
-    pub as_operations: HashSet<Site>,
+    pub(crate) as_operations: HashSet<Site>,
     /// The manifests whose flags some patch changes.
-    pub flags_vary: HashSet<usize>,
+    pub(crate) flags_vary: HashSet<usize>,
     /// The manifests that would put a Secret's value into plain userdata once they are patched.
-    pub exposed: BTreeSet<usize>,
+    pub(crate) exposed: BTreeSet<usize>,
 }
 
 impl Rewrites {
-    pub fn leave(&mut self, site: &Site, why: NotRewritten) {
+    pub(crate) fn leave(&mut self, site: &Site, why: NotRewritten) {
         self.left.entry(site.clone()).or_insert(why);
     }
 
     /// Each build that reaches a place must want the same value there.
-    pub fn agree(&mut self, site: &Site, value: Value, otherwise: NotRewritten) {
+    pub(crate) fn agree(&mut self, site: &Site, value: Value, otherwise: NotRewritten) {
         if *self.values.entry(site.clone()).or_insert_with(|| value.clone()) != value {
             self.leave(site, otherwise);
         }

@@ -44,7 +44,7 @@ fn is_word(given: &str) -> bool {
 }
 
 /// The indexes of the objects that it matches.
-pub fn select(selector: &Value, objects: &[Object], side: Side) -> Vec<usize> {
+pub(crate) fn select(selector: &Value, objects: &[Object], side: Side) -> Vec<usize> {
     let [group, version, api_version, kind, name, namespace] =
         ["/group", "/version", "/apiVersion", "/kind", "/name", "/namespace"]
             .map(|key| Pattern::new(text(selector, key)));
@@ -80,7 +80,7 @@ fn has_labels(selector: &str, labels: &Value) -> bool {
 }
 
 /// A selector that may match the same objects once they are migrated. `None` if that takes a pattern, and none may be.
-pub fn rewritten(selector: &Value, objects: &[Object], may_be_pattern: bool) -> Option<Value> {
+pub(crate) fn rewritten(selector: &Value, objects: &[Object], may_be_pattern: bool) -> Option<Value> {
     let selected: Vec<&Object> =
         select(selector, objects, Side::Old).into_iter().map(|index| &objects[index]).collect();
     let mut new = selector.clone();

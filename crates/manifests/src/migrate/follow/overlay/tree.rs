@@ -36,7 +36,7 @@ pub struct Patch {
     /// Where its target is written, or would be written if it had one.
     pub target: Site,
     /// Whether it may get a target, or become a JSON patch.
-    pub takes_any_form: bool,
+    pub(crate) takes_any_form: bool,
 }
 
 pub struct Tree<'a> {
@@ -72,22 +72,22 @@ impl<'a> Tree<'a> {
     }
 
     /// The documents of a file that a kustomization names.
-    pub fn documents(&self, kustomization: usize, given: &str) -> &[usize] {
+    pub(crate) fn documents(&self, kustomization: usize, given: &str) -> &[usize] {
         self.files.get(&self.path(kustomization, given)).map_or(&[], Vec::as_slice)
     }
 
     /// The kustomization in a folder that another names.
-    pub fn inner(&self, kustomization: usize, given: &str) -> Option<usize> {
+    pub(crate) fn inner(&self, kustomization: usize, given: &str) -> Option<usize> {
         self.kustomizations.get(&self.path(kustomization, given)).copied()
     }
 
-    pub fn paths(&self, kustomization: usize, fields: &[&str]) -> Vec<&'a str> {
+    pub(crate) fn paths(&self, kustomization: usize, fields: &[&str]) -> Vec<&'a str> {
         let lists = fields.iter().filter_map(|field| self.manifests[kustomization].old[field].as_array());
         lists.flatten().filter_map(Value::as_str).collect()
     }
 
     /// The kustomizations that no other includes.
-    pub fn roots(&self) -> Vec<usize> {
+    pub(crate) fn roots(&self) -> Vec<usize> {
         let mut included = HashSet::new();
         for &outer in self.kustomizations.values() {
             let paths = self.paths(outer, &["resources", "bases", "components"]);
@@ -96,7 +96,7 @@ impl<'a> Tree<'a> {
         self.kustomizations.values().copied().filter(|index| !included.contains(index)).collect()
     }
 
-    pub fn patches(&self, kustomization: usize, field: &str) -> Vec<Patch> {
+    pub(crate) fn patches(&self, kustomization: usize, field: &str) -> Vec<Patch> {
         let mut patches = Vec::new();
         for (site, entry) in self.items(&Site::new(kustomization, format!("/{field}"))) {
             // The oldest form is a string, which is a path or the patch itself.
@@ -116,14 +116,14 @@ impl<'a> Tree<'a> {
         patches
     }
 
-    pub fn all_patches(&self) -> Vec<Patch> {
+    pub(crate) fn all_patches(&self) -> Vec<Patch> {
         let fields = ["patchesStrategicMerge", "patches", "patchesJson6902"];
         let lists = self.kustomizations.values().flat_map(|&index| fields.map(|field| self.patches(index, field)));
         lists.flatten().collect()
     }
 
     /// A kustomization's replacements. Each is inline, or in a file that holds one or a list of them.
-    pub fn replacements(&self, kustomization: usize) -> Vec<Site> {
+    pub(crate) fn replacements(&self, kustomization: usize) -> Vec<Site> {
         let mut sites = Vec::new();
         for (site, entry) in self.items(&Site::new(kustomization, "/replacements")) {
             sites.push(site);

@@ -4,11 +4,11 @@ use super::{nil_list, numbers, wrong_count};
 use crate::topology::template::value::{Map, Value};
 use crate::topology::template::{Outcome, budget, error, format, unsupported};
 
-pub const LIST_NAMES: &str = "list tuple append push prepend concat first last rest initial reverse compact uniq \
+pub(crate) const LIST_NAMES: &str = "list tuple append push prepend concat first last rest initial reverse compact uniq \
     without has slice join sortAlpha toStrings until";
-pub const MAP_NAMES: &str = "dict get hasKey dig pluck pick omit keys values";
+pub(crate) const MAP_NAMES: &str = "dict get hasKey dig pluck pick omit keys values";
 
-pub fn call_list(name: &str, arguments: &[Value]) -> Outcome<Value> {
+pub(crate) fn call_list(name: &str, arguments: &[Value]) -> Outcome<Value> {
     let items = match (name, arguments) {
         ("list" | "tuple", _) => arguments.iter().map(Value::stored).collect(),
         ("append" | "push", [list, item]) => [list.list()?, &[item.stored()]].concat(),
@@ -100,7 +100,7 @@ fn texts(list: &Value) -> Outcome<Vec<String>> {
     items.iter().filter(|item| !item.is_nil()).map(format::text).collect()
 }
 
-pub fn call_map(name: &str, arguments: &[Value]) -> Outcome<Value> {
+pub(crate) fn call_map(name: &str, arguments: &[Value]) -> Outcome<Value> {
     Ok(match (name, arguments) {
         ("dict", _) => {
             let entry = |pair: &[Value]| Ok((format::text(&pair[0])?, pair.get(1).map_or("".into(), Value::stored)));

@@ -56,12 +56,12 @@ pub fn call(name: &str, arguments: &[Value]) -> Outcome<Value> {
 }
 
 /// Whether a parameter has Go's type `int`.
-pub fn takes_int(name: &str) -> bool {
+pub(crate) fn takes_int(name: &str) -> bool {
     matches!(name, "indent" | "nindent" | "repeat" | "substr" | "trunc" | "until") || patterns::makes_list(name)
 }
 
 /// Whether the result is a `[]string` whose order matters.
-pub fn makes_string_list(name: &str) -> bool {
+pub(crate) fn makes_string_list(name: &str) -> bool {
     matches!(name, "splitList" | "toStrings") || patterns::makes_list(name)
 }
 

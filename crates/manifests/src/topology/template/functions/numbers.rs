@@ -35,7 +35,7 @@ pub fn call(name: &str, arguments: &[Value]) -> Outcome<Value> {
 }
 
 /// Sprig takes whatever is no number for 0.
-pub fn to_int(value: &Value) -> Outcome<i64> {
+pub(crate) fn to_int(value: &Value) -> Outcome<i64> {
     match value {
         Value::Int(number) | Value::Int64(number) => Ok(*number),
         Value::Float(number) if number.abs() < 9e18 => Ok(*number as i64),

@@ -13,7 +13,7 @@ pub const NAMES: &str = "regexMatch regexFind regexFindAll regexReplaceAll regex
 
 const COMPILED_BYTES: usize = 128 << 10;
 
-pub fn makes_list(name: &str) -> bool {
+pub(crate) fn makes_list(name: &str) -> bool {
     matches!(name, "regexFindAll" | "mustRegexFindAll" | "regexSplit" | "mustRegexSplit")
 }
 

@@ -1,10 +1,10 @@
 use std::process::{self, ExitCode};
 
-use nodeadm_manifests::topology::Topology;
+use nodeadm_manifests::topology;
 use nodeadm_node::isolation::{self, WorkerFailure};
 
 fn main() -> ExitCode {
-    isolation::enable(&[nodeadm_checks::PARSER_JOBS, &[Topology::PARSER_JOB]].concat(), exit_without_a_verdict);
+    isolation::enable(&[nodeadm_checks::PARSER_JOBS, &[topology::PARSER_JOB]].concat(), exit_without_a_verdict);
     kubectl_nodeadm::main()
 }
 

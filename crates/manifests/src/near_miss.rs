@@ -6,8 +6,8 @@ use std::rc::Rc;
 use nodeadm_api::views::{CORE_GROUP, ObjectRef};
 use nodeadm_api::{CONFIG_KIND, Group, TEMPLATE_KIND};
 use nodeadm_checks::{Finding, rules};
+use nodeadm_node::FieldPath;
 use nodeadm_node::suggest::nearest;
-use nodeadm_node::{FieldPath, Segment};
 
 use crate::diagnostic::Diagnostic;
 use crate::input::has_variable;
@@ -76,11 +76,7 @@ fn references_in(holder: &Rc<Object>) -> Vec<Reference<'_>> {
         _ => Vec::new(),
     };
     let references = places.into_iter().filter_map(|(path, kind)| {
-        let value = path.0.iter().fold(spec, |inner, segment| match segment {
-            Segment::Key(key) => &inner[key],
-            Segment::Index(index) => &inner[index],
-        });
-        Some(Reference { holder, given: serde_json::from_value(value.clone()).ok()?, path, kind })
+        Some(Reference { holder, given: serde_json::from_value(path.value_in(spec).clone()).ok()?, path, kind })
     });
     references.collect()
 }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use serde_json::Value;
+
 use crate::quoted;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,6 +28,14 @@ impl FieldPath {
 
     pub fn index(&self, index: usize) -> FieldPath {
         self.with(Segment::Index(index))
+    }
+
+    /// The value at this path below `root`, or null.
+    pub fn value_in<'a>(&self, root: &'a Value) -> &'a Value {
+        self.0.iter().fold(root, |inner, segment| match segment {
+            Segment::Key(key) => &inner[key],
+            Segment::Index(index) => &inner[index],
+        })
     }
 
     fn with(&self, segment: Segment) -> FieldPath {

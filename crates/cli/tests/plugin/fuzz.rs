@@ -60,7 +60,8 @@ fn no_parser_panics() {
         let bytes = mutated(rng, sample.as_bytes());
         parsed += usize::from(input::parse("", &bytes).documents.is_ok());
         let _ = kubeconfig::current_context(&bytes);
-        let parts = unpack::unwrap(&mutated(rng, userdata.as_bytes())).and_then(|text| unpack::parts(&text));
+        let parts =
+            unpack::wrapping::remove(&mutated(rng, userdata.as_bytes())).and_then(|text| unpack::mime::parts(&text));
         parts.iter().flatten().for_each(|part| drop(unpack::readable_script(&part.body)));
         let (one, other) = (strings::any(rng), strings::any(rng));
         let _ =

@@ -5,7 +5,6 @@
 
 use nodeadm_api::spec::Spec;
 use nodeadm_checks::{Finding, rules};
-use nodeadm_node::Segment;
 use serde_json::Value;
 
 use crate::input::{VARIABLE, has_variable};
@@ -61,10 +60,7 @@ fn may_end(error: &Finding, errors: &[Finding], trials: &[Vec<Finding>], unfille
     if trials.iter().any(|trial| !holds(trial, error) && trial.iter().all(|left| holds(errors, left))) {
         return true;
     }
-    let value = error.path.0.iter().fold(unfilled, |inner, segment| match segment {
-        Segment::Key(key) => &inner[key],
-        Segment::Index(index) => &inner[index],
-    });
+    let value = error.path.value_in(unfilled);
     // These messages state the size, so every sample changes them.
     let is_size = [&rules::USERDATA_SIZE, &rules::PAYLOAD_SIZE].contains(&error.rule);
     if is_size || !has_variable(&format!("{}{value}", error.path)) {

@@ -5,16 +5,8 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
+use super::follow::launch::{MACHINE_TEMPLATE, OWN_IMAGE, settings_of};
 use super::manifest::{Manifest, Note};
-
-const TEMPLATE: &str = "AWSMachineTemplate";
-/// Where each kind says how instances are launched.
-const LAUNCH_SETTINGS: [(&str, &str); 4] = [
-    (TEMPLATE, "/spec/template/spec"),
-    ("AWSMachine", "/spec"),
-    ("AWSMachinePool", "/spec/awsLaunchTemplate"),
-    ("AWSManagedMachinePool", "/spec/awsLaunchTemplate"),
-];
 
 /// Namespace, kind and name.
 type Id = [String; 3];
@@ -43,9 +35,9 @@ pub(crate) fn update(manifests: &mut [Manifest]) {
         if !users.iter().any(|user| user.leaves_al2) {
             continue;
         }
-        if manifest.kind() == TEMPLATE {
+        if manifest.kind() == MACHINE_TEMPLATE {
             let name = renamed(manifest.name());
-            if folders.get(&id(manifest, TEMPLATE, &name)).is_some_and(|folders| folders.contains(&here)) {
+            if folders.get(&id(manifest, MACHINE_TEMPLATE, &name)).is_some_and(|folders| folders.contains(&here)) {
                 manifest.inform("", format!("{name} is there already, and the groups that move now use it"));
                 continue;
             }
@@ -71,7 +63,7 @@ fn redirect(manifests: &mut [Manifest], present: &HashMap<Id, HashSet<PathBuf>>)
                 let text = format!("{} {} is not in these files; {what}", target[1], target[2]);
                 return manifest.notes.push(Note::left("/spec", text));
             }
-            if leaves_al2 && target[1] == TEMPLATE {
+            if leaves_al2 && target[1] == MACHINE_TEMPLATE {
                 reference["name"] = renamed(&target[2]).into();
             }
             references.entry(target).or_default().push(Reference { folder: folder.clone(), leaves_al2 });
@@ -98,7 +90,8 @@ fn renamed(name: &str) -> String {
 
 /// Visits each reference to one of CAPA's kinds, and says whether the `bootstrap` beside it was an EKSConfig.
 fn each_reference(old: &Value, new: &mut Value, leaves_al2: bool, visit: &mut impl FnMut(&mut Value, bool)) {
-    if old["name"].is_string() && LAUNCH_SETTINGS.iter().any(|(kind, _)| old["kind"] == *kind) {
+    let kind = old["kind"].as_str().unwrap_or_default();
+    if old["name"].is_string() && settings_of(kind).is_some() && !kind.ends_with("PoolTemplate") {
         return visit(new, leaves_al2);
     }
     let leaves_al2 = old
@@ -117,12 +110,11 @@ fn each_reference(old: &Value, new: &mut Value, leaves_al2: bool, visit: &mut im
 
 fn launch_al2023(manifest: &mut Manifest) {
     let kind = manifest.kind().to_owned();
-    let pointer = LAUNCH_SETTINGS.iter().find(|(known, _)| *known == kind).map_or("", |(_, pointer)| pointer);
-    let was = |path: &str| manifest.text(&format!("{pointer}/{path}"));
-    let has_own_image =
-        ["ami/id", "imageLookupFormat", "imageLookupOrg", "imageLookupBaseOS"].iter().any(|path| !was(path).is_empty());
-    let lookup = if was("ami/eksLookupType").ends_with("GPU") { "AmazonLinux2023GPU" } else { "AmazonLinux2023" };
-    if kind == "AWSManagedMachinePool" && was("ami/id").is_empty() && manifest.text("/spec/amiType") != "CUSTOM" {
+    let pointer = settings_of(&kind).unwrap_or_default();
+    let was = |path: &str| manifest.text(&format!("{pointer}{path}"));
+    let has_own_image = OWN_IMAGE.iter().any(|path| !was(path).is_empty());
+    let lookup = if was("/ami/eksLookupType").ends_with("GPU") { "AmazonLinux2023GPU" } else { "AmazonLinux2023" };
+    if kind == "AWSManagedMachinePool" && was("/ami/id").is_empty() && manifest.text("/spec/amiType") != "CUSTOM" {
         manifest.leave(
             "/spec/amiType",
             "EKS takes only amiType CUSTOM beside an image lookup, and amiType cannot change; make a new pool with it",

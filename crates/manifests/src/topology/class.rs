@@ -84,14 +84,15 @@ impl<'a> Worker<'a> {
     pub(crate) fn is_selected(&self, reference: &Field, selector: &Field) -> bool {
         let names = selector.value["matchResources"][self.kind.selector]["names"].as_array();
         is_of_type(reference, selector)
-            && names.into_iter().flatten().any(|name| self.is_named(name.as_str().unwrap_or_default()))
+            && names.into_iter().flatten().any(|name| matches_name(name.as_str().unwrap_or_default(), self.name()))
     }
+}
 
-    fn is_named(&self, pattern: &str) -> bool {
-        pattern == self.name()
-            || pattern.strip_prefix('*').is_some_and(|end| self.name().ends_with(end))
-            || pattern.strip_suffix('*').is_some_and(|start| self.name().starts_with(start))
-    }
+/// Whether a name in a patch's selector, which may start or end with `*`, matches this class of workers.
+pub(crate) fn matches_name(pattern: &str, class: &str) -> bool {
+    pattern == class
+        || pattern.strip_prefix('*').is_some_and(|end| class.ends_with(end))
+        || pattern.strip_suffix('*').is_some_and(|start| class.starts_with(start))
 }
 
 pub(crate) fn is_of_type(reference: &Field, selector: &Field) -> bool {
@@ -125,7 +126,7 @@ fn selector_faults(selector: &Field, workers: &[Worker]) -> Vec<Located> {
     for kind in &WORKER_KINDS {
         let of_kind = || workers.iter().filter(|worker| worker.kind == kind);
         for name in selector.get("matchResources").get(kind.selector).get("names").items() {
-            let mut named = of_kind().filter(|worker| worker.is_named(name.text())).peekable();
+            let mut named = of_kind().filter(|worker| matches_name(name.text(), worker.name())).peekable();
             if named.peek().is_none() {
                 let fix = suggest::fix(name.text(), of_kind().map(Worker::name), "name a class under workers");
                 faults.push(refused(&name, &format!("no class in {} has this name", kind.list), fix));

@@ -35,25 +35,25 @@ pub fn is_owned(object: &Object) -> bool {
 
 /// A default is written into the Cluster. Whether a later default replaces it depends on how the Cluster is applied.
 pub(crate) fn doubt_earlier_defaults(variables: &mut Variables, live: &Object) {
-    let named = |cluster: &Value, name: &str| {
-        let all = cluster["spec"]["topology"]["variables"].as_array()?;
-        all.iter().find(|variable| variable["name"] == name).map(|variable| variable["value"].clone())
-    };
-    let last_applied = live.text("/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration");
-    let last_applied: Value = serde_json::from_str(last_applied).unwrap_or_default();
-    let was_applied = |name: &str| {
-        let key = format!("k:{}", json!({"name": name}));
-        let mut managers = live.document.value["metadata"]["managedFields"].as_array().into_iter().flatten();
-        named(&last_applied, name).is_some()
-            || managers.any(|manager| {
-                manager["operation"] == "Apply"
-                    && manager["fieldsV1"]["f:spec"]["f:topology"]["f:variables"].get(&key).is_some()
-            })
-    };
-    let differs = |name: &str| named(&live.document.value, name).is_some_and(|held| held != variables.values[name]);
-    let stale: Vec<&str> = variables.defaulted().filter(|name| differs(name) && !was_applied(name)).collect();
+    let differs = |name: &str| given(&live.document.value, name).is_some_and(|held| *held != variables.values[name]);
+    let stale: Vec<&str> = variables.defaulted().filter(|name| differs(name) && !was_applied(live, name)).collect();
     let reason = "for which the live Cluster holds an earlier default, and may keep it";
     variables.unknowable.extend(stale.into_iter().map(|name| (name.to_owned(), reason)));
+}
+
+fn given<'a>(cluster: &'a Value, variable: &str) -> Option<&'a Value> {
+    let all = cluster["spec"]["topology"]["variables"].as_array()?;
+    all.iter().find(|item| item["name"] == variable).map(|item| &item["value"])
+}
+
+/// Whether a manifest gave the live Cluster this variable.
+pub fn was_applied(live: &Object, variable: &str) -> bool {
+    let last_applied = live.text("/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration");
+    let key = format!("k:{}", json!({"name": variable}));
+    let managers = live.document.value["metadata"]["managedFields"].as_array().into_iter().flatten();
+    let mut applies = managers.filter(|manager| manager["operation"] == "Apply");
+    given(&serde_json::from_str(last_applied).unwrap_or_default(), variable).is_some()
+        || applies.any(|apply| apply["fieldsV1"]["f:spec"]["f:topology"]["f:variables"].get(&key).is_some())
 }
 
 /// The live Clusters that are in no file, but share a namespace with the files or use a class that the files change.

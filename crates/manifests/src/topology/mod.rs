@@ -19,8 +19,10 @@ use nodeadm_checks::{Finding, rules};
 use nodeadm_node::{FieldPath, Segment};
 use serde_json::json;
 
+pub(crate) use class::matches_name;
 pub use expand::groups_of;
-pub use live_state::is_owned;
+pub use live_state::{is_owned, was_applied};
+pub use template::PARSER_JOB;
 pub use variable_schema::fill_defaults;
 
 use crate::inventory::{Inventory, Object};

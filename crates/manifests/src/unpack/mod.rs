@@ -1,6 +1,4 @@
 //! Takes userdata apart, whoever wrote it.
-//!
-//! The functions in this file give their errors as text. Those in its modules give an [`Error`].
 
 pub mod gzip;
 pub mod mime;
@@ -54,24 +52,10 @@ pub enum Error {
     GzipTooLarge,
 }
 
-/// Undoes what EC2, kubectl or a shell may have put around it: a Secret's manifest, base64 and gzip.
-pub fn unwrap(bytes: &[u8]) -> Result<String, String> {
-    wrapping::remove(bytes).map_err(|error| error.to_string())
-}
-
-pub fn parts(userdata: &str) -> Result<Vec<Part>, String> {
-    mime::parts(userdata).map_err(|error| error.to_string())
-}
-
 /// The first document, or null.
 pub fn yaml(text: &str) -> Value {
     let documents = input::parse("", text.as_bytes()).documents.unwrap_or_default();
     documents.into_iter().next().map(|document| document.value).unwrap_or_default()
-}
-
-/// The bytes of one entry of `write_files`.
-pub(crate) fn file_content(entry: &Value) -> Result<Vec<u8>, String> {
-    write_files::content(entry).map_err(|error| error.to_string())
 }
 
 /// A script with its compressed here-documents written out.

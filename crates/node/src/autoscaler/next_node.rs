@@ -72,7 +72,7 @@ pub fn is_start_up_taint(taint: &Taint) -> bool {
 
 fn labels(kubelet: &Kubelet) -> BTreeMap<String, String> {
     let mut labels = BTreeMap::new();
-    for list in flag_values(kubelet, "node-labels") {
+    for list in flags::values(&kubelet.flags, "node-labels") {
         for entry in list.split(',').filter(|entry| !entry.is_empty()) {
             let (key, value) = entry.split_once('=').unwrap_or((entry, ""));
             labels.insert(key.trim().to_owned(), value.trim().to_owned());
@@ -84,25 +84,12 @@ fn labels(kubelet: &Kubelet) -> BTreeMap<String, String> {
 /// The last flag replaces all other flags, and the config.
 fn lasting_taints(kubelet: &Kubelet) -> Vec<Taint> {
     let in_config = kubelet.config.get(taints::CONFIG_KEY).and_then(|list| list.as_array());
-    let mut all: Vec<Taint> = match flag_values(kubelet, taints::FLAG).last() {
+    let mut all: Vec<Taint> = match flags::values(&kubelet.flags, taints::FLAG).last() {
         Some(list) => list.split(',').map(Taint::parse).collect(),
         None => in_config.into_iter().flatten().map(Taint::from_json).collect(),
     };
     all.retain(|taint| taint.fault().is_none() && !is_start_up_taint(taint));
     all
-}
-
-fn flag_values(kubelet: &Kubelet, flag: &str) -> Vec<String> {
-    let words = flags::split(&kubelet.flags).words;
-    let mut values = Vec::new();
-    for (index, word) in words.iter().enumerate() {
-        if let Some((name, inline)) = flags::name_and_value(&word.text)
-            && name == flag
-        {
-            values.extend(inline.or(words.get(index + 1).map(|next| next.text.as_str())).map(str::to_owned));
-        }
-    }
-    values
 }
 
 #[cfg(test)]

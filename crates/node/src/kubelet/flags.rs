@@ -89,6 +89,16 @@ pub fn name_and_value(word: &str) -> Option<(String, Option<&str>)> {
     Some((name.replace('_', "-"), value))
 }
 
+/// The values of every flag of this name, whether they follow its `=` or are the next word.
+pub fn values(items: &[String], name: &str) -> Vec<String> {
+    let words = split(items).words;
+    let values = words.iter().enumerate().filter_map(|(index, word)| {
+        let (_, inline) = name_and_value(&word.text).filter(|(found, _)| found == name)?;
+        inline.or(words.get(index + 1).map(|next| next.text.as_str())).map(str::to_owned)
+    });
+    values.collect()
+}
+
 fn item_starts(items: &[String]) -> Vec<usize> {
     items.iter().scan(0, |next, item| Some(std::mem::replace(next, *next + item.len() + 1))).collect()
 }

@@ -10,7 +10,7 @@ use super::types::{Format, Mismatch, describe_kind, mismatches};
 use crate::Findings;
 use crate::rules::{CONTAINERD_UNUSUAL, NO_EFFECT, RUNTIME_SPEC_NUMBER, RUNTIME_SPEC_VALUE};
 use nodeadm_node::containerd::tables::{Kind, TABLES};
-use nodeadm_node::{FieldPath, Segment, suggest};
+use nodeadm_node::{FieldPath, suggest};
 
 declare_rules! {
     RUNTIME_SPEC_NUMBER "runtime-spec-number" Error {
@@ -70,10 +70,7 @@ fn is_used_by_default(config: &Config) -> bool {
 fn keys_and_types(document: &Value, config: &Config, findings: &mut Findings) {
     for (inner, fault) in mismatches(document, &TABLES.runtime_spec, config.reader, Format::Json, findings) {
         let path = FieldPath([field().0, inner.0.clone()].concat());
-        let value = inner.0.iter().fold(document, |value, step| match step {
-            Segment::Key(key) => &value[key],
-            Segment::Index(index) => &value[index],
-        });
+        let value = inner.value_in(document);
         match fault {
             Mismatch::WrongType { .. } if value.as_f64().is_some_and(|number| number >= u64::MAX as f64) => {
                 let problem =

@@ -163,9 +163,5 @@ impl Layer<'_> {
 
 /// The value of the last flag of this name.
 fn last_flag(items: &[String], name: &str) -> Option<String> {
-    let words = flags::split(items).words;
-    words.iter().enumerate().rev().find_map(|(index, word)| {
-        let (_, inline) = flags::name_and_value(&word.text).filter(|(found, _)| found == name)?;
-        inline.or(words.get(index + 1).map(|next| next.text.as_str())).map(str::to_owned)
-    })
+    flags::values(items, name).pop()
 }

@@ -18,7 +18,7 @@ pub fn specs(old: &Object, new: &Object) -> [Value; 2] {
 }
 
 /// The fields of the spec that an earlier apply set, and that the next one therefore removes if it lacks them.
-pub fn applied_fields(live: &Object) -> Value {
+fn applied_fields(live: &Object) -> Value {
     fn add(fields: &mut Value, managed: &Value) {
         for (key, inner) in managed.as_object().into_iter().flatten() {
             if let (Some(name), Some(fields)) = (key.strip_prefix("f:"), fields.as_object_mut()) {

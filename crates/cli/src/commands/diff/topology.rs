@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::applied;
 use super::side::Side;
 use nodeadm_manifests::inventory::Object;
-use nodeadm_manifests::topology::{Topology, fill_defaults};
+use nodeadm_manifests::topology::{Topology, fill_defaults, was_applied};
 
 /// `is_changed` is whether the generated objects differ. What cannot be evaluated counts only if something changes.
 pub fn doubts(old: &Side, new: &Side, is_changed: bool) -> Vec<String> {
@@ -69,16 +69,4 @@ fn changed_defaults<'a>(was: &'a Topology, is: &'a Topology) -> impl Iterator<It
         earlier.is_some_and(|earlier| earlier != with_defaults(variable))
     });
     changed.map(|(name, _)| name)
-}
-
-/// Whether a manifest gave the live Cluster this variable.
-fn was_applied(cluster: &Object, variable: &str) -> bool {
-    let fields = &applied::applied_fields(cluster)["topology"]["variables"];
-    let is_listed = fields.as_array().is_some_and(|items| items.iter().any(|item| item["name"] == variable));
-    let managers = cluster.document.value["metadata"]["managedFields"].as_array().into_iter().flatten();
-    let key = format!("k:{}", serde_json::json!({"name": variable}));
-    is_listed
-        || managers
-            .filter(|entry| entry["operation"] == "Apply")
-            .any(|entry| entry["fieldsV1"]["f:spec"]["f:topology"]["f:variables"][&key].is_object())
 }

@@ -9,7 +9,7 @@ use crate::input::has_variable;
 pub const MACHINE_TEMPLATE: &str = "AWSMachineTemplate";
 const LOOKUP: &str = "/ami/eksLookupType";
 const CLOUD_INIT: &str = "/cloudInit";
-const OWN_IMAGE: [&str; 4] = ["/ami/id", "/imageLookupFormat", "/imageLookupOrg", "/imageLookupBaseOS"];
+pub(crate) const OWN_IMAGE: [&str; 4] = ["/ami/id", "/imageLookupFormat", "/imageLookupOrg", "/imageLookupBaseOS"];
 
 /// Where a kind says how instances are launched.
 pub(crate) fn settings_of(kind: &str) -> Option<&'static str> {

@@ -2,7 +2,7 @@
 
 mod class;
 pub mod fields;
-mod launch;
+pub mod launch;
 mod left;
 mod overlay;
 pub mod pointer;

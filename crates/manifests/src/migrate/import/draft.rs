@@ -122,20 +122,10 @@ impl Draft {
         }
     }
 
-    /// The values of each kubelet flag of this name.
-    pub(crate) fn flag_values(&self, name: &str) -> Vec<String> {
-        let words = flags::split(&self.spec.kubelet.flags).words;
-        let values = words.iter().enumerate().filter_map(|(index, word)| {
-            let (_, inline) = flags::name_and_value(&word.text).filter(|(found, _)| found == name)?;
-            inline.or(words.get(index + 1).map(|next| next.text.as_str())).map(str::to_owned)
-        });
-        values.collect()
-    }
-
     pub fn finish(mut self, name: &str) -> Imported {
         self.leave_out_facts();
         let kubelet = &self.spec.kubelet;
-        let taint_lists = self.flag_values(taints::FLAG).len()
+        let taint_lists = flags::values(&kubelet.flags, taints::FLAG).len()
             + usize::from(kubelet.config.contains_key(taints::CONFIG_KEY))
             + usize::from(!kubelet.taints.is_empty());
         if taint_lists > 1 {

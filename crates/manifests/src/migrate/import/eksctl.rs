@@ -1,5 +1,6 @@
 //! eksctl's ClusterConfig: one template for each node group.
 
+use nodeadm_node::kubelet::flags;
 use nodeadm_node::quoted;
 use serde_json::{Value, json};
 
@@ -108,7 +109,7 @@ fn override_command(group: &Value, draft: &mut Draft) {
     }
     draft.merge_node_config(KEY, &command);
     // Its flags won over `labels`, whereas our field would win over them.
-    for label in draft.flag_values("node-labels").iter().flat_map(|list| list.split(',')) {
+    for label in flags::values(&draft.spec.kubelet.flags, "node-labels").iter().flat_map(|list| list.split(',')) {
         let key = label.split('=').next().unwrap_or_default();
         if draft.spec.kubelet.labels.remove(key).is_some() {
             draft.inform(format!("the label {} is left to the flag in {KEY}, which replaced it", quoted(key)));

@@ -21,10 +21,8 @@ use serde::{Deserialize, Serialize};
 
 const JOB: Job<Request, Outcome<String>> = Job { name: "go-template", work: evaluate };
 
-impl super::Topology {
-    /// The job that expanding a topology gives to a parser worker.
-    pub const PARSER_JOB: &dyn JsonJob = &JOB;
-}
+/// The job that expanding a topology gives to a parser worker.
+pub const PARSER_JOB: &dyn JsonJob = &JOB;
 
 thread_local! {
     /// Every node group has other variables, so a template that was stopped would else cost its full limit for each.

@@ -16,6 +16,7 @@ use super::left::NotRewritten;
 use super::pointer::{at, items, set, text};
 use crate::migrate::is_eks_config;
 use crate::migrate::manifest::{Manifest, Note};
+use crate::topology::matches_name;
 
 /// One of the class's kinds of node group.
 struct Worker {
@@ -32,11 +33,7 @@ struct Worker {
 impl Worker {
     fn is_named_by(&self, selector: &Value) -> bool {
         let patterns = items(selector, &format!("/matchResources/{}/names", self.role));
-        patterns.iter().filter_map(|(_, pattern)| pattern.as_str()).any(|pattern| {
-            pattern == self.name
-                || pattern.strip_prefix('*').is_some_and(|suffix| self.name.ends_with(suffix))
-                || pattern.strip_suffix('*').is_some_and(|prefix| self.name.starts_with(prefix))
-        })
+        patterns.iter().filter_map(|(_, pattern)| pattern.as_str()).any(|pattern| matches_name(pattern, &self.name))
     }
 
     fn leaves_al2(&self) -> bool {

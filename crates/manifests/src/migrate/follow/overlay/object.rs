@@ -31,11 +31,11 @@ pub struct Object {
 impl Object {
     pub fn new(index: usize, manifest: &Manifest) -> Object {
         let (old, new) = (manifest.old.clone(), manifest.new.clone());
-        let namespace = Some(manifest.text("/metadata/namespace")).filter(|given| !given.is_empty());
+
         Object {
             manifest: index,
             names: vec![[&old, &new].map(|value| text(value, NAME).to_owned())],
-            namespaces: vec![namespace.unwrap_or("default").to_owned()],
+            namespaces: vec![manifest.namespace().to_owned()],
             is_kept_too: manifest.is_kept_too,
             is_migrated: ["apiVersion", "spec"].iter().any(|key| old[key] != new[key])
                 || at(&old, NAME) != at(&new, NAME),

@@ -85,6 +85,9 @@ fn what_passes_a_bound_is_said_to_be_unchecked() {
     let empty_tables: String = (0..30).map(|index| format!("[a{index}]\n")).collect();
     let cases = [
         (json!({"preNodeadmCommands": ["true\n".repeat(100_000)]}), "~unchecked"),
+        (json!({"preNodeadmCommands": ["echo $(echo $(echo $(date)))"]}), "ok"),
+        (json!({"preNodeadmCommands": ["echo $(echo $(echo $(echo $(date))))"]}), "~unchecked"),
+        (json!({"preNodeadmCommands": [format!("a={}\n{}", "x".repeat(1000), ": $a\n".repeat(70))]}), "~unchecked"),
         (json!({"containerd": {"config": empty_tables + "[debug]\nlevle = 'info'"}}), "~unchecked"),
         (
             json!({"files": many(200, |index| json!({"path": format!("/{index}"), "owner": "a"}))}),

@@ -110,7 +110,8 @@ pub struct Fault {
 
 #[derive(Serialize, Deserialize)]
 pub enum Reading {
-    Commands(Vec<Command>),
+    /// It is partial if an inner script or a variable's value was left out at a limit.
+    Commands { found: Vec<Command>, is_partial: bool },
     /// Also holds the index of the item at fault, and the line within that item.
     Broken(Fault, usize, usize),
     /// The parser was stopped at a limit, or the script uses a form that the parser does not know.
@@ -119,7 +120,7 @@ pub enum Reading {
 
 pub fn read(items: &[String]) -> Reading {
     if items.is_empty() {
-        return Reading::Commands(Vec::new());
+        return Reading::Commands { found: Vec::new(), is_partial: false };
     }
     JOB.run(items).map_or(Reading::Unknown, |finished| finished.output)
 }
@@ -131,7 +132,7 @@ fn parse_and_walk(items: Vec<String>) -> Reading {
         None => parse::program(&script.text),
     };
     match parsed {
-        Ok(program) => Reading::Commands(walk::commands(&script, &program)),
+        Ok(program) => walk::commands(&script, &program),
         Err(Some(fault)) => {
             let item = script.item_at(fault.line);
             let line = fault.line.saturating_sub(script.first_lines[item]) + 1;

@@ -6,7 +6,7 @@ use std::ops::Range;
 use brush_parser::ast::{self, CommandPrefixOrSuffixItem as Part, CompoundCommand, IoFileRedirectKind, IoRedirect};
 
 use super::words::{self, Variables, name_at_start};
-use super::{Command, Place, Script, UNKNOWN, parse};
+use super::{Command, Place, Reading, Script, UNKNOWN, parse};
 
 /// Longer text is not followed through a pipe or a block's redirection, as each stage would hold a copy.
 const PIPED_BYTES: usize = 4096;
@@ -19,21 +19,22 @@ const FILLED_IN_BYTES: usize = 64 << 10;
 /// Programs that run their arguments as a command.
 const WRAPPERS: [&str; 10] = ["sudo", "exec", "env", "command", "time", "nohup", "nice", "timeout", "bash", "sh"];
 
-pub fn commands(script: &Script, program: &ast::Program) -> Vec<Command> {
+pub fn commands(script: &Script, program: &ast::Program) -> Reading {
     let mut walk = Walk {
         script,
         found: Vec::new(),
-        variables: Variables { values: BTreeMap::new(), room: FILLED_IN_BYTES },
+        variables: Variables { values: BTreeMap::new(), room: FILLED_IN_BYTES, is_out_of_room: false },
         assigned: Vec::new(),
         functions: BTreeMap::new(),
         item: 0,
         inner_depth: 0,
         inner_bytes_left: INNER_BYTES,
+        has_skipped_inner_script: false,
         is_strict: true,
         may_have_ended: false,
     };
     walk.program(program, Place { is_certain: true, ..Place::default() });
-    walk.found
+    Reading::Commands { is_partial: walk.has_skipped_inner_script || walk.variables.is_out_of_room, found: walk.found }
 }
 
 struct Walk<'a> {
@@ -46,6 +47,7 @@ struct Walk<'a> {
     item: usize,
     inner_depth: usize,
     inner_bytes_left: usize,
+    has_skipped_inner_script: bool,
     /// `errexit` is on.
     is_strict: bool,
     may_have_ended: bool,
@@ -289,6 +291,7 @@ impl Walk<'_> {
 
     fn inner_script(&mut self, text: &str, place: Place) {
         if self.inner_depth == INNER_DEPTH || text.len() > self.inner_bytes_left {
+            self.has_skipped_inner_script = true;
             return;
         }
         self.inner_bytes_left -= text.len();

@@ -10,6 +10,8 @@ pub struct Variables {
     pub values: BTreeMap<String, String>,
     /// How many more bytes may be filled in, so that variables cannot multiply the text.
     pub room: usize,
+    /// Whether a known value was left unknown for lack of room.
+    pub is_out_of_room: bool,
 }
 
 #[derive(Default)]
@@ -65,6 +67,7 @@ pub fn expand<'a>(word: &'a str, variables: &mut Variables, is_here_document: bo
                     if rest.starts_with('{') { bracketed(rest, '{', '}') } else { rest.split_at(bare.len()) };
                 // `${name:?}` is the value, or the end of the script.
                 let value = variables.values.get(name.split_once(":?").map_or(name, |(name, _)| name));
+                variables.is_out_of_room |= value.is_some_and(|value| value.len() > variables.room);
                 match value.filter(|value| value.len() <= variables.room) {
                     Some(value) => {
                         variables.room -= value.len();

@@ -102,8 +102,15 @@ fn read<'a>(
     for (index, _) in items.iter().enumerate().filter(|(_, text)| text.contains('\0')) {
         findings.add(&rules::COMMAND_NUL, &path(index), "bash drops a NUL byte", r"write it as printf '\0'");
     }
+    let (list, fix) = (FieldPath::of(field), "simplify it, or move it to a script in files");
     let commands = match shell::read(items) {
-        Reading::Commands(commands) => Some(commands),
+        Reading::Commands { found, is_partial } => {
+            if is_partial {
+                let cause = "its inner scripts are too deep or too long, or its variables expand to too much text";
+                findings.add_unchecked(&list, "a part of this list", cause, fix);
+            }
+            Some(found)
+        }
         Reading::Broken(fault, item, line) => {
             let place = if items[item].trim_end().contains('\n') { format!("at line {line}, ") } else { String::new() };
             findings.add(&rules::COMMAND_SYNTAX, &path(item), place + &fault.problem, fault.fix);
@@ -111,12 +118,7 @@ fn read<'a>(
         }
         Reading::Unknown => {
             let cause = "it is too large or too complex, or uses a form of bash that our parser lacks";
-            findings.add_unchecked(
-                &FieldPath::of(field),
-                "this list",
-                cause,
-                "simplify it, or move it to a script in files",
-            );
+            findings.add_unchecked(&list, "this list", cause, fix);
             None
         }
     };

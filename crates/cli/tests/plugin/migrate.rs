@@ -279,3 +279,14 @@ fn files_with_nothing_to_migrate_are_said_to_be_so() {
     let outcome = run(&["migrate", "--strict", "-"], "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n");
     assert!(outcome.code == 0 && outcome.stderr.starts_with("Found nothing to migrate"), "{outcome:?}");
 }
+
+#[test]
+fn a_hash_in_a_value_is_no_comment_even_after_a_long_run_of_comments() {
+    let config = format!(
+        "apiVersion: bootstrap.cluster.x-k8s.io/v1beta2\nkind: EKSConfig\nmetadata: {{name: a}}\nspec:\n  \
+         kubeletExtraArgs:\n{}    v: '2'\n  preBootstrapCommands:\n  - |\n    echo a # in the script\n",
+        "    # note\n".repeat(120)
+    );
+    let migrated = run(&["migrate", "-"], config).stdout;
+    assert_eq!(["# note", "# in the script"].map(|text| migrated.matches(text).count()), [120, 1], "{migrated}");
+}

@@ -2,7 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use granit_parser::{Event, Parser};
+use granit_parser::Event;
+use nodeadm_node::yaml;
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
 /// How many added lines before and after a comment's place are searched for the line that it belongs to.
@@ -84,7 +85,7 @@ impl<'a> Line<'a> {
 }
 
 fn lines(text: &str) -> Vec<Line<'_>> {
-    let events = Parser::new_from_str(text).map_while(Result::ok);
+    let events = yaml::events(text).map_while(Result::ok);
     let scalars = events.filter(|(event, _)| matches!(event, Event::Scalar(..)));
     let scalars = Vec::from_iter(scalars.filter_map(|(_, span)| span.byte_range()));
     let scalar_at = |offset: usize| {

@@ -2,7 +2,7 @@
 
 use crate::views::NodeGroupKind;
 
-/// Holds all of one cluster's secrets.
+/// The part of the name that all of one cluster's secrets start with.
 pub fn folder(prefix: &str, namespace: &str, cluster: &str) -> String {
     format!("{}/{namespace}/{cluster}", prefix.trim_end_matches('/'))
 }

@@ -6,9 +6,9 @@ pub const TEMPLATE_KIND: &str = "NodeadmConfigTemplate";
 /// An API group that serves our two kinds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Group {
-    /// Ours alone, beside any CAPA.
+    /// The group that only this provider serves, so it works beside any CAPA.
     Own,
-    /// Ours only while CAPA 2.11 or later is not installed.
+    /// The group that CAPA 2.11 and later also serve. We serve it only while such a CAPA is not installed.
     Shared,
 }
 

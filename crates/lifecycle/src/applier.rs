@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-/// The one that sets the field at `path` by server-side or client-side apply.
+/// Names the manager that sets the field at `path` by server-side or client-side apply.
 pub fn of<'a>(object: &'a Value, path: &[&str]) -> Option<&'a str> {
     // Managed fields put a prefix before each name.
     let holds =

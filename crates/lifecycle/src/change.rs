@@ -65,13 +65,13 @@ mod tests {
     use super::Consumer::*;
     use super::*;
 
-    /// One letter each for the spec, the references and the node.
+    /// Builds digests from three letters, which stand for the spec, the references and the node.
     fn print(letters: &str) -> Fingerprint {
         let node = Some(nodeadm_node::NodeDigest { whole: letters[2..].into(), settings: letters[..1].into() });
         Fingerprint { spec: letters[..1].into(), references: letters[1..2].into(), node }
     }
 
-    /// Under NewNodes, Replace and Freeze.
+    /// Returns the results under NewNodes, Replace and Freeze.
     fn from_aaa_to(wanted: &str, consumer: Consumer) -> [&'static str; 3] {
         [UpdatePolicy::NewNodes, UpdatePolicy::Replace, UpdatePolicy::Freeze].map(|policy| {
             match effect(consumer, policy, &print("aaa"), &print(wanted)) {

@@ -57,7 +57,7 @@ impl Record {
         self.origin == other.origin
     }
 
-    /// Takes over all that does not depend on the salt.
+    /// Copies from an earlier record every field that does not depend on the salt.
     pub fn with_state_of(self, other: &Record) -> Record {
         let Record { origin, inputs, node, named, .. } = self;
         Record { origin, inputs, node, named, ..other.clone() }
@@ -118,7 +118,7 @@ mod tests {
     use super::*;
     use nodeadm_node::Fingerprint;
 
-    /// One letter each for the salt, the template, the spec and the node.
+    /// Builds a record from four letters, which stand for the salt, the template, the spec and the node.
     fn record(letters: &str) -> Record {
         let node = Some(NodeDigest { whole: letters[3..].into(), settings: String::new() });
         let next_node = Fingerprint { spec: letters[2..3].into(), node, ..Default::default() };

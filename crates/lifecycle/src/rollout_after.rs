@@ -2,18 +2,18 @@
 
 use serde_json::{Value, json};
 
-/// Empty if unset.
+/// Returns the field's value, or the empty string if it is unset.
 pub fn value(deployment: &Value) -> &str {
     let spec = &deployment["spec"];
     spec.get("rolloutAfter").unwrap_or(&spec["rollout"]["after"]).as_str().unwrap_or_default()
 }
 
-/// A patch of the spec.
+/// Returns a patch of the spec that sets the field.
 pub fn set_to(time: &str, version: &str) -> Value {
     if version == "v1beta1" { json!({"rolloutAfter": time}) } else { json!({"rollout": {"after": time}}) }
 }
 
-/// Who would put its own value back, by server-side or client-side apply.
+/// Names the manager that would put its own value back, by server-side or client-side apply.
 pub fn applier(deployment: &Value) -> Option<&str> {
     let paths: [&[&str]; 2] = [&["spec", "rolloutAfter"], &["spec", "rollout", "after"]];
     paths.into_iter().find_map(|path| super::applier::of(deployment, path))

@@ -177,7 +177,7 @@ impl ControlPlane {
         })
     }
 
-    /// `ready` alone would not do: it drops during an EKS update, when nodes can still join.
+    /// CAPA's `ready` alone is not enough: it turns false during an EKS update, when nodes can still join.
     pub fn is_initialized(&self) -> bool {
         self.status.initialized || self.status.ready || self.status.initialization.control_plane_initialized
     }

@@ -93,7 +93,7 @@ impl Infrastructure {
         self.status.launch_template_version.as_deref()
     }
 
-    /// Of an AWSManagedMachinePool, with the default that its CRD gives.
+    /// An AWSManagedMachinePool's `amiType`, with the default that its CRD gives.
     pub fn ami_type(&self) -> &str {
         if self.spec.ami_type.is_empty() { "AL2_x86_64" } else { &self.spec.ami_type }
     }
@@ -117,7 +117,7 @@ impl Infrastructure {
         types
     }
 
-    /// Of an AWSMachinePool.
+    /// Only an AWSMachinePool has this setting.
     pub fn is_refresh_disabled(&self) -> bool {
         self.spec.refresh_preferences.disable
     }

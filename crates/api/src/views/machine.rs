@@ -33,7 +33,7 @@ pub struct MachineSpec {
     pub provider_id: String,
     pub bootstrap: Bootstrap,
     pub infrastructure_ref: ObjectRef,
-    /// Those that Cluster API puts on the Node.
+    /// The labels that Cluster API copies from the Machine to its Node.
     pub taints: Box<[serde_json::Value]>,
 }
 
@@ -69,7 +69,7 @@ impl MachineSpec {
 pub struct MachineGroup {
     pub metadata: Meta,
     pub spec: MachineGroupSpec,
-    /// Those of the autoscaler's annotations that someone applies. It is left empty unless we have written one.
+    /// The keys of the autoscaler's annotations that another manager applies. It is left empty unless we have written one.
     #[serde(skip)]
     pub applied_annotations: Vec<&'static str>,
 }
@@ -123,7 +123,7 @@ impl MachineGroup {
         self.spec.provider_id_list.as_deref().unwrap_or_default()
     }
 
-    /// Empty if unset.
+    /// The rollout-after field, or the empty string if it is unset.
     pub fn rollout_after(&self) -> &str {
         self.spec.rollout_after.as_deref().or(self.spec.rollout.after.as_deref()).unwrap_or_default()
     }
@@ -139,12 +139,12 @@ impl MachineGroup {
     }
 }
 
-/// What makes nodes that share their userdata.
+/// A set of nodes that share their userdata.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum NodeGroupKind {
     MachineDeployment,
     MachinePool,
-    /// One that belongs to no MachineDeployment.
+    /// A Machine that belongs to no MachineDeployment.
     Machine,
 }
 

@@ -33,24 +33,25 @@ pub struct Cache {
     pub role_identities: Store<Identity>,
     pub static_identities: Store<Identity>,
     pub namespaces: Store<NamespaceLabels>,
-    /// Those in `--capa-namespace`, which hold the keys of static identities. `--namespace` may leave it out of `secrets`.
+    /// The Secrets in `--capa-namespace`, which hold the keys of static identities. `--namespace` may leave it out of
+    /// `secrets`.
     pub capa_secrets: Store<Versioned>,
 
-    /// By kubeconfig Secret.
+    /// Keyed by the name of the kubeconfig Secret.
     pub authorities: Store<Authority>,
-    /// By Cluster.
+    /// Keyed by the Cluster's name.
     pub unanswered: Store<Unanswered>,
-    /// By Cluster: why its salt cannot be made.
+    /// Why a cluster's salt cannot be made, keyed by the Cluster's name.
     pub salt_problems: Store<Problem>,
-    /// By MachineDeployment.
+    /// Keyed by the MachineDeployment's name.
     pub last_rolled: Store<LastRolled>,
-    /// By MachineDeployment.
+    /// Keyed by the MachineDeployment's name.
     pub reports: Store<Report>,
-    /// By MachineDeployment.
+    /// Keyed by the MachineDeployment's name.
     pub settling: Store<Settling>,
-    /// By a pool's config.
+    /// Keyed by the name of a pool's config.
     settling_configs: [Store<Settling>; 2],
-    /// By config.
+    /// Keyed by the config's name.
     inspected: [Store<Inspected>; 2],
     /// Has one entry, once the leader has looked.
     pub shared_group: Store<Served>,
@@ -106,7 +107,7 @@ impl Cache {
         });
     }
 
-    /// For the kinds of CAPA's that launch instances.
+    /// The store of this kind, if it is one of CAPA's kinds that launch instances.
     pub fn infrastructure(&self, kind: &str) -> Option<(Kind, &Store<Infrastructure>)> {
         let stores = [
             (Kind::MACHINE_TEMPLATE, &self.machine_templates),
@@ -116,7 +117,7 @@ impl Cache {
         stores.into_iter().find(|(known, _)| known.name == kind)
     }
 
-    /// For the kinds of CAPA's identities.
+    /// The store of this kind, if it is one of CAPA's identities.
     pub fn identities(&self, kind: &str) -> Option<(Kind, &Store<Identity>)> {
         let stores = [
             (Kind::CONTROLLER_IDENTITY, &self.controller_identities),

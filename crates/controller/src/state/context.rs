@@ -103,7 +103,8 @@ impl<'a> Run<'a> {
         self.get(store, &reference.name)
     }
 
-    /// False also while that is not known, so whatever deletes or releases must ask [`Run::served`].
+    /// Whether we serve this API group. It is also false while that is unknown, so whatever deletes must ask
+    /// [`Run::served`].
     pub fn serves(&self, group: Group) -> bool {
         self.served(group) == Served::Yes
     }

@@ -36,7 +36,7 @@ pub struct Report {
 /// What the controller remembers of a MachineDeployment's rollouts, in case its record or its cluster's salt is lost.
 #[derive(Clone, PartialEq)]
 pub enum LastRolled {
-    /// It had another policy, under which no record is kept.
+    /// The group had a policy other than `Replace`, under which no record is kept.
     OtherPolicy,
     Record {
         record: Box<Record>,
@@ -62,7 +62,7 @@ pub struct Settling {
 }
 
 impl Settling {
-    /// Goes on from `earlier` if that was for the same inputs, and else starts now.
+    /// Keeps the start time of `earlier` if that was for the same inputs, and otherwise starts now.
     pub fn of(inputs: String, earlier: Option<&Settling>) -> Settling {
         let since =
             earlier.filter(|earlier| earlier.inputs == inputs).map_or_else(Instant::now, |earlier| earlier.since);

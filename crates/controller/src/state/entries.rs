@@ -150,7 +150,7 @@ impl Object for NamespaceLabels {
 /// A Secret. Of other people's, only the name and version are kept.
 #[derive(PartialEq)]
 pub struct SecretEntry {
-    /// Part of the entry, because any write may have changed the data.
+    /// The version is part of the entry, so that every write wakes its readers: any write may have changed the data.
     version: u64,
     pub ours: Option<Box<Meta>>,
     /// Whether this is a bootstrap Secret whose field managers show that we were the last to write its data.

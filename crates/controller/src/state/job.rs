@@ -27,9 +27,10 @@ impl runtime::Job for Job {
     fn policy(self) -> Policy {
         let (name, lane, backoff, debounce) = match self {
             Job::Config(_) => ("config", Lane::Local, API_SERVER, None),
-            // Its status looks at every Machine, and Machines come in bursts.
+            // A template's status looks at every Machine, and Machines come in bursts, so its runs are spaced out.
             Job::Template(_) => ("template", Lane::Local, API_SERVER, Some(Duration::from_millis(500))),
-            // Its first report would wake each of its Machines that had run before it.
+            // This job goes first, because a MachineDeployment's first report wakes each of its Machines that ran before
+            // it.
             Job::Deployment => ("deployment", Lane::LocalFirst, API_SERVER, None),
             Job::Kubeconfig => ("kubeconfig", Lane::LocalFirst, API_SERVER, None),
             Job::Salt => ("salt", Lane::LocalFirst, API_SERVER, None),

@@ -21,17 +21,17 @@ use crate::client::Error;
 use crate::runtime::WeightedLru;
 
 const BUDGET: usize = 2 << 20;
-/// A namespace uses one at most, so one is left beside the noisiest.
+/// A namespace uses at most one of these threads, so the busiest namespace always leaves one free.
 const SLOW_LANES: usize = 2;
 const QUICK_LANES: usize = 8;
-/// A status has room for only a few.
+/// How many warnings are kept, since a status must stay small.
 const WARNINGS: usize = 15;
 
 /// What the controller keeps of the checks' answer for one node group.
 #[derive(Clone)]
 pub struct Verdict {
     pub userdata: Result<Arc<Userdata>, Problem>,
-    /// They are known for a refused spec too, as long as all its inputs could be read.
+    /// The digests are known for a refused spec too, as long as all its inputs could be read.
     pub digests: Option<Digests>,
     pub warnings: Arc<[String]>,
     pub joining: Joining,

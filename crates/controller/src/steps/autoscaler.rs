@@ -11,7 +11,7 @@ use crate::client::{Error, Kind, Write};
 use crate::state::Run;
 use crate::steps::inputs::desired::Desired;
 
-/// Unless the next node `gets_spec`, the annotations still describe the last spec that a node would get, and stay.
+/// Updates the annotations. If the next node would not get the spec, they keep describing the last spec that a node got.
 pub async fn keep(run: &Run<'_>, kind: Kind, name: &str, desired: &Desired, gets_spec: bool) -> Result<(), Error> {
     let store = if kind == Kind::POOL { &run.cache.pools } else { &run.cache.deployments };
     let (Some(group), Some(spec)) = (run.get(store, name), &desired.spec) else { return Ok(()) };
@@ -23,7 +23,7 @@ pub async fn keep(run: &Run<'_>, kind: Kind, name: &str, desired: &Desired, gets
     if changes.is_empty() {
         return Ok(());
     }
-    // With the version, so that a value which another manager has just set is not overwritten.
+    // The patch names the version, so that a value which another manager has just set is not overwritten.
     let patch = json!({"metadata": {"resourceVersion": group.version.to_string(), "annotations": changes}});
     run.write(store, kind, name, Write::Merge(patch)).await?;
     info!("updated the autoscaler's annotations on {} {name}", kind.name);

@@ -16,7 +16,7 @@ use crate::state::{Bootstrap, Halt, Problem, Run, SecretEntry};
 use crate::steps::status::events;
 use crate::steps::{autoscaler, shared_crds};
 
-/// How things stand afterwards.
+/// The result of carrying out a plan, from which the status is made.
 pub enum Applied {
     /// A payload is on its way to AWS, or the spec was replaced. The task runs again too soon for a status to be useful.
     Pending,
@@ -70,7 +70,7 @@ pub async fn apply(run: &Run<'_>, situation: &Situation<'_>, mut plan: SecretPla
     let secret = entry.ours.as_deref().ok_or(Error::Stale)?;
     let is_modified =
         situation.is_modified && matches!(plan, SecretPlan::Keep | SecretPlan::Restamp | SecretPlan::Hold(_));
-    // None of these holds the status back.
+    // A failure of any of these steps is retried later, and does not stop the status from being written.
     for tidied in [
         nudge_pool(run, situation, secret).await,
         annotate_pool(run, situation, secret, &plan).await,

@@ -52,7 +52,7 @@ pub struct Situation<'a> {
     pub new_machine: NewMachine,
 }
 
-/// What matters only to a Machine that has no Secret yet.
+/// The facts that are gathered only for a Machine that has no Secret yet.
 #[derive(Default)]
 pub struct NewMachine {
     /// A template whose spec should replace the Machine's copy.
@@ -174,7 +174,8 @@ fn own_secret<'a>(config: &Bootstrap, secret: Option<&'a SecretEntry>) -> Option
     is_own.then_some(secret)
 }
 
-/// Any one of these can be lost or behind, and going back to an earlier name would refresh the pool.
+/// The highest revision that any source names. Each source can be lost or behind, and an earlier name would refresh the
+/// pool.
 fn latest_revision(run: &Run<'_>, config: &Bootstrap, owner: Owner, first: &str) -> u32 {
     let Owner::Pool(pool) = owner else { return 1 };
     let (secrets, status) = (

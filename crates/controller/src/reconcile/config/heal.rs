@@ -20,7 +20,7 @@ struct RefusedCopy {
     severity: Severity,
     /// The Machine was given bootstrap data once, so an instance may have it.
     has_had_data: bool,
-    /// The Machine or its MachineDeployment.
+    /// Whether the Machine or its MachineDeployment is paused.
     is_paused: bool,
     /// The template that the copy was made from.
     origin: Offer,
@@ -31,7 +31,7 @@ struct RefusedCopy {
 /// What a template would do for this Machine, at the Machine's own version.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Offer {
-    /// It is gone, paused or not ours, or it has the copy's spec.
+    /// The template is gone, paused or not ours, or it has the same spec as the copy.
     Nothing,
     DoesNotRender,
     Renders,

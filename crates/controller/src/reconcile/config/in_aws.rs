@@ -60,7 +60,7 @@ pub fn payload_request<'a>(situation: &'a Situation<'_>, userdata: &'a Userdata)
     })
 }
 
-/// Can be done only if the present inputs give that very payload.
+/// Stores a lost payload again, which is possible only if the present inputs give the same payload.
 async fn put_back_ledger(run: &Run<'_>, situation: &Situation<'_>, aws_name: &str) {
     let request = situation.desired.wanted().ok().and_then(|wanted| payload_request(situation, wanted.userdata));
     let Some(request) = request.filter(|request| request.names(run).is_ok_and(|names| names.aws == aws_name)) else {

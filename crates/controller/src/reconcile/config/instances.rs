@@ -103,7 +103,7 @@ pub fn record(outgoing: Option<(&Meta, Option<&Digests>)>, listing: &Listing, wa
     annotation(cohorts)
 }
 
-/// The annotation to store if an open cohort has moved on, and when to look at it again.
+/// Returns the annotation to store if an open cohort has gained instances or closed, and when to check it again.
 pub fn follow(secret: &Meta, listing: &Listing) -> (Option<String>, Option<Duration>) {
     let stored = stored(secret).unwrap_or_default();
     let Some(before) = stored.iter().find_map(|cohort| cohort.open.clone()) else { return (None, None) };

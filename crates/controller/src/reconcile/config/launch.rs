@@ -10,7 +10,7 @@ use crate::state::Run;
 
 const WHILE_LAUNCHING: Duration = Duration::from_secs(5);
 
-/// Reads past the cache, so it is for a Secret that is about to be rewritten.
+/// Reads from the API server and not the cache, so call it only when a Secret is about to be rewritten.
 pub async fn has_launched(run: &Run<'_>, machine: &Machine) -> Result<bool, Error> {
     let reference = &machine.spec.infrastructure_ref;
     let mut aws_machine = None;

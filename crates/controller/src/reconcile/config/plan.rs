@@ -111,7 +111,7 @@ fn for_change(state: &SecretState, published: &Digests, wanted: &Digests) -> Sec
             let (severity, reason) = match (state.consumer, state.policy) {
                 (Consumer::LaunchedMachine, _) => (Severity::Info, Reason::MachineLaunched),
                 (_, UpdatePolicy::Freeze) => (Severity::Info, Reason::Frozen),
-                // Nobody asked for this hold, so it gets an event.
+                // The policy did not ask for this hold, so an event tells the user of it.
                 _ => (Severity::Warning, Reason::ChangeHeld),
             };
             SecretPlan::Hold(Problem::new(severity, reason, why))
@@ -138,13 +138,13 @@ mod tests {
 
     use super::*;
 
-    /// One letter each for the spec, the references and the node.
+    /// Builds digests from three letters, which stand for the spec, the references and the node.
     fn digests(letters: &str) -> Digests {
         let node = Some(NodeDigest { whole: letters[2..].into(), settings: letters[..1].into() });
         Fingerprint { spec: letters[..1].into(), references: letters[1..2].into(), node }.into()
     }
 
-    /// For a waiting Machine, a launched one, a pool and a managed node group.
+    /// Returns the actions for a waiting Machine, a launched one, a pool and a managed node group.
     fn from_aaa_to(wanted: &str, policy: UpdatePolicy, is_modified: bool) -> String {
         let (has_published_bytes, published, wanted) = (wanted.ends_with('a'), digests("aaa"), digests(wanted));
         let plans = [WaitingMachine, LaunchedMachine, Pool, ManagedNodeGroup].map(|consumer| {

@@ -27,7 +27,7 @@ pub async fn is_modified(run: &Run<'_>, config: &Bootstrap, secret: &Stored<Secr
     Ok(is_modified)
 }
 
-/// For a config that is gone.
+/// Drops what is remembered about the Secret of a config that is gone.
 pub fn forget(run: &Run<'_>, group: nodeadm_api::Group) {
     run.cache.settling_configs(group).put_derived(&run.task.key, None);
     run.cache.inspected(group).put_derived(&run.task.key, None);

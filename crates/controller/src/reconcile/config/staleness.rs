@@ -23,7 +23,7 @@ pub enum Freshness {
 pub enum Against<'a> {
     /// The Machine is of no MachineDeployment, or the pool no longer uses the config.
     Nothing,
-    /// The next node of this MachineDeployment.
+    /// The Secret is compared with the next node of this MachineDeployment.
     NextNode(&'a str, Next<'a>),
     Instances {
         earlier: &'a [Cohort],
@@ -164,7 +164,7 @@ mod tests {
         }
     }
 
-    /// For a launched Machine. "-" stands for inputs that do not render.
+    /// Returns the freshness of a launched Machine. "-" stands for inputs that do not render.
     fn member(published: &str, own: &str, next: &str, last_reason: &str) -> String {
         let rendered = |letters: &str| (letters.len() == 3).then(|| digests(letters));
         let (published, own, known) = (digests(published), rendered(own), rendered(next));

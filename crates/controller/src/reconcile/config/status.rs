@@ -1,4 +1,4 @@
-//! Writes down how a config stands.
+//! Builds a config's status from the outcome of its reconcile.
 
 use crate::state::verdicts::Joining;
 use nodeadm_api::conditions;
@@ -20,7 +20,7 @@ impl Draft {
         Draft { status: before.clone(), generation }
     }
 
-    /// Nothing else was looked at, so nothing else changes.
+    /// A paused config is not examined, so its other conditions stay as they are.
     pub fn paused(mut self) -> ConfigStatus {
         self.set(ConditionType::Paused, Some(Claim::new(Status::True, Reason::Paused, "")));
         self.status
@@ -112,7 +112,7 @@ impl Draft {
     }
 }
 
-/// True for this reason, unless there is a problem.
+/// Sets the condition to True with this reason, or to False if there is a problem.
 fn true_unless(problem: Option<&Problem>, reason: Reason) -> Claim {
     problem.map_or(Claim::new(Status::True, reason, ""), |problem| problem.claim(Status::False))
 }

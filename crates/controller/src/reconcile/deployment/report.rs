@@ -24,7 +24,7 @@ pub(super) fn paused(template: &Bootstrap) -> Report {
     }
 }
 
-/// A refusal that can already be told comes before the missing Cluster.
+/// A refusal that does not depend on the Cluster is reported before the fact that the Cluster is missing.
 pub(super) async fn no_cluster(
     run: &Run<'_>,
     deployment: &MachineGroup,

@@ -32,7 +32,7 @@ pub(super) enum Origin<'a> {
     User,
     /// The ClusterClass of this name patches it into other templates.
     Class(&'a str),
-    /// From a Cluster's topology. Cluster API keeps it until the rollout to its successor has ended.
+    /// It was generated from a Cluster's topology. Cluster API keeps it until the rollout to its successor has ended.
     Generated,
 }
 
@@ -45,7 +45,7 @@ pub(super) fn ready_unused(refusal: Option<Problem>, origin: Origin) -> Claim {
             "no MachineDeployment uses it, so it was judged without a cluster or a Kubernetes version".to_owned(),
         ),
         (Some(problem), Origin::User) => problem.claim(Status::False),
-        // Nobody can mend it, so it must not keep an alert firing once the topology is mended.
+        // Nobody can edit a superseded template, so it must not keep an alert firing once the topology is corrected.
         (Some(problem), Origin::Generated) => Claim::new(
             Status::Unknown,
             Reason::NotInUse,

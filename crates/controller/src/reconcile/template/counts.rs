@@ -6,7 +6,7 @@ use nodeadm_api::status::{ConfigStatus, NodeGroupStatus};
 
 use crate::state::{ConfigState, Run};
 
-/// It goes by what each Machine's config says, as the metric does, so the three agree.
+/// The counts come from each Machine's config, as the metric does, so the template, the configs and the metric agree.
 pub(super) fn with_machine_counts(run: &Run<'_>, mut status: NodeGroupStatus) -> NodeGroupStatus {
     let mut stuck = Vec::new();
     for machine in run.list(&run.cache.machines, &status.name) {

@@ -34,7 +34,7 @@ pub(super) async fn reconcile(run: &Run<'_>, group: Group) -> Result<(), Error> 
         let report = run.get(&run.cache.reports, name);
         let Some(report) = report.filter(|report| report.template == (metadata.uid.clone(), template.generation))
         else {
-            // It is on its way, and will wake this task.
+            // The MachineDeployment's job has yet to report, and will wake this task when it does.
             return Ok(());
         };
         match &report.status {

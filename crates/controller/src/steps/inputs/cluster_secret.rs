@@ -33,7 +33,7 @@ impl ClusterSecret {
     }
 }
 
-/// What this workload cluster answered, if it has been asked.
+/// The service range that this workload cluster gave, if it has been asked.
 pub async fn service_range(run: &Run<'_>, cluster: &Cluster) -> Result<Option<String>, Error> {
     let Some(secret) = read(run, cluster).await? else { return Ok(None) };
     let is_of_another = secret.value(ASKED_OF).is_some_and(|asked| asked != endpoint(run, cluster));
@@ -42,7 +42,7 @@ pub async fn service_range(run: &Run<'_>, cluster: &Cluster) -> Result<Option<St
 
 pub async fn keep_service_range(run: &Run<'_>, cluster: &Cluster, range: &str) -> Result<(), Halt> {
     let secret = read(run, cluster).await?;
-    // Its length depends on how it was asked for and means nothing to a node, but would count as a change.
+    // The prefix length depends on how the range was asked for and means nothing to a node, but would count as a change.
     let base = |range: &str| range.split('/').next().map(str::to_owned);
     let earlier =
         secret.as_ref().and_then(|secret| secret.value(SERVICE_RANGE)).filter(|earlier| base(earlier) == base(range));

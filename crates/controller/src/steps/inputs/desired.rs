@@ -17,7 +17,7 @@ use crate::state::{Bootstrap, Halt, Job, Problem, Run};
 use crate::steps::inputs::cluster_secret;
 use crate::steps::ledger::payload;
 
-/// What a config or template comes to just now.
+/// The userdata that a config or template would give now, with what it was made from.
 pub struct Desired {
     /// `None` if it cannot be read.
     pub spec: Option<Spec>,
@@ -105,7 +105,7 @@ pub async fn desired(
     Ok(Some(Desired { spec: Some(spec), verdict, salt }))
 }
 
-/// What a template comes to with placeholders for every fact that its spec does not give.
+/// Judges a template with placeholders for every fact that its spec does not give.
 pub async fn without_cluster(run: &Run<'_>, template: &Bootstrap, owner: Option<Owner<'_>>) -> Result<Verdict, Error> {
     let spec = match template.spec() {
         Ok(spec) => spec,
@@ -157,7 +157,7 @@ fn infrastructure(run: &Run<'_>, owner: Owner) -> Option<(String, Arc<Infrastruc
     Some((reference.kind.clone(), run.infrastructure(reference)?.value))
 }
 
-/// With a problem, the facts have placeholders.
+/// Returns the cluster's facts. If there is a problem as well, some of them are placeholders.
 async fn cluster_facts(
     run: &Run<'_>,
     spec: &Spec,
@@ -206,7 +206,7 @@ async fn cluster_facts(
     Ok(Some((facts, Some(problem))))
 }
 
-/// Stops as soon as they are too large to hold.
+/// Reads the referenced values, and stops as soon as they pass the limit on their size.
 async fn references(run: &Run<'_>, spec: &Spec) -> Result<Result<References, Problem>, Error> {
     let mut bytes = ReferencedBytes::default();
     let mut references = References::new();

@@ -26,7 +26,8 @@ use plan::{Last, RolloutPlan, RolloutState, Scope, Start};
 /// Cluster API acts on the field only once its own clock has passed it.
 const CLOCK_MARGIN: SignedDuration = SignedDuration::from_millis(500);
 
-/// Is blocked if a rollout that is due cannot be started. `is_publishable` says that a new Machine would get userdata.
+/// Starts a rollout if one is due, and fails if it cannot be started. `is_publishable` says that a new Machine would get
+/// userdata.
 pub(super) async fn advance(run: &Run<'_>, situation: &Situation, is_publishable: bool) -> Result<(), Halt> {
     let Situation { deployment, template, cluster, desired } = situation;
     let Some(spec) = &desired.spec else { return Ok(()) };
@@ -124,7 +125,8 @@ fn remember(run: &Run<'_>, situation: &Situation, record: &Record) {
     run.cache.last_rolled.put_derived(&run.task.key, remembered);
 }
 
-/// Goes by a fresh read, since the cache has neither the field's managers nor, perhaps, our own last rollout.
+/// Reads the MachineDeployment afresh, because the cache has neither the field's managers nor, perhaps, our own last
+/// rollout.
 async fn roll(run: &Run<'_>, situation: &Situation, last: &Record, mut current: Box<Record>) -> Result<(), Halt> {
     shared_crds::confirm(run, situation.template.group).await?;
     let live: Value = run.api.get(Kind::DEPLOYMENT, &run.task.key).await?.ok_or(Error::Stale)?;

@@ -20,7 +20,11 @@ use crate::policies::outwait_settling;
 use crate::{NOTHING, Sites, Test, tests};
 
 pub fn tests() -> Vec<Test> {
-    tests![NOTHING; each_releases_objects_are_adopted_with_no_node_replaced, a_running_group_scales_up_with_a_spec_that_is_refused]
+    tests![NOTHING;
+        each_releases_objects_are_adopted_with_no_node_replaced,
+        a_running_group_scales_up_with_a_spec_that_is_refused,
+        a_group_that_no_longer_fits_still_scales_up,
+    ]
 }
 
 /// Owners come before what they own.
@@ -108,6 +112,20 @@ fn a_running_group_scales_up_with_a_spec_that_is_refused(sites: &Sites) {
         s.clone_machine("workers", "other-inputs");
         s.await_complaint("other-inputs", "Ready", rule);
     }
+}
+
+/// The fixture is a group with the longest containerd config that release 0.2 could publish.
+fn a_group_that_no_longer_fits_still_scales_up(sites: &Sites) {
+    let fixture = fs::read(tools::repository("e2e/fixtures/at-the-size-limit/v0.2.0.json")).unwrap();
+    let fixture: Value = serde_json::from_slice(&fixture).unwrap();
+    let s = Scenario::in_namespace(sites.plain(), text(&fixture["namespace"]));
+    put_back(&s, &fixture);
+    s.join("old");
+    let old = s.api.get(&s.secret("old-nodeadm"));
+    let _controller = s.start_controller(&[]);
+    assert!(text(&s.node_group("t")["message"]).contains("userdata-size"), "{}", s.node_group("t"));
+    s.clone_machine("workers", "new");
+    assert_eq!(s.published("new")["data"], old["data"]);
 }
 
 /// Creates a fixture's objects and AWS secrets.

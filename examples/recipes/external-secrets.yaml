@@ -1,4 +1,5 @@
 # Nodes that get a token which External Secrets Operator reads from your secret store.
+# Fetch keeps it out of the userdata. The controller and the nodes' role need the permissions in docs/iam.md.
 apiVersion: external-secrets.io/v1
 kind: ExternalSecret
 metadata:
@@ -22,7 +23,6 @@ spec:
         - path: /etc/agent/token
           contentFrom:
             secret: {name: external-token, key: token}
-      # Fetch keeps the token out of the userdata. The controller and the nodes' role need the permissions in docs/iam.md.
       secretsManager:
         mode: Fetch
       updatePolicy: Replace

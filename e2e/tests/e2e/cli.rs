@@ -171,7 +171,7 @@ fn kubectl_completes_the_plugin(sites: &Sites) {
     };
     let namespace = &s.namespace;
     let rows = [
-        ("", "check render show diff capacity migrate status doctor iam-policy completion help :4"),
+        ("", "check explain render show diff capacity migrate status doctor iam-policy completion help :4"),
         ("st", "status :4"),
         ("-n x do", "doctor :4"),
         ("status --all", "--all-namespaces :4"),

@@ -21,7 +21,7 @@ pub fn tests() -> Vec<Test> {
         the_releases_schemas_take_the_examples_and_refuse_mistakes,
         the_webhook_overlay_only_adds_and_the_pod_needs_no_certificate,
         the_pod_is_restricted_and_its_arguments_work,
-        the_service_account_can_touch_no_other_crd_and_no_spec,
+        the_service_account_can_touch_no_other_crd_and_no_template,
         alerts_name_only_metrics_that_exist,
         each_name_that_we_tell_users_to_give_kubectl_finds_the_own_group,
     ];
@@ -136,15 +136,15 @@ fn the_pod_is_restricted_and_its_arguments_work(sites: &Sites) {
     wait::until_eq(|| controller.metric("nodeadm_leader"), 1.0);
 }
 
-fn the_service_account_can_touch_no_other_crd_and_no_spec(sites: &Sites) {
+fn the_service_account_can_touch_no_other_crd_and_no_template(sites: &Sites) {
     let may = |request: &str| {
         let mut command = sites.plain().server.kubectl_command();
         command.args(["auth", "can-i", "--as", nodeadm_e2e::server::CONTROLLER_USER]).args(request.split(' '));
         output(&mut command, b"").status.success()
     };
     assert!(may("patch crd/nodeadmconfigs.bootstrap.cluster.x-k8s.io"));
-    for request in
-        ["create crd", "patch crd/machines.cluster.x-k8s.io", "patch nac", "delete machines", "create leases"]
+    let templates = "patch nodeadmconfigtemplates.nodeadm.bootstrap.cluster.x-k8s.io";
+    for request in ["create crd", "patch crd/machines.cluster.x-k8s.io", templates, "delete machines", "create leases"]
     {
         assert!(!may(request), "{request}");
     }

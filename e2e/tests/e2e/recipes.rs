@@ -110,7 +110,7 @@ fn spot_nodes_are_tainted_and_read_their_life_cycle(_: &Sites) {
     let userdata = userdata("spot.yaml", "spot");
     let flags = json!(["--register-with-taints=example.com/interruptible:NoSchedule"]);
     assert_eq!(node_config(&userdata)["kubelet"]["flags"], flags);
-    assert!(userdata.contains("'example.com/capacity-type' 'instance-life-cycle'"), "{userdata}");
+    assert!(userdata.contains(" example.com/capacity-type instance-life-cycle "), "{userdata}");
 }
 
 fn a_group_that_scales_from_zero_is_annotated(sites: &Sites) {

@@ -65,7 +65,7 @@ fn containerd_asks_the_mirrors_in_order(_: &Sites) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap();
     let mirrors = json!([{"url": format!("http://{address}/v2/z-first"), "auth": {"secret": {"name": "s"}}}, {"url": format!("http://{address}")}]);
-    let spec = json!({"containerd": {"registries": [{"host": "127.0.0.1:1", "mirrors": mirrors}]}});
+    let spec = json!({"containerd": {"registries": [{"host": "127.0.0.1:1", "mirrors": mirrors}]}, "ignoreChecks": ["secret-in-userdata"]});
     let verdict =
         judge::cloud_init(&[offline::render(&spec.to_string(), &offline::cluster(), b"x").unwrap().userdata]).remove(0);
 

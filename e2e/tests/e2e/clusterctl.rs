@@ -183,7 +183,13 @@ fn a_move_changes_no_byte_and_deletes_nothing_in_aws(_: &Sites) {
     controllers.iter().for_each(Controller::settle);
     assert!(s.secrets("mirror").is_empty());
     await_denial(&moved);
-    assert!(!moved.writes().iter().any(|write| write.contains("secrets")), "{:#?}", moved.writes());
+    // Each ledger records its new UID once, and no other Secret is written.
+    let mut secret_writes = Vec::from_iter(moved.writes().into_iter().filter(|write| write.contains("secrets")));
+    secret_writes.sort();
+    let ledgers = moved.secrets("mirror");
+    let patches =
+        ledgers.iter().map(|ledger| format!("patch secrets {}", ledger["metadata"]["name"].as_str().unwrap()));
+    assert_eq!(secret_writes, Vec::from_iter(patches));
     assert_eq!(source.aws.writes(&s.namespace), ["CreateSecret", "CreateSecret"]);
 
     moved.edit_config("p", max_pods(40));

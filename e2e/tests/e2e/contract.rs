@@ -70,7 +70,7 @@ fn a_new_machine_costs_two_writes_and_a_restart_none(sites: &Sites) {
     let mut reads = s.site.server.requests(&s.namespace);
     reads.retain(|request| request.starts_with("get "));
     reads.sort();
-    assert_eq!(reads, ["get secrets one-kubeconfig", "get secrets registry"]);
+    assert_eq!(reads, ["get secrets one-kubeconfig", "get secrets one-nodeadm-cluster", "get secrets registry"]);
 
     let reconciles = || controller.metric(r#"nodeadm_reconciles_total{task="config""#);
     let reconciles_before = reconciles();

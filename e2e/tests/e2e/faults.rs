@@ -243,7 +243,7 @@ impl<'a> World<'a> {
     /// The userdata, and the payload that it names.
     fn content(&self, secret: &Value) -> String {
         let userdata = String::from_utf8(secret_value(secret, "value")).unwrap();
-        let name = userdata.split_once("--secret-id '").map(|(_, rest)| rest.split('\'').next().unwrap());
+        let name = userdata.split_once("--secret-id ").map(|(_, rest)| rest.split(' ').next().unwrap());
         let fetched = name
             .map(|name| payload(&self.s, name).unwrap_or_else(|| panic!("a stub names the missing payload {name}")));
         userdata.clone() + &String::from_utf8(fetched.unwrap_or_default()).unwrap()

@@ -36,6 +36,17 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: A node group gets userdata, but its new nodes cannot join. `kubectl nodeadm status -A` shows which, and why.
+        - alert: NodeadmJoinFailed
+          expr: max(nodeadm_node_groups_join_failed) > 0
+          labels: {severity: critical}
+          annotations:
+            summary: A node group's latest node failed to join. `kubectl nodeadm status -A` shows which, and why.
+        - alert: NodeadmChangeHeld
+          expr: max(nodeadm_changes_held) > 0
+          for: 1h
+          labels: {severity: warning}
+          annotations:
+            summary: A change has been held, or waiting to replace nodes, for an hour. `kubectl nodeadm status -A` shows which.
         - alert: NodeadmReconcilesFailing
           expr: >-
             sum(rate(nodeadm_reconciles_total{task="config",result="error"}[10m]))

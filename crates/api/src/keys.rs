@@ -30,6 +30,21 @@ pub const USERDATA_BYTES: &str = own!("userdata-bytes");
 /// Annotation: new with each rewrite of a pool's Secret. Copied to the MachinePool, so that CAPA looks at once.
 pub const USERDATA_VERSION: &str = own!("userdata-version");
 
+/// Annotation on a bootstrap Secret whose node reports its post-commands' result: the spec's `onFailure`.
+pub const REPORTS: &str = own!("reports");
+/// Annotation on a Node: `succeeded`, or `failed: <step>`. The node writes it, once its post-commands have run.
+pub const RESULT: &str = own!("result");
+/// Annotation on a bootstrap Secret: whether a node has joined with its userdata, or has failed to.
+pub const JOINED: &str = own!("joined");
+/// Annotation on a pool's Secret: the name of the MachinePool, while it holds its Cluster's turn to replace nodes.
+pub const TURN: &str = own!("turn");
+/// Annotation on a pool's Secret: the annotations of the last good userdata, which its data holds too.
+pub const PREVIOUS: &str = own!("previous");
+/// Annotation on a pool's Secret that holds the last good userdata again: the inputs that failed, and how.
+pub const ROLLED_BACK: &str = own!("rolled-back");
+/// Annotation on a Cluster: how many of its node groups may be replacing nodes at once.
+pub const ROLLOUT_CONCURRENCY: &str = own!("rollout-concurrency");
+
 /// Annotation on a MachineDeployment: what `updatePolicy: Replace` last rolled.
 pub const ROLLED: &str = own!("rolled");
 /// Annotation on a MachineDeployment or MachinePool: a digest of each of the autoscaler's annotations that we wrote.

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::conditions::{Condition, ConditionType, Reason, Severity};
+use crate::conditions::{Condition, ConditionType, Reason, Severity, Status};
 use crate::is_default;
 
 /// The state of the bootstrap Secret.
@@ -34,7 +34,7 @@ pub struct ConfigStatus {
     /// The generation that this status describes.
     #[serde(default, skip_serializing_if = "is_default")]
     pub observed_generation: Option<i64>,
-    /// Ready, DataSecretAvailable, Paused and UpToDate. Mirrored where a mirror is kept, and NodesCanJoin for a pool.
+    /// Ready, DataSecretAvailable, Joined, Paused and UpToDate. Mirrored where a mirror is kept, and NodesCanJoin for a pool.
     #[serde(default, skip_serializing_if = "is_default")]
     pub conditions: Vec<Condition>,
 }
@@ -78,7 +78,7 @@ pub struct TemplateStatus {
     /// The generation that this status describes.
     #[serde(default, skip_serializing_if = "is_default")]
     pub observed_generation: Option<i64>,
-    /// Ready and, once a MachineDeployment uses the template, NodesCanJoin.
+    /// Ready and, once a MachineDeployment uses the template, NodesCanJoin and Joined.
     #[serde(default, skip_serializing_if = "is_default")]
     pub conditions: Vec<Condition>,
 }
@@ -107,7 +107,7 @@ pub struct NodeGroupStatus {
     /// What is wrong, and the way out.
     #[serde(default, skip_serializing_if = "is_default")]
     pub message: String,
-    /// Why its nodes cannot join although they get their userdata, such as an image that does not run nodeadm.
+    /// Why its nodes cannot join although they get their userdata: an image that does not run nodeadm, or a launch that failed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cannot_join: String,
     /// The size of the userdata that the next node would get.
@@ -117,9 +117,34 @@ pub struct NodeGroupStatus {
     pub machines_out_of_date: i64,
     /// Machines whose own copy of the template was refused.
     pub machines_stuck: i64,
+    /// The latest launch of the next node's userdata that has joined or failed, or else one that is under way.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub latest_launch: Option<Launch>,
     /// The copy in AWS Secrets Manager, in Mirror mode.
     #[serde(default, skip_serializing_if = "is_default")]
     pub mirror: Option<MirrorStatus>,
+}
+
+/// One Machine's launch. It is remembered after the Machine has gone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Launch {
+    /// The Machine's name.
+    pub machine: String,
+    /// When the Machine was created.
+    #[schemars(extend("format" = "date-time"))]
+    pub created: String,
+    /// An opaque name for what the node got.
+    pub content: String,
+    /// Whether it joined: True, False or Unknown.
+    #[schemars(with = "String")]
+    pub joined: Status,
+    /// The cause, in CamelCase.
+    #[schemars(with = "String")]
+    pub reason: Reason,
+    /// What went wrong, or is waited for.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub message: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -8,6 +8,8 @@ use crate::digest_fields;
 pub const SECRET_TYPE: &str = "cluster.x-k8s.io/secret";
 /// The data key of userdata, of a kubeconfig, and of what a ledger keeps in AWS.
 pub const VALUE: &str = "value";
+/// The data key of a pool's last good userdata.
+pub const PREVIOUS: &str = "previous";
 /// The data keys of a cluster's Secret.
 pub const SALT: &str = "salt";
 pub const SERVICE_RANGE: &str = "serviceRange";

@@ -75,9 +75,11 @@ fn result(succeeded: bool) -> (&'static str, &'static str) {
 /// What is read off the cache at each scrape, so that it cannot drift.
 pub struct Gauges {
     pub queued: usize,
-    pub configs_by_state: [(&'static str, i64); 5],
+    pub configs_by_state: [(&'static str, i64); 6],
     pub templates_by_state: [(&'static str, i64); 4],
     pub groups_that_cannot_join: usize,
+    pub groups_that_failed_to_join: usize,
+    pub held_changes: usize,
     pub largest_userdata: i64,
     pub watch_staleness: Vec<(Kind, Duration)>,
     pub is_shared_group_served: bool,
@@ -113,6 +115,16 @@ pub fn encode(metrics: &Metrics, gauges: &Gauges) -> String {
         "node_groups_cannot_join",
         "Node groups whose nodes get userdata but cannot join",
         gauge(gauges.groups_that_cannot_join as f64),
+    );
+    registry.register(
+        "node_groups_join_failed",
+        "Node groups whose latest launch failed to join",
+        gauge(gauges.groups_that_failed_to_join as f64),
+    );
+    registry.register(
+        "changes_held",
+        "Node groups with a change that is held, or waits to replace nodes",
+        gauge(gauges.held_changes as f64),
     );
     registry.register("userdata_bytes", "The size of each userdata published", metrics.userdata.clone());
     registry.register("userdata_largest_bytes", "The largest userdata in use", gauge(gauges.largest_userdata as f64));

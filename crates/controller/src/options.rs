@@ -40,6 +40,14 @@ pub struct Options {
     #[arg(long, default_value = "2s", value_parser = duration_or_zero, value_name = "DURATION")]
     pub rollout_delay: Duration,
 
+    /// How long after its launch an instance may lack a Node before it counts as failed
+    #[arg(long, default_value = "5m", value_parser = duration, value_name = "DURATION")]
+    pub join_timeout: Duration,
+
+    /// Ask EC2 for the console of an instance that has failed to join, and give the cause. It needs IAM permissions
+    #[arg(long)]
+    pub read_console: bool,
+
     /// Whether to serve bootstrap.cluster.x-k8s.io. auto: yes, unless its CRDs belong to CAPA
     #[arg(long, value_enum, default_value = "auto")]
     pub shared_group: SharedGroup,

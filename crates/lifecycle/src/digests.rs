@@ -25,13 +25,17 @@ impl Digests {
 
     /// They are empty for a Secret that CAPA's provider wrote, and so unlike any of ours.
     pub fn of_secret(secret: &Meta) -> Digests {
+        let named = NamedInputs::parse(secret.annotations.text(keys::INPUT_DIGESTS));
+        Digests { fingerprint: Digests::fingerprint_of(secret), named }
+    }
+
+    pub fn fingerprint_of(secret: &Meta) -> Fingerprint {
         let stored = |key: &str| secret.annotations.text(key);
-        let fingerprint = Fingerprint {
+        Fingerprint {
             spec: stored(keys::SPEC_DIGEST).to_owned(),
             references: stored(keys::REFERENCES_DIGEST).to_owned(),
             node: NodeDigest::parse(stored(keys::NODE_DIGEST)),
-        };
-        Digests { fingerprint, named: NamedInputs::parse(stored(keys::INPUT_DIGESTS)) }
+        }
     }
 
     pub fn salted(self, salt: Option<&str>) -> Digests {

@@ -8,6 +8,8 @@ pub mod autoscaler;
 pub mod change;
 pub mod console;
 pub mod digests;
+pub mod join;
 pub mod named_inputs;
 pub mod rollout;
 pub mod rollout_after;
+pub mod turns;

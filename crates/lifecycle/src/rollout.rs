@@ -32,9 +32,12 @@ pub struct Record {
     /// When a change was first seen that could not be rolled at once. Machines made since may have it, even if it is reverted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pending_since: Option<Time>,
-    /// Whether these inputs came with a rollout, so that no Machine is meant to keep earlier ones.
+    /// The value that we gave the rollout-after field, if these inputs came with a rollout.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rolled_at: Option<String>,
+    /// The group holds its Cluster's turn, until its old nodes are gone and its new ones have joined.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub has_rolled: bool,
+    pub holds_turn: bool,
 }
 
 impl Record {
@@ -48,7 +51,8 @@ impl Record {
             shape: None,
             owed_at: None,
             pending_since: None,
-            has_rolled: false,
+            rolled_at: None,
+            holds_turn: false,
         }
     }
 

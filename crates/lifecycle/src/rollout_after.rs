@@ -8,8 +8,8 @@ pub fn value(deployment: &Value) -> &str {
     spec.get("rolloutAfter").unwrap_or(&spec["rollout"]["after"]).as_str().unwrap_or_default()
 }
 
-/// Returns a patch of the spec that sets the field.
-pub fn set_to(time: &str, version: &str) -> Value {
+/// Returns a patch of the spec that sets the field, or with `None` removes it.
+pub fn set_to(time: Option<&str>, version: &str) -> Value {
     if version == "v1beta1" { json!({"rolloutAfter": time}) } else { json!({"rollout": {"after": time}}) }
 }
 

@@ -109,8 +109,15 @@ pub struct ControlPlaneSpec {
     pub network: AwsNetwork,
     /// A range of the VPC for pods.
     pub secondary_cidr_block: String,
+    access_config: AccessConfig,
     access_entries: Vec<RoleMapping>,
     iam_authenticator_config: Authenticator,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct AccessConfig {
+    authentication_mode: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -175,6 +182,14 @@ impl ControlPlane {
         mappings.any(|mapping| {
             mapping.r#type.eq_ignore_ascii_case("ec2") || mapping.username == "system:node:{{SessionName}}"
         })
+    }
+
+    /// Whether EKS ignores `aws-auth`, where CAPA maps the nodes' roles, and the spec has no access entry for nodes.
+    pub fn lacks_access_entry_for_nodes(&self) -> bool {
+        let is_for_nodes =
+            |entry: &RoleMapping| ["ec2_linux", "ec2"].iter().any(|it| entry.r#type.eq_ignore_ascii_case(it));
+        self.spec.access_config.authentication_mode.eq_ignore_ascii_case("api")
+            && !self.spec.access_entries.iter().any(is_for_nodes)
     }
 
     /// CAPA's `ready` alone is not enough: it turns false during an EKS update, when nodes can still join.

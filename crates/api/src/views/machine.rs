@@ -1,4 +1,5 @@
-use serde::Deserialize;
+use k8s_openapi::jiff::Timestamp;
+use serde::{Deserialize, Deserializer};
 
 use super::{Meta, ObjectRef};
 use crate::{Group, keys};
@@ -15,12 +16,30 @@ pub struct Machine {
 #[serde(default, rename_all = "camelCase")]
 struct MachineStatus {
     node_ref: Option<NodeRef>,
+    #[serde(rename = "conditions", deserialize_with = "infrastructure_ready_since")]
+    launched: Option<Timestamp>,
+}
+
+/// Keeps only this of the conditions, so that a change to the others starts no task.
+fn infrastructure_ready_since<'de, D: Deserializer<'de>>(conditions: D) -> Result<Option<Timestamp>, D::Error> {
+    #[derive(Default, Deserialize)]
+    #[serde(default, rename_all = "camelCase")]
+    struct Condition {
+        r#type: String,
+        status: String,
+        last_transition_time: Option<String>,
+    }
+    let conditions = Option::<Vec<Condition>>::deserialize(conditions)?.unwrap_or_default();
+    let ready = conditions.into_iter().find(|it| it.r#type == "InfrastructureReady" && it.status == "True");
+    Ok(ready.and_then(|ready| ready.last_transition_time?.parse().ok()))
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
-struct NodeRef {
-    name: Box<str>,
+pub struct NodeRef {
+    pub name: Box<str>,
+    /// Only a MachinePool gives this.
+    pub uid: Box<str>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -50,6 +69,11 @@ impl Machine {
         self.status.node_ref.as_ref().map(|node| &*node.name).filter(|name| !name.is_empty())
     }
 
+    /// Since when its instance has been running, if Cluster API says.
+    pub fn launched(&self) -> Option<Timestamp> {
+        self.status.launched
+    }
+
     pub fn deployment(&self) -> Option<&str> {
         self.metadata.labels.get(keys::DEPLOYMENT_NAME)
     }
@@ -69,6 +93,7 @@ impl MachineSpec {
 pub struct MachineGroup {
     pub metadata: Meta,
     pub spec: MachineGroupSpec,
+    pub status: MachineGroupStatus,
     /// The keys of the autoscaler's annotations that another manager applies. It is left empty unless we have written one.
     #[serde(skip)]
     pub applied_annotations: Vec<&'static str>,
@@ -86,6 +111,12 @@ pub struct MachineGroupSpec {
     rollout_after: Option<String>,
     rollout: Rollout,
     strategy: Strategy,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct MachineGroupStatus {
+    node_refs: Option<Box<[NodeRef]>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -121,6 +152,11 @@ impl MachineGroup {
     /// The provider IDs of a MachinePool's instances.
     pub fn instances(&self) -> &[String] {
         self.spec.provider_id_list.as_deref().unwrap_or_default()
+    }
+
+    /// A MachinePool's Nodes. Cluster API leaves the list as it was while none of the instances has one.
+    pub fn nodes(&self) -> &[NodeRef] {
+        self.status.node_refs.as_deref().unwrap_or_default()
     }
 
     /// The rollout-after field, or the empty string if it is unset.

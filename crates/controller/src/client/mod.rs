@@ -6,6 +6,7 @@ mod error;
 mod fence;
 mod key;
 mod kind;
+pub mod workload;
 
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;

@@ -5,6 +5,7 @@ mod config;
 mod deployment;
 mod kubeconfig;
 mod ledger;
+mod node_results;
 mod salt;
 mod service_range;
 mod template;
@@ -21,6 +22,7 @@ pub async fn run(run: &Run<'_>) -> Result<(), Error> {
         // Boxed, so that the many small tasks do not carry room for these large ones.
         Job::ServiceRange => Box::pin(service_range::reconcile(run)).await,
         Job::Salt => Box::pin(salt::reconcile(run)).await,
+        Job::NodeResults => Box::pin(node_results::reconcile(run)).await,
         Job::Ledger => Box::pin(ledger::reconcile(run)).await,
         Job::Adoption => Box::pin(adoption::reconcile(run)).await,
     }?;

@@ -1,6 +1,6 @@
 //! Reads the gauges off the cache.
 
-use nodeadm_api::conditions::{ConditionType, Reason};
+use nodeadm_api::conditions::{ConditionType, Reason, Status};
 use nodeadm_api::status::{ConfigStatus, NodeGroupStatus, TemplateStatus};
 use nodeadm_api::{Group, keys};
 
@@ -9,10 +9,11 @@ use crate::metrics::Gauges;
 use crate::state::{Bootstrap, ConfigState, Context, Served};
 
 pub fn read(context: &Context) -> Gauges {
-    let mut configs_by_state = ["ready", "out_of_date", "waiting", "refused", "paused"].map(|state| (state, 0));
+    let mut configs_by_state =
+        ["ready", "out_of_date", "waiting", "refused", "failed", "paused"].map(|state| (state, 0));
     let mut largest_userdata = 0;
     let mut templates_by_state = ["ready", "invalid", "waiting", "paused"].map(|state| (state, 0));
-    let mut groups_that_cannot_join = 0;
+    let (mut groups_that_cannot_join, mut groups_that_failed_to_join, mut held_changes) = (0, 0, 0);
     let filter = &context.options.watch_filter;
     for group in Group::ALL {
         context.cache.configs(group).for_each(|config| {
@@ -22,6 +23,12 @@ pub fn read(context: &Context) -> Gauges {
                 count(&mut configs_by_state, ConfigState::of(&status).label());
                 let cannot_join = status.condition(ConditionType::NodesCanJoin).is_some_and(|it| it.is_false());
                 groups_that_cannot_join += usize::from(cannot_join);
+                // A MachineDeployment counts once, by its template.
+                if !config.metadata.labels.has(keys::DEPLOYMENT_NAME) {
+                    groups_that_failed_to_join += usize::from(ConfigState::of(&status) == ConfigState::Failed);
+                    held_changes +=
+                        usize::from(is_held(status.condition(ConditionType::UpToDate).and_then(|it| it.reason)));
+                }
             }
         });
         context.cache.templates(group).for_each(|template| {
@@ -29,6 +36,9 @@ pub fn read(context: &Context) -> Gauges {
                 let status: TemplateStatus = template.status();
                 count(&mut templates_by_state, template_state(context, template, &status));
                 groups_that_cannot_join += status.node_groups.iter().filter(|it| !it.cannot_join.is_empty()).count();
+                let launches = status.node_groups.iter().filter_map(|group| group.latest_launch.as_ref());
+                groups_that_failed_to_join += launches.filter(|launch| launch.joined == Status::False).count();
+                held_changes += status.node_groups.iter().filter(|group| is_held(group.reason)).count();
             }
         });
     }
@@ -37,10 +47,17 @@ pub fn read(context: &Context) -> Gauges {
         configs_by_state,
         templates_by_state,
         groups_that_cannot_join,
+        groups_that_failed_to_join,
+        held_changes,
         largest_userdata,
         watch_staleness: context.health.staleness(tokio::time::Instant::now()),
         is_shared_group_served: context.cache.shared_group.peek(&Served::key()).as_deref() == Some(&Served::Yes),
     }
+}
+
+fn is_held(reason: Option<Reason>) -> bool {
+    use Reason::*;
+    matches!(reason, Some(ChangeHeld | Frozen | RolledBack | RolloutBlocked | RolloutHeld | WaitingForTurn))
 }
 
 fn count(by_state: &mut [(&str, i64)], state: &str) {

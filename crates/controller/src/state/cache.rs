@@ -7,7 +7,10 @@ use nodeadm_api::views::{Cluster, ControlPlane, Identity, Infrastructure, Machin
 use nodeadm_api::{Group, TEMPLATE_KIND, keys};
 
 use super::contents::Contents;
-use super::derived::{Authority, Inspected, LastRolled, Report, Served, Settling, Unanswered};
+use super::derived::{
+    Authority, ConsoleAnswer, Contender, Inspected, LastRolled, NodeResults, Question, Report, Served, Settling,
+    Sightings, Unanswered,
+};
 use super::entries::{Bootstrap, NamespaceLabels, SecretEntry, Versioned, has_our_finalizer, qualified};
 use super::job::Job;
 use super::problem::Problem;
@@ -53,6 +56,14 @@ pub struct Cache {
     settling_configs: [Store<Settling>; 2],
     /// Keyed by the config's name.
     inspected: [Store<Inspected>; 2],
+    /// By the kind and name of a node group, and listed by Cluster.
+    pub contenders: Store<Contender>,
+    /// By a config's qualified name, and listed by Cluster.
+    pub questions: Store<Question>,
+    /// By a config's qualified name, as are the next two.
+    pub node_results: Store<NodeResults>,
+    pub consoles: Store<ConsoleAnswer>,
+    pub sightings: Store<Sightings>,
     /// Has one entry, once the leader has looked.
     pub shared_group: Store<Served>,
 }
@@ -91,6 +102,11 @@ impl Cache {
             settling: Store::new("settling", scheduler),
             settling_configs: Group::ALL.map(|group| Store::new(qualified(group, "settling"), scheduler)),
             inspected: Group::ALL.map(|group| Store::new(qualified(group, "inspected"), scheduler)),
+            contenders: Store::new("contenders", scheduler).indexed_by(|it| vec![it.cluster.clone()]),
+            questions: Store::new("questions", scheduler).indexed_by(|it| vec![it.cluster.clone()]),
+            node_results: Store::new("node results", scheduler),
+            consoles: Store::new("consoles", scheduler),
+            sightings: Store::new("sightings", scheduler),
             shared_group: Store::new("shared group", scheduler),
         }
     }
@@ -147,7 +163,13 @@ impl Cache {
 /// A bootstrap Secret is listed by its config, and by the ledger of each payload that it keeps alive.
 fn config_and_payloads(secret: &SecretEntry) -> Vec<String> {
     let Some(secret) = secret.as_role(Role::Bootstrap) else { return Vec::new() };
-    payload_ledgers(secret).chain(secret.annotations.get(keys::CONFIG)).map(str::to_owned).collect()
+    let turn = secret.annotations.has(keys::TURN).then(|| turn_index(secret.labels.text(keys::CLUSTER_NAME)));
+    payload_ledgers(secret).chain(secret.annotations.get(keys::CONFIG)).map(str::to_owned).chain(turn).collect()
+}
+
+/// Lists the Secrets of the pools that hold this Cluster's turn.
+pub fn turn_index(cluster: &str) -> String {
+    format!("turn {cluster}")
 }
 
 fn deployment_of(machine: &Machine) -> Vec<String> {

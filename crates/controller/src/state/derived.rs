@@ -6,9 +6,15 @@ use nodeadm_api::Group;
 use nodeadm_api::status::NodeGroupStatus;
 use nodeadm_lifecycle::digests::Digests;
 
+use super::problem::Problem;
 use super::verdicts::Joining;
 use crate::client::Key;
+use k8s_openapi::jiff::Timestamp;
+use nodeadm_lifecycle::join::NodeResult;
 use nodeadm_lifecycle::rollout::Record;
+use nodeadm_lifecycle::turns::GroupName;
+use nodeadm_node::Fingerprint;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// The CA in base64, or why there is none.
 #[derive(PartialEq)]
@@ -29,8 +35,57 @@ pub struct Report {
     pub next_node: Option<Digests>,
     pub warnings: Vec<String>,
     pub joining: Joining,
+    /// The fingerprint of the present inputs, even if they are refused, and an opaque name for their node.
+    pub content: Option<(Fingerprint, String)>,
     /// The ledger of the next node's payload, which is kept in AWS even while no Machine names it.
     pub payload_ledger: Option<String>,
+}
+
+/// A node group that has a change to roll out.
+#[derive(PartialEq)]
+pub struct Contender {
+    pub cluster: String,
+    pub group: GroupName,
+    /// It has been given the turn, and the write that records this may still be on its way.
+    pub has_started: bool,
+}
+
+/// What a config's task wants to know from outside the management cluster.
+#[derive(PartialEq)]
+pub struct Question {
+    /// The config's qualified name, under which the answers are kept too.
+    pub config: String,
+    pub cluster: String,
+    /// The Nodes whose results it awaits.
+    pub nodes: Vec<String>,
+    /// The provider ID of an instance that has failed to join. It is a tenant's input.
+    pub failed_instance: Option<String>,
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub struct NodeResults {
+    /// By the Node's name.
+    pub found: BTreeMap<String, NodeResult>,
+    /// Why the others cannot be read just now.
+    pub trouble: Option<String>,
+}
+
+/// What came of asking EC2 for an instance's console.
+#[derive(Clone, PartialEq)]
+pub struct ConsoleAnswer {
+    /// The provider ID that was asked about.
+    pub instance: String,
+    /// Why the instance did not join, or a sentence that says why the console does not tell.
+    pub cause: Result<Problem, String>,
+}
+
+/// What the controller remembers of a config's instances, since nothing records when they launched.
+#[derive(Clone, Default, PartialEq)]
+pub struct Sightings {
+    /// By provider ID: when an instance that may lack a Node was first seen.
+    pub first_seen: BTreeMap<String, Timestamp>,
+    /// The provider IDs and the Nodes that a pool had when each of its instances last had a Node.
+    pub proven: BTreeSet<String>,
 }
 
 /// What the controller remembers of a MachineDeployment's rollouts, in case its record or its cluster's salt is lost.

@@ -15,6 +15,7 @@ pub enum Job {
     Kubeconfig,
     Salt,
     ServiceRange,
+    NodeResults,
     Ledger,
     Adoption,
 }
@@ -35,6 +36,7 @@ impl runtime::Job for Job {
             Job::Kubeconfig => ("kubeconfig", Lane::LocalFirst, API_SERVER, None),
             Job::Salt => ("salt", Lane::LocalFirst, API_SERVER, None),
             Job::ServiceRange => ("service-range", Lane::Remote, WORKLOAD_CLUSTER, None),
+            Job::NodeResults => ("node-results", Lane::Remote, WORKLOAD_CLUSTER, None),
             Job::Ledger => ("secrets-manager", Lane::Remote, AWS, None),
             Job::Adoption => ("adoption", Lane::Local, API_SERVER, None),
         };

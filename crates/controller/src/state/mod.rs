@@ -12,11 +12,14 @@ pub mod lanes;
 mod problem;
 pub mod verdicts;
 
-pub use cache::Cache;
+pub use cache::{Cache, turn_index};
 pub use config_state::ConfigState;
 pub use contents::Data;
 pub use context::{Context, Run};
-pub use derived::{Authority, Inspected, LastRolled, Report, Served, Settling, Unanswered};
+pub use derived::{
+    Authority, ConsoleAnswer, Contender, Inspected, LastRolled, NodeResults, Question, Report, Served, Settling,
+    Sightings, Unanswered,
+};
 pub use entries::{Bootstrap, NamespaceLabels, SecretEntry, Versioned, has_our_finalizer, qualified};
 pub use halt::Halt;
 pub use job::Job;

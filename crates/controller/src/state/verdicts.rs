@@ -5,7 +5,7 @@ use std::sync::Arc;
 use nodeadm_api::Group;
 use nodeadm_api::conditions::{Claim, Reason, Severity, Status};
 use nodeadm_api::owner::Owner;
-use nodeadm_api::spec::Spec;
+use nodeadm_api::spec::{OnFailure, Spec};
 use nodeadm_api::views::{Infrastructure, MachineGroup};
 use nodeadm_checks::rules::stops_joining;
 use nodeadm_checks::{Finding, NodeGroup, judge};
@@ -42,6 +42,8 @@ pub struct Userdata {
     /// The digest of the text.
     pub digest: String,
     pub payload: Option<Payload>,
+    /// The spec's `onFailure`, if the node reports the result of its post-commands.
+    pub reports: Option<OnFailure>,
 }
 
 /// Whether a node group's infrastructure lets its nodes join.
@@ -50,6 +52,8 @@ pub enum Joining {
     /// Nothing is known against it.
     Can,
     Cannot(String),
+    /// The control plane may not admit the nodes' role.
+    NoAccessEntry,
     /// The machine template or pool is missing or not one of CAPA's, or the spec cannot be read.
     #[default]
     NotSeen,
@@ -65,6 +69,11 @@ impl Joining {
             }
             Joining::Cannot(why) => {
                 Some(Problem::new(Severity::Warning, Reason::NodesCannotJoin, why).claim(Status::False))
+            }
+            Joining::NoAccessEntry => {
+                let message = "the control plane has authenticationMode api and lists no access entry of type ec2_linux, so \
+                               EKS refuses the nodes unless one was made elsewhere; add one to spec.accessEntries";
+                Some(Claim::new(Status::Unknown, Reason::NoAccessEntry, message))
             }
             Joining::NotSeen => None,
         }
@@ -108,7 +117,9 @@ impl Request {
         let (userdata, fingerprint, findings) = match judge(group) {
             Ok(rendered) => {
                 let digest = digest_fields([&rendered.userdata]);
-                let userdata = Userdata { text: rendered.userdata, digest, payload: rendered.payload };
+                let reports = (!self.spec.post_nodeadm_commands.is_empty())
+                    .then(|| self.spec.on_failure.unwrap_or(OnFailure::Block));
+                let userdata = Userdata { text: rendered.userdata, digest, payload: rendered.payload, reports };
                 (Ok(Arc::new(userdata)), Some(rendered.fingerprint), rendered.warnings)
             }
             Err(refusal) => (Err(Problem::from(&refusal)), refusal.fingerprint.map(|it| *it), refusal.findings),

@@ -6,3 +6,4 @@ pub mod ledger;
 pub mod rolled;
 pub mod shared_crds;
 pub mod status;
+pub mod turns;

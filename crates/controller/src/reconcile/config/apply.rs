@@ -9,11 +9,12 @@ use serde_json::json;
 
 use super::gather::Situation;
 use super::plan::SecretPlan;
-use super::{heal, in_aws, secret};
+use super::{going_back, heal, in_aws, joined, secret};
 use crate::client::{Error, Kind, Write};
 use crate::runtime::Stored;
 use crate::state::{Bootstrap, Halt, Problem, Run, SecretEntry};
 use crate::steps::status::events;
+use crate::steps::turns::{self, Place};
 use crate::steps::{autoscaler, shared_crds};
 
 /// The result of carrying out a plan, from which the status is made.
@@ -37,10 +38,19 @@ pub struct Published {
     pub damage: Option<Problem>,
     /// The mirror or payload, where this config is the one to report on it.
     pub mirror: Option<MirrorStatus>,
+    pub join: joined::Claims,
 }
 
 pub async fn apply(run: &Run<'_>, situation: &Situation<'_>, mut plan: SecretPlan) -> Result<Applied, Error> {
-    let is_timed = plan == SecretPlan::Settle || plan.replaces_nodes(situation.consumer);
+    let place = match &plan {
+        _ if !situation.replaces_nodes() => Place::Out,
+        SecretPlan::Settle => Place::Waiting,
+        SecretPlan::Queue(problem) if problem.reason == Reason::WaitingForTurn => Place::Waiting,
+        _ if plan.replaces_nodes(situation.consumer) => Place::Started,
+        _ => Place::Out,
+    };
+    turns::take_place(run, situation.owner(), place);
+    let is_timed = matches!(plan, SecretPlan::Settle | SecretPlan::Queue(_)) || plan.replaces_nodes(situation.consumer);
     run.cache
         .settling_configs(situation.config.group)
         .put_derived(&run.task.key, is_timed.then(|| situation.settling.clone()));
@@ -55,21 +65,29 @@ pub async fn apply(run: &Run<'_>, situation: &Situation<'_>, mut plan: SecretPla
         Err(Halt::Blocked(problem)) => return Ok(Applied::Unpublished(with_advice(run, problem, situation))),
         Err(Halt::Failed(error)) => return Err(error),
     }
+    if place == Place::Started {
+        // Either the Secret records the turn now, or the change could not be published.
+        turns::take_place(run, situation.owner(), Place::Out);
+    }
+    let is_new_revision = matches!(plan, SecretPlan::CreateRevision | SecretPlan::GoBack);
+    plan = match plan {
+        SecretPlan::Queue(problem) => SecretPlan::Hold(problem),
+        SecretPlan::GoBack => SecretPlan::Hold(going_back::problem()),
+        plan => plan,
+    };
     if let (SecretPlan::Restamp | SecretPlan::CopySibling, Err(problem)) = (&plan, situation.desired.wanted()) {
         plan = SecretPlan::Hold(problem.clone());
     }
     if let (Owner::Pool(_), SecretPlan::Hold(problem)) = (situation.owner(), &mut plan) {
         *problem = with_advice(run, problem.clone(), situation);
     }
-    let name =
-        if plan == SecretPlan::CreateRevision { situation.next_secret_name() } else { situation.secret_name.clone() };
-    if let Err(error) = secret::follow_listing(run, situation, &name).await {
-        run.fail_at_end(error);
-    }
+    let name = if is_new_revision { situation.next_secret_name() } else { situation.secret_name.clone() };
+    let progress = secret::follow_nodes(run, situation, &name).await?;
     let entry = run.get(&run.cache.secrets, &name).ok_or(Error::Stale)?;
     let secret = entry.ours.as_deref().ok_or(Error::Stale)?;
-    let is_modified =
-        situation.is_modified && matches!(plan, SecretPlan::Keep | SecretPlan::Restamp | SecretPlan::Hold(_));
+    let is_modified = situation.is_modified
+        && !is_new_revision
+        && matches!(plan, SecretPlan::Keep | SecretPlan::Restamp | SecretPlan::Hold(_));
     // A failure of any of these steps is retried later, and does not stop the status from being written.
     for tidied in [
         nudge_pool(run, situation, secret).await,
@@ -87,6 +105,7 @@ pub async fn apply(run: &Run<'_>, situation: &Situation<'_>, mut plan: SecretPla
         held: if let SecretPlan::Hold(problem) = plan { Some(problem) } else { None },
         damage: is_modified.then(|| modified(&name)).or(in_aws.lost_payload),
         mirror: in_aws.mirror,
+        join: joined::claims(run, situation, secret, &progress),
         name,
         secret: entry,
     })))
@@ -96,7 +115,9 @@ async fn write(run: &Run<'_>, situation: &Situation<'_>, plan: &SecretPlan) -> R
     let wanted = || situation.desired.wanted().map_err(Problem::clone);
     match plan {
         SecretPlan::Wait(problem) => Err(problem.clone().into()),
-        SecretPlan::Keep | SecretPlan::Hold(_) | SecretPlan::Settle => secret::mend_ownership(run, situation).await,
+        SecretPlan::Keep | SecretPlan::Hold(_) | SecretPlan::Settle | SecretPlan::Queue(_) => {
+            secret::mend_ownership(run, situation).await
+        }
         SecretPlan::Restamp => secret::restamp(run, situation, situation.desired.digests().ok_or(Error::Stale)?).await,
         SecretPlan::TakeTemplate => {
             let template = situation.new_machine.better_template.as_ref().ok_or(Error::Stale)?;
@@ -109,12 +130,15 @@ async fn write(run: &Run<'_>, situation: &Situation<'_>, plan: &SecretPlan) -> R
         SecretPlan::PutBack => secret::put_back(run, situation, wanted()?).await,
         SecretPlan::Rewrite => secret::rewrite(run, situation, wanted()?).await,
         SecretPlan::Create => secret::create(run, situation, &situation.secret_name, wanted()?).await,
-        SecretPlan::CreateRevision => {
+        SecretPlan::CreateRevision | SecretPlan::GoBack => {
             let name = situation.next_secret_name();
             if run.get(&run.cache.secrets, &name).is_some() {
                 return Err(Problem::foreign_secret(&name, "this pool's next userdata").into());
             }
-            secret::create(run, situation, &name, wanted()?).await
+            match plan {
+                SecretPlan::GoBack => secret::go_back(run, situation, &name).await,
+                _ => secret::create(run, situation, &name, wanted()?).await,
+            }
         }
     }
 }
@@ -136,11 +160,7 @@ async fn announce_replacement(run: &Run<'_>, situation: &Situation<'_>, plan: &S
         return;
     };
     let why = format!("these changed: {}", wanted.digests.named.changes_since(&published.named));
-    let reference = &pool.machine().infrastructure_ref;
-    let infrastructure = run.infrastructure(reference);
-    let is_ignored =
-        infrastructure.is_some_and(|it| it.is_refresh_disabled() || it.instance(&reference.kind).is_none());
-    if situation.is_in_use() && !is_ignored {
+    if situation.replaces_nodes() {
         events::replacing_nodes(run.context, Kind::POOL, &pool.metadata, &why).await;
     }
 }

@@ -11,7 +11,8 @@ use nodeadm_api::{CONFIG_KIND, keys};
 use nodeadm_lifecycle::change::Consumer;
 use nodeadm_lifecycle::digests::Digests;
 
-use super::plan::{Existing, SecretState};
+use super::going_back::{self, RolledBack};
+use super::plan::{Existing, Refresh, SecretState};
 use super::sibling::{self, Sibling};
 use super::{commit, heal, in_aws, launch, published};
 use crate::client::{Error, Kind};
@@ -20,6 +21,8 @@ use crate::state::{Bootstrap, Problem, Run, SecretEntry, Settling, qualified};
 use crate::steps::inputs::desired::{self, Desired};
 use crate::steps::inputs::{age, restore};
 use crate::steps::ledger::payload;
+use crate::steps::turns;
+use nodeadm_api::spec::UpdatePolicy;
 
 /// A new config normally meets its owner within this time. Saying that it waits would cost a write.
 const OWNER_GRACE: Duration = Duration::from_secs(5);
@@ -50,6 +53,8 @@ pub struct Situation<'a> {
     /// How much longer the inputs must stand before they replace nodes.
     pub time_left: Duration,
     pub new_machine: NewMachine,
+    /// False for a Machine, and for a pool that is unused, has no launch template or is set not to refresh.
+    is_replaceable_pool: bool,
 }
 
 /// The facts that are gathered only for a Machine that has no Secret yet.
@@ -116,6 +121,14 @@ pub async fn gather<'a>(run: &Run<'_>, config: &'a Bootstrap) -> Result<Gathered
     let earlier = run.cache.settling_configs(config.group).peek(&run.task.key);
     let settling = Settling::of(inputs.unwrap_or_default(), earlier.as_deref());
     let time_left = settling.time_left(run.context.options.rollout_delay);
+    let is_replaceable_pool = match owner.view() {
+        pool @ Owner::Pool(_) if pool.source() == Some((config.group, &metadata.name)) => {
+            let reference = &pool.machine().infrastructure_ref;
+            run.infrastructure(reference)
+                .is_none_or(|it| !it.is_refresh_disabled() && it.instance(&reference.kind).is_some())
+        }
+        _ => false,
+    };
     let mut situation = Situation {
         config,
         owner,
@@ -130,6 +143,7 @@ pub async fn gather<'a>(run: &Run<'_>, config: &'a Bootstrap) -> Result<Gathered
         settling,
         time_left,
         new_machine: NewMachine::default(),
+        is_replaceable_pool,
     };
     if let (None, Owner::Machine(machine)) = (&situation.secret, situation.owner()) {
         // Boxed, so that the tasks of published configs do not carry room for it.
@@ -245,11 +259,37 @@ impl Situation<'_> {
         self.desired.userdata().is_some_and(|userdata| stored == Some(&userdata.digest))
     }
 
-    pub fn state(&self) -> SecretState<'_> {
+    fn policy(&self) -> UpdatePolicy {
+        self.desired.spec.as_ref().and_then(|spec| spec.update_policy).unwrap_or_default()
+    }
+
+    /// Whether publishing the present inputs makes CAPA replace the pool's nodes.
+    pub fn replaces_nodes(&self) -> bool {
+        let inputs = self.desired.digests().zip(self.published.as_ref());
+        self.is_replaceable_pool
+            && inputs.is_some_and(|(inputs, published)| inputs.changes_node(published))
+            && (self.consumer == Consumer::ManagedNodeGroup || self.policy() == UpdatePolicy::Replace)
+    }
+
+    /// Whether it does so by an instance refresh, which does not wait for Nodes.
+    pub fn refreshes_instances(&self) -> bool {
+        self.replaces_nodes() && self.consumer == Consumer::Pool
+    }
+
+    pub fn state(&self, run: &Run<'_>) -> SecretState<'_> {
+        let obstacle = || turns::obstacle(run, &self.cluster, self.owner(), &self.desired.verdict.joining);
+        let secret = self.own_secret();
         SecretState {
+            obstacle: self.replaces_nodes().then(obstacle).flatten(),
+            refresh: match secret.and_then(RolledBack::of_secret) {
+                Some(failed) if self.desired.digests().is_none_or(|inputs| failed.is_of(inputs)) => Refresh::WentBack,
+                Some(_) => Refresh::WentBackFromOtherInputs,
+                None if self.is_replaceable_pool && secret.and_then(going_back::cause).is_some() => Refresh::Failed,
+                None => Refresh::NotFailed,
+            },
             consumer: self.consumer,
             has_settled: self.time_left.is_zero(),
-            policy: self.desired.spec.as_ref().and_then(|spec| spec.update_policy).unwrap_or_default(),
+            policy: self.policy(),
             existing: match (&self.secret, &self.published) {
                 (None, _) => Existing::None {
                     has_better_template: self.new_machine.better_template.is_some(),

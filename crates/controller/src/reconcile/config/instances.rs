@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 use nodeadm_api::keys;
-use nodeadm_api::views::{MachineGroup, Meta};
+use nodeadm_api::views::{MachineGroup, Meta, NodeRef};
 use nodeadm_lifecycle::digests::Digests;
 use nodeadm_lifecycle::named_inputs::NamedInputs;
 use nodeadm_node::encoding::digest_fields;
@@ -17,8 +17,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::state::Run;
 
-/// Enough for some 4,000 instances, and well within what a Secret's annotations may hold.
-const LONGEST_RECORD: usize = 64 << 10;
+/// Enough for some 4,000 instances with their Nodes, and well within what a Secret's annotations may hold.
+const LONGEST_RECORD: usize = 128 << 10;
 const NOT_RECORDED: &str = "too many";
 /// CAPA lists the instances in the reconcile that makes the launch template's version, and Cluster API copies the list.
 const LISTING_SECONDS: i64 = 10;
@@ -27,6 +27,8 @@ const LISTING_SECONDS: i64 = 10;
 pub struct Listing {
     /// Short digests of the instances' provider IDs.
     running: BTreeSet<String>,
+    /// Short digests of the Nodes' names and UIDs.
+    nodes: BTreeSet<String>,
     /// How many instances the pool wants beyond those that it lists.
     unlisted: usize,
     launch_template_version: Option<String>,
@@ -42,6 +44,7 @@ impl Listing {
         let wanted = pool.spec.replicas.filter(|_| !has_launched_none).unwrap_or_default();
         Listing {
             running: shortened(pool.instances()),
+            nodes: pool.nodes().iter().map(short_node).collect(),
             unlisted: wanted.saturating_sub(pool.instances().len()),
             launch_template_version: version,
             now: Timestamp::now().as_second(),
@@ -57,6 +60,9 @@ pub struct Cohort {
     pub named: NamedInputs,
     /// Short digests of their provider IDs.
     pub instances: BTreeSet<String>,
+    /// Short digests of the Nodes that they had when the next userdata was written.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub nodes: BTreeSet<String>,
     /// While this is set, instances that are in no cohort join this one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub open: Option<Open>,
@@ -81,6 +87,36 @@ pub fn earlier(secret: &Meta, listing: &Listing, salt: Option<&str>) -> Vec<Coho
     earlier.map(|cohort| Cohort { named: cohort.named.clone().salted(salt), ..cohort }).collect()
 }
 
+/// A pool's instances and Nodes, by whether they may have the Secret's userdata.
+pub struct Census {
+    /// The provider IDs of the instances that are not known to have other userdata.
+    pub instances: Vec<String>,
+    /// The names of the Nodes that are not known to be of other instances.
+    pub nodes: Vec<String>,
+    /// How many of those Nodes may be of other userdata after all.
+    pub doubtful: usize,
+    /// How many instances have other userdata.
+    pub old_instances: usize,
+    /// How many instances the pool should have.
+    pub wanted: usize,
+}
+
+pub fn census(secret: &Meta, pool: &MachineGroup, listing: &Listing) -> Census {
+    let current = Some(content(&Digests::of_secret(secret)));
+    let earlier = still_running(secret, listing).into_iter().filter(|cohort| cohort.content != current);
+    let (old, unknown): (Vec<Cohort>, Vec<Cohort>) =
+        earlier.partition(|it| it.content.is_some() || !it.nodes.is_empty());
+    let instances = pool.instances().iter().filter(|id| old.iter().all(|it| !it.instances.contains(&short(id))));
+    let nodes = pool.nodes().iter().filter(|node| old.iter().all(|it| !it.nodes.contains(&short_node(node))));
+    Census {
+        instances: instances.cloned().collect(),
+        nodes: nodes.map(|node| node.name.to_string()).collect(),
+        doubtful: old.iter().chain(&unknown).map(|it| it.instances.len().saturating_sub(it.nodes.len())).sum(),
+        old_instances: old.iter().map(|cohort| cohort.instances.len()).sum(),
+        wanted: pool.spec.replicas.unwrap_or_default(),
+    }
+}
+
 /// The annotation to store with `wanted`. `outgoing` is the Secret until now, and its digests unless it was edited by hand.
 pub fn record(outgoing: Option<(&Meta, Option<&Digests>)>, listing: &Listing, wanted: &Digests) -> String {
     let (secret, digests) = outgoing.unzip();
@@ -92,7 +128,13 @@ pub fn record(outgoing: Option<(&Meta, Option<&Digests>)>, listing: &Listing, wa
         // A Secret that CAPA's provider wrote has no digest.
         let content = digests.filter(|outgoing| !outgoing.fingerprint.spec.is_empty()).map(content);
         let named = digests.map(|outgoing| outgoing.named.clone()).unwrap_or_default();
-        cohorts.push(Cohort { content, named, instances, open: None });
+        let nodes = listing
+            .nodes
+            .iter()
+            .filter(|it| cohorts.iter().all(|cohort| !cohort.nodes.contains(*it)))
+            .cloned()
+            .collect();
+        cohorts.push(Cohort { content, named, instances, nodes, open: None });
         let open = match listing.launch_template_version.clone() {
             Some(version) => Open::DuringVersion(version),
             None => Open::ForUnlisted(listing.unlisted),
@@ -131,6 +173,7 @@ fn still_running(secret: &Meta, listing: &Listing) -> Vec<Cohort> {
     let mut newcomers: Vec<String> = in_no_cohort(&cohorts, listing).collect();
     for cohort in &mut cohorts {
         cohort.instances.retain(|instance| listing.running.contains(instance));
+        cohort.nodes.retain(|node| listing.nodes.contains(node));
         let Some(open) = cohort.open.take() else { continue };
         cohort.open = match open {
             Open::DuringVersion(version)
@@ -155,7 +198,7 @@ fn in_no_cohort(cohorts: &[Cohort], listing: &Listing) -> impl Iterator<Item = S
 }
 
 fn annotation(mut cohorts: Vec<Cohort>) -> String {
-    cohorts.retain(|cohort| !cohort.instances.is_empty() || cohort.open.is_some());
+    cohorts.retain(|cohort| !cohort.instances.is_empty() || !cohort.nodes.is_empty() || cohort.open.is_some());
     let record = serde_json::json!(cohorts).to_string();
     if record.len() <= LONGEST_RECORD { record } else { NOT_RECORDED.to_owned() }
 }
@@ -165,7 +208,16 @@ fn content(digests: &Digests) -> String {
 }
 
 fn shortened(provider_ids: &[String]) -> BTreeSet<String> {
-    provider_ids.iter().map(|id| digest_fields([id])[..12].to_owned()).collect()
+    provider_ids.iter().map(|id| short(id)).collect()
+}
+
+pub fn short(name: &str) -> String {
+    digest_fields([name])[..12].to_owned()
+}
+
+/// A Node's name comes from its address, which a later instance can have too.
+fn short_node(node: &NodeRef) -> String {
+    short(&format!("{} {}", node.name, node.uid))
 }
 
 #[cfg(test)]
@@ -185,7 +237,13 @@ mod tests {
     }
 
     fn listing(instances: impl Iterator<Item = String>) -> Listing {
-        Listing { running: shortened(&Vec::from_iter(instances)), unlisted: 0, launch_template_version: None, now: 0 }
+        Listing {
+            running: shortened(&Vec::from_iter(instances)),
+            nodes: BTreeSet::new(),
+            unlisted: 0,
+            launch_template_version: None,
+            now: 0,
+        }
     }
 
     fn ids(numbers: &str) -> Listing {

@@ -3,9 +3,11 @@
 mod apply;
 mod commit;
 mod gather;
+mod going_back;
 mod heal;
 mod in_aws;
 mod instances;
+mod joined;
 mod launch;
 mod next_node;
 mod plan;
@@ -22,9 +24,9 @@ use nodeadm_api::status::ConfigStatus;
 use serde_json::json;
 
 use crate::client::{Error, Kind};
-use crate::state::verdicts::Joining;
 use crate::state::{Bootstrap, Run};
 use crate::steps::status::events;
+use crate::steps::turns;
 use apply::{Applied, Published};
 use gather::{Gathered, Situation};
 use instances::Listing;
@@ -34,6 +36,8 @@ use staleness::{Against, Freshness, Next};
 pub(super) async fn reconcile(run: &Run<'_>, group: Group) -> Result<(), Error> {
     let Some(config) = run.subject(run.cache.configs(group)) else {
         published::forget(run, group);
+        joined::forget(run, group);
+        turns::leave(run);
         return Ok(());
     };
     if !run.serves(group) || !run.is_selected(&config.metadata) {
@@ -41,16 +45,20 @@ pub(super) async fn reconcile(run: &Run<'_>, group: Group) -> Result<(), Error> 
     }
     let before: ConfigStatus = config.status();
     let draft = status::Draft::new(&before, config.generation);
-    let after = match gather::gather(run, &config).await? {
+    let gathered = gather::gather(run, &config).await?;
+    if matches!(gathered, Gathered::Paused | Gathered::Waiting(_)) {
+        turns::leave(run);
+    }
+    let after = match gathered {
         Gathered::Nothing => return Ok(()),
         Gathered::Paused => draft.paused(),
         Gathered::Waiting(problem) => draft.waiting(&problem),
         Gathered::Ready(situation) => {
             let verdict = &situation.desired.verdict;
             let is_pools = matches!(situation.owner(), Owner::Pool(_)) && situation.is_in_use();
-            let draft = draft.with_joining(if is_pools { &verdict.joining } else { &Joining::NotSeen });
+            let draft = draft.with_joining(is_pools.then(|| verdict.joining.clone()));
             let warnings = verdict.warnings.to_vec();
-            match apply::apply(run, &situation, plan::plan(&situation.state())).await? {
+            match apply::apply(run, &situation, plan::plan(&situation.state(run))).await? {
                 Applied::Pending => return Ok(()),
                 Applied::Settling => draft.settling(),
                 Applied::Unpublished(problem) => draft.unpublished(&problem, warnings),

@@ -5,6 +5,7 @@ use nodeadm_api::spec::UpdatePolicy;
 use nodeadm_lifecycle::change::{self, Consumer, Effect};
 use nodeadm_lifecycle::digests::Digests;
 
+use super::going_back;
 use crate::state::Problem;
 
 pub enum Existing<'a> {
@@ -37,6 +38,20 @@ pub struct SecretState<'a> {
     pub has_published_bytes: bool,
     /// The inputs have stood for `--rollout-delay`. A spec and its Secret are often applied together.
     pub has_settled: bool,
+    /// Why a pool may not start to replace its nodes now.
+    pub obstacle: Option<Problem>,
+    pub refresh: Refresh,
+}
+
+/// What has become of the last instance refresh that we started.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Refresh {
+    NotFailed,
+    /// One of its instances has failed, and none has joined.
+    Failed,
+    /// The Secret has the last good userdata again, and the inputs are still those that failed.
+    WentBack,
+    WentBackFromOtherInputs,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -60,6 +75,10 @@ pub enum SecretPlan {
     CreateRevision,
     /// It would replace nodes, so look again when the delay has passed.
     Settle,
+    /// It would replace nodes, and the pool may not do that yet.
+    Queue(Problem),
+    /// Publish the last good userdata as the next revision.
+    GoBack,
 }
 
 impl SecretPlan {
@@ -81,6 +100,7 @@ pub fn plan(state: &SecretState) -> SecretPlan {
         (&Existing::Published { digests, is_modified }, _) => (digests, is_modified),
     };
     let plan = match (state.inputs, state.refusal) {
+        (_, None) if state.refresh == Refresh::WentBack => SecretPlan::Hold(going_back::problem()),
         (Some(inputs), _) if lacks_digests(published, inputs) => SecretPlan::Restamp,
         (_, Some(problem)) => SecretPlan::Hold(problem.clone()),
         (Some(inputs), None) => for_change(state, published, inputs),
@@ -90,7 +110,10 @@ pub fn plan(state: &SecretState) -> SecretPlan {
         SecretPlan::Keep | SecretPlan::Restamp if is_modified && state.refusal.is_none() => {
             for_repair(state).unwrap_or(plan)
         }
+        SecretPlan::Keep | SecretPlan::Hold(_) if state.refresh == Refresh::Failed => SecretPlan::GoBack,
+        SecretPlan::Keep if state.refresh == Refresh::WentBackFromOtherInputs => SecretPlan::Restamp,
         _ if plan.replaces_nodes(state.consumer) && !state.has_settled => SecretPlan::Settle,
+        _ if plan.replaces_nodes(state.consumer) => state.obstacle.clone().map_or(plan, SecretPlan::Queue),
         _ => plan,
     }
 }
@@ -150,6 +173,8 @@ mod tests {
         let plans = [WaitingMachine, LaunchedMachine, Pool, ManagedNodeGroup].map(|consumer| {
             let existing = Existing::Published { digests: &published, is_modified };
             match plan(&SecretState {
+                obstacle: None,
+                refresh: Refresh::NotFailed,
                 consumer,
                 policy,
                 existing,
@@ -202,6 +227,8 @@ mod tests {
             [WaitingMachine, Pool, ManagedNodeGroup].map(|consumer| {
                 let existing = Existing::Published { digests: &published, is_modified: false };
                 plan(&SecretState {
+                    obstacle: None,
+                    refresh: Refresh::NotFailed,
                     consumer,
                     policy,
                     existing,
@@ -219,6 +246,8 @@ mod tests {
     fn planned(existing: Existing, inputs: &Digests, refusal: Option<&Problem>) -> SecretPlan {
         let (inputs, has_published_bytes, has_settled) = (Some(inputs), false, true);
         plan(&SecretState {
+            obstacle: None,
+            refresh: Refresh::NotFailed,
             consumer: ManagedNodeGroup,
             policy: Replace,
             existing,
@@ -260,10 +289,42 @@ mod tests {
     }
 
     #[test]
+    fn a_pool_waits_for_its_turn_and_goes_back_once() {
+        let (published, problem) = (digests("aaa"), Problem::no_cluster("one"));
+        let rows = [
+            ("bab", Refresh::NotFailed, Some(problem.clone()), SecretPlan::Queue(problem.clone())),
+            ("aaa", Refresh::Failed, None, SecretPlan::GoBack),
+            ("bab", Refresh::Failed, None, SecretPlan::CreateRevision),
+            ("bab", Refresh::WentBack, None, SecretPlan::Hold(going_back::problem())),
+            ("cac", Refresh::WentBackFromOtherInputs, None, SecretPlan::CreateRevision),
+            ("aaa", Refresh::WentBackFromOtherInputs, None, SecretPlan::Restamp),
+        ];
+        for (inputs, refresh, obstacle, wanted) in rows {
+            let (existing, inputs) =
+                (Existing::Published { digests: &published, is_modified: false }, &digests(inputs));
+            let (inputs, refusal, has_published_bytes, has_settled) = (Some(inputs), None, false, true);
+            let state = SecretState {
+                consumer: Pool,
+                policy: Replace,
+                existing,
+                inputs,
+                refusal,
+                has_published_bytes,
+                has_settled,
+                obstacle,
+                refresh,
+            };
+            assert_eq!(plan(&state), wanted);
+        }
+    }
+
+    #[test]
     fn a_problem_never_takes_a_published_secret_away() {
         let (problem, published) = (Problem::no_cluster("one"), digests("aaa"));
         let with = |existing| {
             plan(&SecretState {
+                obstacle: None,
+                refresh: Refresh::NotFailed,
                 consumer: Pool,
                 policy: Replace,
                 existing,

@@ -9,6 +9,7 @@ use nodeadm_api::stored::{Role, VALUE, bootstrap_secret_name};
 use nodeadm_api::views::{Machine, Meta};
 use nodeadm_api::{CONFIG_KIND, keys};
 use nodeadm_lifecycle::digests::Digests;
+use nodeadm_lifecycle::join::JoinRecord;
 use nodeadm_node::encoding::digest_fields;
 
 use crate::client::Error;
@@ -37,7 +38,9 @@ pub async fn find(run: &Run<'_>, machine: &Machine, desired: &Desired) -> Result
         let Some((group, config)) = other.spec.bootstraps_from(CONFIG_KIND) else { continue };
         let entry = run.get(&run.cache.secrets, &bootstrap_secret_name(group, config));
         let Some(secret) = entry.as_ref().and_then(|entry| entry.as_role(Role::Bootstrap)) else { continue };
-        if !Digests::of_secret(secret).fingerprint.same_inputs(&wanted.fingerprint) {
+        if !Digests::fingerprint_of(secret).same_inputs(&wanted.fingerprint)
+            || JoinRecord::of_secret(secret).failure.is_some()
+        {
             continue;
         }
         let userdata = run.secret_data(&secret.name).await?.and_then(|data| data.get(VALUE).cloned());

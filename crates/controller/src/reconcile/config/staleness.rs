@@ -219,7 +219,7 @@ mod tests {
             content: letters.map(str::to_owned),
             named: letters.map(|letters| digests(letters).named).unwrap_or_default(),
             instances: ["i".to_owned()].into(),
-            open: None,
+            ..Default::default()
         };
         let frozen = Problem::new(Severity::Info, Reason::Frozen, "");
         let rows = [

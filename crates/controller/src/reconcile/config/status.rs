@@ -13,11 +13,12 @@ use crate::state::Problem;
 pub struct Draft {
     status: ConfigStatus,
     generation: i64,
+    joining: Option<Joining>,
 }
 
 impl Draft {
     pub fn new(before: &ConfigStatus, generation: i64) -> Draft {
-        Draft { status: before.clone(), generation }
+        Draft { status: before.clone(), generation, joining: None }
     }
 
     /// A paused config is not examined, so its other conditions stay as they are.
@@ -26,10 +27,9 @@ impl Draft {
         self.status
     }
 
-    /// Only a pool's config has this condition. A MachineDeployment's is on its template.
-    pub fn with_joining(mut self, joining: &Joining) -> Draft {
-        self.set(ConditionType::NodesCanJoin, joining.claim());
-        self
+    /// Only a pool's config has the condition `NodesCanJoin`. A MachineDeployment's is on its template.
+    pub fn with_joining(self, joining: Option<Joining>) -> Draft {
+        Draft { joining, ..self }
     }
 
     /// The generation stays unobserved, so that nobody takes the change for published.
@@ -54,18 +54,29 @@ impl Draft {
         self.set_unpublished(problem);
         self.status.secrets_manager_name.clear();
         self.set(ConditionType::Mirrored, None);
+        self.set_nodes_can_join(None);
         self.finish()
     }
 
     pub fn published(mut self, published: &Published, freshness: Freshness, warnings: Vec<String>) -> ConfigStatus {
-        let Published { name, bytes, payload_name, damage, mirror, .. } = published;
+        let Published { name, bytes, payload_name, damage, mirror, join, .. } = published;
         self.status.warnings = warnings;
         // Even a damaged Secret counts as created, as Cluster API's contract lets that happen only once.
         self.done(true);
         self.status.data_secret_name = name.clone();
         self.status.userdata_bytes = *bytes;
         let modified = damage.as_ref().filter(|damage| damage.reason == Reason::SecretModified);
-        self.set(ConditionType::Ready, Some(true_unless(damage.as_ref(), Reason::Ready)));
+        self.set(
+            ConditionType::Ready,
+            Some(
+                join.ready
+                    .clone()
+                    .filter(|_| damage.is_none())
+                    .unwrap_or_else(|| true_unless(damage.as_ref(), Reason::Ready)),
+            ),
+        );
+        self.set(ConditionType::Joined, Some(join.joined.clone()));
+        self.set_nodes_can_join(Some(&join.joined));
         self.set(ConditionType::DataSecretAvailable, Some(Claim::new(Status::True, Reason::Available, "")));
         self.set_up_to_date(modified.map_or(freshness, |modified| Freshness::Stale(modified.clone(), Vec::new())));
         let mirror_name = mirror.as_ref().map(|mirror| &mirror.name);
@@ -82,7 +93,18 @@ impl Draft {
         self.set(ConditionType::Ready, Some(problem.claim(Status::False)));
         self.set(ConditionType::DataSecretAvailable, Some(problem.claim(Status::False)));
         self.set(ConditionType::UpToDate, None);
+        self.set(ConditionType::Joined, None);
         self.status.changed_inputs.clear();
+    }
+
+    fn set_nodes_can_join(&mut self, joined: Option<&Claim>) {
+        let joining = self.joining.take().map(|joining| match (joining, joined) {
+            (joining @ Joining::Cannot(_), _) => joining,
+            (_, Some(joined)) if joined.status == Status::False => Joining::Cannot(joined.message.clone()),
+            (Joining::NoAccessEntry, Some(joined)) if joined.status == Status::True => Joining::Can,
+            (joining, _) => joining,
+        });
+        self.set(ConditionType::NodesCanJoin, joining.and_then(|joining| joining.claim()));
     }
 
     fn set_up_to_date(&mut self, freshness: Freshness) {

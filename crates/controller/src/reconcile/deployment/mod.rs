@@ -11,9 +11,9 @@ use nodeadm_api::views::{Cluster, MachineGroup};
 use crate::client::{Error, Kind};
 use crate::runtime::Stored;
 use crate::state::{Bootstrap, Halt, Report, Run};
-use crate::steps::autoscaler;
 use crate::steps::inputs::desired::{self, Desired};
 use crate::steps::ledger::{mirror, payload};
+use crate::steps::{autoscaler, turns};
 
 enum Gathered {
     /// A fact is being loaded, and will wake the task.
@@ -36,9 +36,14 @@ pub(super) async fn reconcile(run: &Run<'_>) -> Result<(), Error> {
         publish(None);
         run.cache.settling.put_derived(&run.task.key, None);
         run.cache.last_rolled.put_derived(&run.task.key, None);
+        turns::leave(run);
         return Ok(());
     };
-    match gather(run, &deployment, &template).await? {
+    let gathered = gather(run, &deployment, &template).await?;
+    if matches!(gathered, Gathered::Paused | Gathered::NoCluster) {
+        turns::leave(run);
+    }
+    match gathered {
         Gathered::Pending => {}
         Gathered::Paused => publish(Some(report::paused(&template))),
         Gathered::NoCluster => publish(Some(report::no_cluster(run, &deployment, &template).await?)),

@@ -20,6 +20,7 @@ pub(super) fn paused(template: &Bootstrap) -> Report {
         next_node: None,
         warnings: Vec::new(),
         joining: Joining::NotSeen,
+        content: None,
         payload_ledger: None,
     }
 }
@@ -60,6 +61,7 @@ pub(super) fn ready(
         next_node,
         warnings: desired.verdict.warnings.to_vec(),
         joining: desired.verdict.joining.clone(),
+        content: desired.digests().map(|it| it.fingerprint.clone()).zip(desired.content()),
         ..paused(template)
     }
 }

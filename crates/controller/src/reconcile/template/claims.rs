@@ -69,7 +69,7 @@ pub(super) fn ready_unused(refusal: Option<Problem>, origin: Origin) -> Claim {
 }
 
 /// `NodesCanJoin`. `unseen` names the groups whose machine template could not be looked at.
-pub(super) fn nodes_can_join(groups: &[NodeGroupStatus], unseen: &[&str]) -> Option<Claim> {
+pub(super) fn nodes_can_join(groups: &[NodeGroupStatus], unseen: &[&str], lacks_access_entry: bool) -> Option<Claim> {
     let barred: Vec<_> = groups.iter().filter(|group| !group.cannot_join.is_empty()).collect();
     match (barred.first(), unseen.first()) {
         (Some(first), _) => Joining::Cannot(about(&first.name, barred.len(), &first.cannot_join)).claim(),
@@ -78,12 +78,13 @@ pub(super) fn nodes_can_join(groups: &[NodeGroupStatus], unseen: &[&str]) -> Opt
             Reason::InfrastructureNotSeen,
             about(first, unseen.len(), "it is paused, or its AWSMachineTemplate is not to be found"),
         )),
+        (None, None) if lacks_access_entry => Joining::NoAccessEntry.claim(),
         (None, None) => Joining::Can.claim(),
     }
 }
 
 /// The first group's message. `status.nodeGroups` has the others'.
-fn about(first: &str, count: usize, message: &str) -> String {
+pub(super) fn about(first: &str, count: usize, message: &str) -> String {
     match count - 1 {
         0 => format!("MachineDeployment {first}: {message}"),
         others => format!("MachineDeployment {first} (and {others} more): {message}"),

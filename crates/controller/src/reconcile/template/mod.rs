@@ -2,9 +2,10 @@
 
 mod claims;
 mod counts;
+mod launches;
 
 use nodeadm_api::conditions;
-use nodeadm_api::conditions::{Claim, ConditionType, Reason};
+use nodeadm_api::conditions::{ConditionType, Reason, Status};
 use nodeadm_api::status::{MirrorState, TemplateStatus};
 use nodeadm_api::views::CORE_GROUP;
 use nodeadm_api::{Group, keys};
@@ -28,7 +29,7 @@ pub(super) async fn reconcile(run: &Run<'_>, group: Group) -> Result<(), Error> 
     let mut after = TemplateStatus { observed_generation: Some(template.generation), ..Default::default() };
     let mut deployments = run.list(&run.cache.deployments, &qualified(group, &metadata.name));
     deployments.retain(|deployment| !deployment.metadata.is_deleting());
-    let (mut paused, mut unseen) = (Vec::new(), Vec::new());
+    let (mut paused, mut unseen, mut lacks_access_entry) = (Vec::new(), Vec::new(), false);
     for deployment in &deployments {
         let name = &deployment.metadata.name;
         let report = run.get(&run.cache.reports, name);
@@ -40,10 +41,16 @@ pub(super) async fn reconcile(run: &Run<'_>, group: Group) -> Result<(), Error> 
         match &report.status {
             Some(status) => {
                 let mut status = with_machine_counts(run, status.clone());
-                match &report.joining {
-                    Joining::Can => {}
-                    Joining::Cannot(why) => status.cannot_join.clone_from(why),
-                    Joining::NotSeen => unseen.push(name.as_str()),
+                let remembered = before.node_groups.iter().find(|old| old.name == *name);
+                status.latest_launch =
+                    launches::latest(run, name, &report, remembered.and_then(|it| it.latest_launch.as_ref()));
+                let outcome = |joined| status.latest_launch.as_ref().filter(|launch| launch.joined == joined);
+                match (&report.joining, outcome(Status::False)) {
+                    (Joining::Cannot(why), _) => status.cannot_join.clone_from(why),
+                    (_, Some(failed)) => status.cannot_join = launches::describe(failed),
+                    (Joining::NoAccessEntry, None) => lacks_access_entry |= outcome(Status::True).is_none(),
+                    (Joining::NotSeen, None) => unseen.push(name.as_str()),
+                    (Joining::Can, None) => {}
                 }
                 after.node_groups.push(status);
                 after.warnings.extend(report.warnings.iter().cloned());
@@ -58,18 +65,23 @@ pub(super) async fn reconcile(run: &Run<'_>, group: Group) -> Result<(), Error> 
         }
     }
     after.conditions = before.conditions.clone();
+    let unjudged = unjudged(&template, &after, &paused);
     let ready = if deployments.is_empty() {
         let verdict = desired::without_cluster(run, &template, None).await?;
         after.warnings = verdict.warnings.to_vec();
         claims::ready_unused(verdict.userdata.err(), origin(&template))
     } else {
-        ready_used(&template, &after, &paused)
+        let judged = after.node_groups.iter().filter(|group| !unjudged.contains(&group.name.as_str()));
+        claims::ready(&Vec::from_iter(judged), &unjudged)
     };
+    let joined = (!deployments.is_empty()).then(|| launches::joined(&after.node_groups, &unjudged));
     conditions::set(&mut after.conditions, ConditionType::Ready, Some(ready), template.generation);
     if deployments.is_empty() || paused.len() < deployments.len() {
-        let claim = claims::nodes_can_join(&after.node_groups, &unseen).filter(|_| !deployments.is_empty());
+        let claim =
+            claims::nodes_can_join(&after.node_groups, &unseen, lacks_access_entry).filter(|_| !deployments.is_empty());
         conditions::set(&mut after.conditions, ConditionType::NodesCanJoin, claim, template.generation);
     }
+    conditions::set(&mut after.conditions, ConditionType::Joined, joined, template.generation);
     after.warnings.sort();
     after.warnings.dedup();
     if after == before {
@@ -94,12 +106,11 @@ fn origin(template: &Bootstrap) -> Origin<'_> {
 }
 
 /// A paused group keeps its last entry, which counts for as long as the spec is the one that it was judged with.
-fn ready_used(template: &Bootstrap, status: &TemplateStatus, paused: &[&str]) -> Claim {
+fn unjudged<'a>(template: &Bootstrap, status: &TemplateStatus, paused: &[&'a str]) -> Vec<&'a str> {
     let is_spec_unchanged = status.observed_generation == Some(template.generation);
     let mut unjudged = paused.to_vec();
     unjudged.retain(|name| !is_spec_unchanged || status.node_groups.iter().all(|group| group.name != *name));
-    let judged: Vec<_> = status.node_groups.iter().filter(|group| !unjudged.contains(&group.name.as_str())).collect();
-    claims::ready(&judged, &unjudged)
+    unjudged
 }
 
 /// What a person should act on, as reason and message.

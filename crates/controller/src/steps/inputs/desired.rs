@@ -12,7 +12,7 @@ use nodeadm_node::facts::{self, ClusterFacts, Missing, NodeGroupFacts, Sources};
 use nodeadm_node::{PayloadStore, ReferencedBytes, References, SourceKind, Unresolved, references_of};
 
 use crate::client::Error;
-use crate::state::verdicts::{Request, Userdata, Verdict};
+use crate::state::verdicts::{Joining, Request, Userdata, Verdict};
 use crate::state::{Bootstrap, Halt, Job, Problem, Run};
 use crate::steps::inputs::cluster_secret;
 use crate::steps::ledger::payload;
@@ -34,6 +34,12 @@ impl Desired {
     /// Reads a bootstrap Secret's digests in the form in which they can be compared with these.
     pub fn digests_of(&self, secret: &Meta) -> Digests {
         Digests::of_secret(secret).salted(self.salt())
+    }
+
+    /// A short name for the node that these inputs give, from which no Secret's value can be guessed.
+    pub fn content(&self) -> Option<String> {
+        let salt = if reads_secret(self.spec.as_ref()?) { self.salt()? } else { "" };
+        Some(self.digests()?.fingerprint.node.as_ref()?.salted(salt).whole[..12].to_owned())
     }
 
     pub fn salt(&self) -> Option<&str> {
@@ -86,7 +92,14 @@ pub async fn desired(
         verdict.userdata = verdict.userdata.and(Err(problem));
         verdict.digests = None;
     }
-    let reads_secret = references_of(&spec).iter().any(|reference| reference.kind == SourceKind::Secret);
+    // EKS makes a managed node group's access entry itself.
+    if verdict.joining == Joining::Can
+        && !owner.machine_group().is_some_and(|group| group.is_managed_node_group())
+        && run.control_plane(cluster).is_some_and(|control_plane| control_plane.lacks_access_entry_for_nodes())
+    {
+        verdict.joining = Joining::NoAccessEntry;
+    }
+    let reads_secret = reads_secret(&spec);
     let salt = if reads_secret && verdict.userdata.is_ok() {
         match cluster_secret::salt(run, cluster).await {
             Ok(salt) => Some(salt),
@@ -114,6 +127,10 @@ pub async fn without_cluster(run: &Run<'_>, template: &Bootstrap, owner: Option<
     let version = owner.map(|owner| owner.machine().version.as_str());
     let facts = (ClusterFacts::placeholders(&spec.cluster), NodeGroupFacts::placeholders(version));
     judge(run, template, &spec, owner, facts, PayloadStore::default()).await
+}
+
+fn reads_secret(spec: &Spec) -> bool {
+    references_of(spec).iter().any(|reference| reference.kind == SourceKind::Secret)
 }
 
 fn unreadable(why: String) -> Verdict {

@@ -34,9 +34,17 @@ pub async fn warn_even_if_namespace_ends(context: &Context, kind: Kind, about: &
 
 /// Says that we have started to replace a node group's nodes, and why.
 pub async fn replacing_nodes(context: &Context, kind: Kind, group: &Meta, why: &str) {
-    let (reason, note) = ("ReplacingNodes", format!("the nodes are being replaced, because {why}"));
+    inform(context, kind, group, "ReplacingNodes", &format!("the nodes are being replaced, because {why}")).await;
+}
+
+pub async fn rollout_withdrawn(context: &Context, deployment: &Meta) {
+    let note = "the rollout is withdrawn, because the inputs are again those of the running Machines";
+    inform(context, Kind::DEPLOYMENT, deployment, "RolloutWithdrawn", note).await;
+}
+
+async fn inform(context: &Context, kind: Kind, group: &Meta, reason: &str, note: &str) {
     info!(reason, "{note}");
-    if let Err(error) = send(context, "Normal", kind, group, reason, &note).await {
+    if let Err(error) = send(context, "Normal", kind, group, reason, note).await {
         warn!(reason, "an event was lost: {error}");
     }
 }

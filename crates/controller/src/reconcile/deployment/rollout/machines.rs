@@ -1,12 +1,13 @@
-//! Whether a MachineDeployment has a Machine that lacks the next node's userdata, and that nothing is replacing yet.
+//! What a MachineDeployment's Machines say of its rollouts: whether one is due, can be withdrawn, or has ended.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::jiff::Timestamp;
 use nodeadm_api::spec::UpdatePolicy;
 use nodeadm_api::stored::bootstrap_secret_name;
 use nodeadm_api::views::{Machine, MachineGroup, Meta};
 use nodeadm_api::{CONFIG_KIND, keys};
+use nodeadm_lifecycle::join::JoinRecord;
 use nodeadm_lifecycle::rollout::shape;
 
 use super::Situation;
@@ -15,6 +16,7 @@ use crate::client::{Error, Kind};
 use crate::runtime::Stored;
 use crate::state::{Bootstrap, Run};
 
+/// Whether a Machine in scope lacks the next node's userdata, and nothing is replacing it yet.
 pub(super) async fn need_rollout(
     run: &Run<'_>,
     situation: &Situation,
@@ -46,6 +48,37 @@ pub(super) async fn need_rollout(
         }
     }
     Ok(false)
+}
+
+/// Whether the largest MachineSet is from before the rollout, and all its Machines have the next node's userdata.
+///
+/// With no rollout-after field, Cluster API keeps the largest set, or of two as large the older.
+pub(super) fn are_mostly_current(run: &Run<'_>, situation: &Situation) -> bool {
+    let deployment = &situation.deployment;
+    let Ok(rolled_at) = deployment.rollout_after().parse::<Timestamp>() else { return false };
+    let machines = run.list(&run.cache.machines, &deployment.metadata.name);
+    let mut sets: BTreeMap<_, Vec<&Machine>> = BTreeMap::new();
+    for machine in machines.iter().filter(|machine| !machine.metadata.is_deleting()) {
+        let set = machine.metadata.controller().map(|set| &set.name).ok_or(machine.metadata.created() < rolled_at);
+        sets.entry(set).or_default().push(machine);
+    }
+    let oldest = |set: &[&Machine]| set.iter().map(|machine| machine.metadata.created()).min();
+    sets.values().max_by_key(|set| (set.len(), std::cmp::Reverse(oldest(set)))).is_some_and(|set| {
+        oldest(set) < Some(rolled_at) && !set.iter().any(|machine| is_behind(run, situation, machine, Scope::All))
+    })
+}
+
+/// Whether the old Machines are gone, and as many new ones as are wanted have joined.
+pub(super) fn have_joined(run: &Run<'_>, situation: &Situation) -> bool {
+    let deployment = &situation.deployment;
+    let has_joined = |machine: &Machine| {
+        let secret = (machine.spec.bootstraps_from(CONFIG_KIND))
+            .and_then(|(group, name)| run.get(&run.cache.secrets, &bootstrap_secret_name(group, name)));
+        secret.is_some_and(|secret| secret.ours.as_deref().is_some_and(|secret| JoinRecord::of_secret(secret).joined))
+    };
+    let machines = run.list(&run.cache.machines, &deployment.metadata.name);
+    machines.len() >= deployment.spec.replicas.unwrap_or_default()
+        && machines.iter().all(|machine| has_joined(machine) && !is_behind(run, situation, machine, Scope::All))
 }
 
 /// Whether the Machine is in scope, and has or is about to get other userdata than the next node.

@@ -20,8 +20,10 @@ use crate::client::{Error, Kind, Write};
 use crate::state::{Halt, LastRolled, Problem, Run, Settling, qualified};
 use crate::steps::inputs::cluster_secret;
 use crate::steps::status::events;
+use crate::steps::turns::{self, Place};
 use crate::steps::{rolled, shared_crds};
-use plan::{Last, RolloutPlan, RolloutState, Scope, Start};
+use nodeadm_api::owner::Owner;
+use plan::{Last, RolloutPlan, RolloutState, Scope, Step, Survey};
 
 /// Cluster API acts on the field only once its own clock has passed it.
 const CLOCK_MARGIN: SignedDuration = SignedDuration::from_millis(500);
@@ -29,6 +31,19 @@ const CLOCK_MARGIN: SignedDuration = SignedDuration::from_millis(500);
 /// Starts a rollout if one is due, and fails if it cannot be started. `is_publishable` says that a new Machine would get
 /// userdata.
 pub(super) async fn advance(run: &Run<'_>, situation: &Situation, is_publishable: bool) -> Result<(), Halt> {
+    let mut place = Place::Out;
+    let outcome = decide_and_apply(run, situation, is_publishable, &mut place).await;
+    turns::take_place(run, Owner::Deployment(&situation.deployment), place);
+    outcome
+}
+
+/// `place` is where the group is left in its Cluster's queue.
+async fn decide_and_apply(
+    run: &Run<'_>,
+    situation: &Situation,
+    is_publishable: bool,
+    place: &mut Place,
+) -> Result<(), Halt> {
     let Situation { deployment, template, cluster, desired } = situation;
     let Some(spec) = &desired.spec else { return Ok(()) };
     if spec.update_policy != Some(UpdatePolicy::Replace) {
@@ -40,7 +55,7 @@ pub(super) async fn advance(run: &Run<'_>, situation: &Situation, is_publishable
     let mut current = Record::new(&salt, template.group, &template.metadata.name, digests);
     current.shape = Some(rollout::shape(deployment.machine()));
 
-    let inputs = format!("{} {:?}", current.inputs, current.shape);
+    let inputs = format!("{:?}", (&current.inputs, &current.shape, deployment.is_rollout_paused()));
     let settling = Settling::of(inputs, run.cache.settling.peek(&run.task.key).as_deref());
     let (time_left, now) = (settling.time_left(rolled::delay(run)), Timestamp::now());
     let state = RolloutState {
@@ -55,36 +70,39 @@ pub(super) async fn advance(run: &Run<'_>, situation: &Situation, is_publishable
     if let Some(scheduled) = state.scheduled() {
         run.requeue_after(now.duration_until(scheduled).unsigned_abs());
     }
-    let settle = || {
-        run.cache.settling.put_derived(&run.task.key, Some(settling));
+    let mut settle = || {
+        *place = Place::Waiting;
+        run.cache.settling.put_derived(&run.task.key, Some(settling.clone()));
         run.requeue_after(time_left);
+        Ok(())
     };
-    match plan::plan(state) {
-        RolloutPlan::Nothing => run.cache.settling.put_derived(&run.task.key, None),
-        RolloutPlan::Store(record) => store(run, situation, Some(&record), json!({})).await?,
+    let (last, current, scope) = match plan::plan(state) {
+        RolloutPlan::Nothing => return Ok(()),
+        RolloutPlan::Store(mut record) => {
+            record.holds_turn = record.holds_turn && !machines::have_joined(run, situation);
+            return Ok(store(run, situation, Some(&record), json!({})).await?);
+        }
+        RolloutPlan::Hold(record) => {
+            store(run, situation, Some(&record), json!({})).await?;
+            let message = "a change waits, because the MachineDeployment has spec.paused or a rollout set for later";
+            return Err(Problem::new(Severity::Info, Reason::RolloutHeld, message).into());
+        }
         RolloutPlan::Settle(last) => {
             remember(run, situation, &last);
-            settle();
+            return settle();
         }
         RolloutPlan::Recover { current, can_roll } => {
             if !machines::need_rollout(run, situation, Scope::MadeUnderReplace, now).await? {
-                store(run, situation, Some(&current), json!({})).await?;
-            } else if can_roll {
-                roll(run, situation, &current.unknown(), Box::new(current)).await?;
-            } else if !time_left.is_zero() {
-                settle();
+                return Ok(store(run, situation, Some(&current), json!({})).await?);
+            } else if !can_roll {
+                return if time_left.is_zero() { Ok(()) } else { settle() };
             }
+            (current.unknown(), current, Scope::MadeUnderReplace)
         }
-        RolloutPlan::RollIfBehind { last, current, scope } => {
-            if machines::need_rollout(run, situation, scope, now).await? {
-                roll(run, situation, &last, current).await?;
-            } else {
-                info!("no Machine needs another rollout to get the change");
-                store(run, situation, Some(&current), json!({})).await?;
-            }
-        }
-    }
-    Ok(())
+        RolloutPlan::RollIfBehind { last, current, scope } => (*last, *current, scope),
+    };
+    // Boxed, so that the many tasks that never come here do not carry room for it.
+    Box::pin(roll(run, situation, (last, current), scope, is_publishable, place)).await
 }
 
 /// The stored record or, if that is lost or has another salt, the one that this controller remembers.
@@ -127,30 +145,72 @@ fn remember(run: &Run<'_>, situation: &Situation, record: &Record) {
 
 /// Reads the MachineDeployment afresh, because the cache has neither the field's managers nor, perhaps, our own last
 /// rollout.
-async fn roll(run: &Run<'_>, situation: &Situation, last: &Record, mut current: Box<Record>) -> Result<(), Halt> {
-    shared_crds::confirm(run, situation.template.group).await?;
+async fn roll(
+    run: &Run<'_>,
+    situation: &Situation,
+    (mut last, mut current): (Record, Record),
+    scope: Scope,
+    is_publishable: bool,
+    place: &mut Place,
+) -> Result<(), Halt> {
+    let Situation { deployment, template, cluster, desired } = situation;
+    shared_crds::confirm(run, template.group).await?;
     let live: Value = run.api.get(Kind::DEPLOYMENT, &run.task.key).await?.ok_or(Error::Stale)?;
+    let version = run.api.version(Kind::DEPLOYMENT).await?;
+    let is_own_rollout = last.rolled_at.as_deref() == Some(deployment.rollout_after());
+    let is_behind = machines::need_rollout(run, situation, scope, Timestamp::now()).await?;
+    let owner = Owner::Deployment(deployment);
+    let step = plan::step(Survey {
+        start: plan::start(&live, deployment),
+        is_reverted: is_own_rollout && scope == Scope::All && machines::are_mostly_current(run, situation),
+        is_behind,
+        is_publishable,
+        // Such a rollout replaces nothing by itself, so it would never end.
+        obstacle: turns::obstacle(run, cluster, owner, &desired.verdict.joining).filter(|_| !deployment.is_on_delete()),
+    });
     let mut patch = json!({"metadata": {"resourceVersion": live["metadata"]["resourceVersion"]}});
-    match plan::start(&live, &situation.deployment) {
-        Start::Stale => Err(Error::Stale.into()),
-        Start::Blocked { applier } => {
-            let mut owed = last.clone();
-            owed.owed_at = Some(rollout_after::value(&live).to_owned());
-            store(run, situation, Some(&owed), patch).await?;
+    match step {
+        Step::Stale => Err(Error::Stale.into()),
+        Step::Keep => Ok(store(run, situation, Some(&last), patch).await?),
+        Step::Record => {
+            info!("no Machine needs another rollout to get the change");
+            current.holds_turn = current.holds_turn && !machines::have_joined(run, situation);
+            Ok(store(run, situation, Some(&current), patch).await?)
+        }
+        Step::Withdraw => {
+            patch["spec"] = rollout_after::set_to(None, version);
+            current.holds_turn = current.holds_turn && !machines::have_joined(run, situation);
+            store(run, situation, Some(&current), patch).await?;
+            events::rollout_withdrawn(run.context, &deployment.metadata).await;
+            Ok(())
+        }
+        Step::Wait(problem) => {
+            *place = if problem.reason == Reason::WaitingForTurn { Place::Waiting } else { Place::Out };
+            store(run, situation, Some(&last), patch).await?;
+            Err(problem.into())
+        }
+        Step::Owe { applier } => {
+            last.owed_at = Some(rollout_after::value(&live).to_owned());
+            store(run, situation, Some(&last), patch).await?;
             let message = format!(
                 "a rollout is due, but {applier} manages the MachineDeployment's rollout-after field; \
                  set it to the present time there, or remove it there"
             );
             Err(Problem::new(Severity::Warning, Reason::RolloutBlocked, message).into())
         }
-        Start::Now => {
+        Step::Roll => {
+            turns::take_place(run, owner, Place::Started);
             let now = (Timestamp::now() - CLOCK_MARGIN).strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
-            patch["spec"] = rollout_after::set_to(&now, run.api.version(Kind::DEPLOYMENT).await?);
-            current.has_rolled = true;
+            patch["spec"] = rollout_after::set_to(Some(&now), version);
+            current.holds_turn = !deployment.is_on_delete() && !machines::have_joined(run, situation);
+            current.rolled_at = Some(now);
+            // A write whose answer is lost may have been made, so the turn is kept until the next run has looked.
+            *place = Place::Started;
             store(run, situation, Some(&current), patch).await?;
-            if !situation.deployment.is_on_delete() {
+            *place = Place::Out;
+            if !deployment.is_on_delete() {
                 let why = format!("these changed: {}", current.named.changes_since(&last.named));
-                events::replacing_nodes(run.context, Kind::DEPLOYMENT, &situation.deployment.metadata, &why).await;
+                events::replacing_nodes(run.context, Kind::DEPLOYMENT, &deployment.metadata, &why).await;
             }
             Ok(())
         }
@@ -169,7 +229,7 @@ async fn store(run: &Run<'_>, situation: &Situation, record: Option<&Record>, mu
         run.write(&run.cache.deployments, Kind::DEPLOYMENT, run.task.key.name(), Write::Merge(patch)).await?;
     }
     record.inspect(|record| remember(run, situation, record));
-    if record.is_none_or(|record| record.owed_at.is_none()) {
+    if record.is_none_or(|record| record.pending_since.is_none() && record.owed_at.is_none()) {
         run.cache.settling.put_derived(&run.task.key, None);
     }
     Ok(())

@@ -10,6 +10,8 @@ use nodeadm_lifecycle::rollout_after;
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::state::Problem;
+
 /// What is known of the last rollout.
 pub enum Last {
     Stored(Record),
@@ -58,6 +60,8 @@ pub enum RolloutPlan {
     Nothing,
     /// Store this record, unless it is stored.
     Store(Record),
+    /// Store this record, and say that a change waits for the MachineDeployment's owner.
+    Hold(Record),
     /// Remember this record, and look again when the delay has passed.
     Settle(Record),
     /// No record is left. Store `current`, unless a Machine that was made under `Replace` needs a rollout.
@@ -65,7 +69,7 @@ pub enum RolloutPlan {
         current: Record,
         can_roll: bool,
     },
-    /// Roll if a Machine in scope needs it. Store `current` either way.
+    /// Look at the Machines in scope, and let [`step`] decide.
     RollIfBehind {
         last: Box<Record>,
         current: Box<Record>,
@@ -85,6 +89,7 @@ pub fn plan(state: RolloutState) -> RolloutPlan {
             return RolloutPlan::Recover { current, can_roll: !is_waiting && state.has_settled };
         }
     };
+    current.holds_turn = last.holds_turn;
     let pending_since = last.pending_since.as_ref().map(|since| since.0);
     let is_reshaped = last.shape.is_some() && last.shape != current.shape;
     let decision = rollout::decide(UpdatePolicy::Replace, Some(&last), &current, rollout_after);
@@ -93,9 +98,9 @@ pub fn plan(state: RolloutState) -> RolloutPlan {
             rollout_after.parse().is_ok_and(|after| pending_since.is_some_and(|since| since < after));
         Some(if is_reshaped || has_rolled_since { Scope::NotCarried } else { Scope::All })
     } else {
-        current.has_rolled = last.has_rolled;
+        current.rolled_at.clone_from(&last.rolled_at);
         // Whoever dropped the annotation may have dropped the rollout-after field too, in the middle of a rollout.
-        let may_be_cut_short = !is_stored && last.has_rolled;
+        let may_be_cut_short = !is_stored && last.rolled_at.is_some();
         may_be_cut_short.then_some(Scope::NotCarried).or(pending_since.map(Scope::MadeSince))
     };
     let unchanged = if decision == Decision::Keep && !is_reshaped { last.clone() } else { current.clone() };
@@ -106,13 +111,14 @@ pub fn plan(state: RolloutState) -> RolloutPlan {
             RolloutPlan::Store(unchanged)
         };
     };
-    if !state.is_publishable {
+    // A rollout that is under way may have to be withdrawn, whatever refuses the inputs that it goes back to.
+    if !state.is_publishable && !last.holds_turn {
         return RolloutPlan::Store(last);
     }
     // The API server's times have whole seconds.
     last.pending_since.get_or_insert(Time(Timestamp::from_second(state.now.as_second()).unwrap_or(state.now)));
     match (is_waiting, state.has_settled) {
-        (true, _) => RolloutPlan::Store(last),
+        (true, _) => RolloutPlan::Hold(last),
         (false, false) => RolloutPlan::Settle(last),
         (false, true) => RolloutPlan::RollIfBehind { last: Box::new(last), current: Box::new(current), scope },
     }
@@ -140,6 +146,46 @@ pub fn start<'a>(live: &'a Value, cached: &MachineGroup) -> Start<'a> {
     rollout_after::applier(live).map_or(Start::Now, |applier| Start::Blocked { applier })
 }
 
+/// What a look at the live MachineDeployment, its Machines and its Cluster's other groups shows.
+pub struct Survey<'a> {
+    pub start: Start<'a>,
+    /// The rollout-after field is as we set it, and without it Cluster API would keep Machines that are all current.
+    pub is_reverted: bool,
+    pub is_behind: bool,
+    pub is_publishable: bool,
+    /// Why the group may not start to replace its nodes now.
+    pub obstacle: Option<Problem>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Step<'a> {
+    Stale,
+    /// Keep the last record.
+    Keep,
+    /// Store the current record, with no rollout.
+    Record,
+    /// Remove the rollout-after field, so that Cluster API deletes the new Machines and keeps the old.
+    Withdraw,
+    Wait(Problem),
+    /// Record that a rollout is owed which only the applier can start.
+    Owe {
+        applier: &'a str,
+    },
+    Roll,
+}
+
+pub fn step(survey: Survey) -> Step {
+    match survey {
+        Survey { start: Start::Stale, .. } => Step::Stale,
+        Survey { start: Start::Now, is_reverted: true, .. } => Step::Withdraw,
+        Survey { is_publishable: false, .. } => Step::Keep,
+        Survey { is_behind: false, .. } => Step::Record,
+        Survey { start: Start::Blocked { applier }, .. } => Step::Owe { applier },
+        Survey { obstacle: Some(problem), .. } => Step::Wait(problem),
+        Survey { start: Start::Now, .. } => Step::Roll,
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use nodeadm_api::Group;
@@ -160,7 +206,7 @@ mod tests {
         let mut record = Record::new("salt", Group::Own, "template", &next_node.into());
         record.shape = Some(letters[1..2].to_owned());
         record.pending_since = letters.contains('p').then(|| Time(PAST.parse().unwrap()));
-        record.has_rolled = letters.contains('r');
+        record.rolled_at = letters.contains('r').then(|| PAST.to_owned());
         record
     }
 
@@ -187,6 +233,7 @@ mod tests {
             RolloutPlan::Nothing => "nothing".to_owned(),
             RolloutPlan::Store(record) => format!("store {}", told(&record)),
             RolloutPlan::Recover { can_roll, .. } => format!("recover {can_roll}"),
+            RolloutPlan::Hold(record) => format!("hold {}", told(&record)),
             RolloutPlan::Settle(record) => format!("settle {}", told(&record)),
             RolloutPlan::RollIfBehind { current, scope, .. } => format!("roll {} {scope:?}", told(&current)),
         }
@@ -204,11 +251,11 @@ mod tests {
             ("ax", "ay", "unsettled", "settle ax"),
             ("ax", "ay", "", "store ay"),
             ("ax", "by", "", "roll by NotCarried"),
-            ("ax", "bx", "paused", "store axp"),
-            ("axp", "ax", "paused", "store axp"),
+            ("ax", "bx", "paused", "hold axp"),
+            ("axp", "ax", "paused", "hold axp"),
             ("axp", "ax", "", &since),
             ("axp", "bx", "", "roll bx All"),
-            ("ax", "bx", FUTURE, "store axp"),
+            ("ax", "bx", FUTURE, "hold axp"),
             ("axp", "bx", LATER, "roll bx NotCarried"),
             ("axr", "bx", PAST, "roll bx All"),
         ];
@@ -236,6 +283,29 @@ mod tests {
         ];
         for (row, (last, conditions, wanted)) in rows.into_iter().enumerate() {
             assert_eq!(planned(last, "bx", conditions), wanted, "row {row}");
+        }
+    }
+
+    #[test]
+    fn a_revert_needs_no_turn_and_a_rollout_does() {
+        let problem = Problem::no_cluster("one");
+        let due =
+            || Survey { start: Start::Now, is_reverted: false, is_behind: true, is_publishable: true, obstacle: None };
+        let waiting = || Survey { obstacle: Some(problem.clone()), ..due() };
+        let rows = [
+            (due(), Step::Roll),
+            (waiting(), Step::Wait(problem.clone())),
+            (Survey { is_behind: false, ..waiting() }, Step::Record),
+            (Survey { is_publishable: false, ..due() }, Step::Keep),
+            (Survey { is_reverted: true, is_publishable: false, ..waiting() }, Step::Withdraw),
+            (
+                Survey { is_reverted: true, start: Start::Blocked { applier: "flux" }, ..waiting() },
+                Step::Owe { applier: "flux" },
+            ),
+            (Survey { start: Start::Stale, ..due() }, Step::Stale),
+        ];
+        for (row, (survey, wanted)) in rows.into_iter().enumerate() {
+            assert_eq!(step(survey), wanted, "row {row}");
         }
     }
 

@@ -680,7 +680,7 @@ spec:
                   type: string
                 type: array
               conditions:
-                description: Ready, DataSecretAvailable, Paused and UpToDate. Mirrored where a mirror is kept, and NodesCanJoin for a pool.
+                description: Ready, DataSecretAvailable, Joined, Paused and UpToDate. Mirrored where a mirror is kept, and NodesCanJoin for a pool.
                 items:
                   description: One aspect of the object's state.
                   properties:
@@ -1449,7 +1449,7 @@ spec:
             description: The state of the node groups that use this template.
             properties:
               conditions:
-                description: Ready and, once a MachineDeployment uses the template, NodesCanJoin.
+                description: Ready and, once a MachineDeployment uses the template, NodesCanJoin and Joined.
                 items:
                   description: One aspect of the object's state.
                   properties:
@@ -1488,11 +1488,40 @@ spec:
                   description: A MachineDeployment that uses this template.
                   properties:
                     cannotJoin:
-                      description: Why its nodes cannot join although they get their userdata, such as an image that does not run nodeadm.
+                      description: 'Why its nodes cannot join although they get their userdata: an image that does not run nodeadm, or a launch that failed.'
                       type: string
                     clusterName:
                       description: Its Cluster's name.
                       type: string
+                    latestLaunch:
+                      description: The latest launch of the next node's userdata that has joined or failed, or else one that is under way.
+                      properties:
+                        content:
+                          description: An opaque name for what the node got.
+                          type: string
+                        created:
+                          description: When the Machine was created.
+                          format: date-time
+                          type: string
+                        joined:
+                          description: 'Whether it joined: True, False or Unknown.'
+                          type: string
+                        machine:
+                          description: The Machine's name.
+                          type: string
+                        message:
+                          description: What went wrong, or is waited for.
+                          type: string
+                        reason:
+                          description: The cause, in CamelCase.
+                          type: string
+                      required:
+                      - content
+                      - created
+                      - joined
+                      - machine
+                      - reason
+                      type: object
                     machinesOutOfDate:
                       description: Machines whose userdata differs from what the next node would get.
                       format: int64

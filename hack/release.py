@@ -15,6 +15,8 @@ from project import DIST, IMAGE, PLACEHOLDER_IMAGE, ROOT, TOOLS, VERSION
 FLAG_VARIABLES = {
     "shared-group": "NODEADM_SHARED_GROUP",
     "mirror-by-default": "NODEADM_MIRROR_BY_DEFAULT",
+    "join-timeout": "NODEADM_JOIN_TIMEOUT",
+    "read-console": "NODEADM_READ_CONSOLE",
     "secrets-manager-prefix": "NODEADM_SECRETS_MANAGER_PREFIX",
     "capa-namespace": "NODEADM_CAPA_NAMESPACE",
     "logging-format": "NODEADM_LOGGING_FORMAT",

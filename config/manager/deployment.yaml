@@ -35,6 +35,8 @@ spec:
             - --leader-elect
             - --shared-group=auto
             - --mirror-by-default=false
+            - --join-timeout=5m
+            - --read-console=false
             - --secrets-manager-prefix=cluster-api-nodeadm
             - --capa-namespace=capa-system
             - --logging-format=text

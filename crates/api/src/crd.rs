@@ -75,6 +75,7 @@ fn config_definition(group: Group) -> Value {
             column("Up-to-date", "string", &condition("UpToDate", "status"), 0),
             column("Bytes", "integer", ".status.userdataBytes", 0),
             column("Can-join", "string", &condition("NodesCanJoin", "status"), 0),
+            column("Joined", "string", &condition("Joined", "status"), 0),
             column("Mirrored", "string", &condition("Mirrored", "status"), 1),
             column("Paused", "string", &condition("Paused", "status"), 1),
             column("Secret", "string", ".status.dataSecretName", 1),
@@ -103,6 +104,7 @@ fn template_definition(group: Group) -> Value {
             column("Ready", "string", &condition("Ready", "status"), 0),
             column("Reason", "string", &condition("Ready", "reason"), 0),
             column("Can-join", "string", &condition("NodesCanJoin", "status"), 0),
+            column("Joined", "string", &condition("Joined", "status"), 0),
         ],
     })
 }

@@ -118,6 +118,15 @@ impl Live {
         parsed.map_err(|error| Error::Read { kind: kind.to_owned(), name: name.to_owned(), cause: error.into() })
     }
 
+    /// The config that a Node's kubelet says it runs with. Null if it does not say.
+    pub fn kubelet_config(&self, node: &str) -> Result<Value, Error> {
+        let failed = |cause| Error::Read { kind: "/configz of Node".to_owned(), name: node.to_owned(), cause };
+        let reply =
+            self.runtime.block_on(self.request(&format!("/api/v1/nodes/{node}/proxy/configz"))).map_err(failed)?;
+        let whole: Value = serde_json::from_str(&reply.unwrap_or_default()).unwrap_or_default();
+        Ok(whole["kubeletconfig"].clone())
+    }
+
     /// Lists objects in one request, and maps each with `keep`. Only one object at a time is held in full.
     pub fn list<T>(
         &self,

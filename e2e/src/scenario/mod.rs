@@ -110,10 +110,10 @@ impl<'a> Scenario<'a> {
         })
     }
 
-    /// The bootstrap Secret, once the config is ready.
+    /// The bootstrap Secret, once it is published.
     #[track_caller]
     pub fn published(&self, config: &str) -> Value {
-        self.await_condition(config, "Ready", "True");
+        self.await_condition(config, "DataSecretAvailable", "True");
         wait::until_some("the bootstrap Secret", || {
             Some(self.api.get(&self.secret(text(&self.status(config)["dataSecretName"])))).filter(Value::is_object)
         })

@@ -195,3 +195,14 @@ impl NodeGroupKind {
         }
     }
 }
+
+/// Takes the instance's ID from `aws:///zone/i-…`, `aws:////i-…` or a bare `i-…`.
+pub fn instance_id(provider_id: &str) -> Option<&str> {
+    let id = match provider_id.strip_prefix("aws://") {
+        Some(path) => path.strip_prefix('/')?.rsplit('/').next().filter(|_| path.matches('/').count() <= 2)?,
+        None => provider_id,
+    };
+    let digits = id.strip_prefix("i-")?;
+    (matches!(digits.len(), 8 | 17) && digits.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f')))
+        .then_some(id)
+}

@@ -51,6 +51,9 @@ pub struct Options {
     /// For the controller: the role of an AWSClusterRoleIdentity
     #[arg(long, value_name = "ARN")]
     assume_role: Vec<String>,
+    /// For the controller: it runs with --read-console
+    #[arg(long)]
+    read_console: bool,
     /// For nodes: an object in contentFrom.s3
     #[arg(long, value_name = "URI")]
     s3: Vec<String>,
@@ -121,6 +124,12 @@ pub fn run(options: &Options) -> Result<ExitStatus, Error> {
             statement["Condition"] = json!({"StringLike": {"kms:ViaService": format!("secretsmanager.{region}.*")}});
             statement
         }));
+    }
+    if is_controller && options.read_console {
+        // IAM cannot narrow DescribeInstances to some instances.
+        statements.extend(allow("ec2", &["DescribeInstances"], &["*".to_owned()]));
+        let instances = format!("arn:{partition}:ec2:{region}:{account}:instance/*");
+        statements.extend(allow("ec2", &["GetConsoleOutput"], &[instances]));
     }
     let objects: Vec<String> =
         options.s3.iter().map(|uri| format!("arn:{partition}:s3:::{}", uri.trim_start_matches("s3://"))).collect();

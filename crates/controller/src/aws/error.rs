@@ -13,7 +13,9 @@ use crate::client::Error;
 pub enum Operation {
     CreateSecret,
     DeleteSecret,
+    DescribeInstances,
     DescribeSecret,
+    GetConsoleOutput,
     PutSecretValue,
     RestoreSecret,
     TagResource,
@@ -25,7 +27,9 @@ impl Operation {
         match self {
             Operation::CreateSecret => "CreateSecret",
             Operation::DeleteSecret => "DeleteSecret",
+            Operation::DescribeInstances => "DescribeInstances",
             Operation::DescribeSecret => "DescribeSecret",
+            Operation::GetConsoleOutput => "GetConsoleOutput",
             Operation::PutSecretValue => "PutSecretValue",
             Operation::RestoreSecret => "RestoreSecret",
             Operation::TagResource => "TagResource",
@@ -65,6 +69,13 @@ impl RoleNotAssumed {
 }
 
 impl AwsError {
+    pub(super) fn of_credentials(operation: Operation, error: &(dyn StdError + 'static)) -> AwsError {
+        match among_causes::<RoleNotAssumed>(error) {
+            Some(role) => AwsError::Role(role.clone()),
+            None => AwsError::Call { operation, cause: format!("no credentials: {}", root_cause(error)) },
+        }
+    }
+
     pub(super) fn of_call<E>(operation: Operation, error: &SdkError<E>) -> AwsError
     where
         E: ProvideErrorMetadata + StdError + 'static,

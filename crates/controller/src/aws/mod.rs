@@ -1,5 +1,6 @@
-//! AWS Secrets Manager, reached as the identity that a control plane names.
+//! AWS Secrets Manager and EC2, reached as the identity that a control plane names.
 
+mod ec2;
 mod error;
 mod identity;
 mod role;
@@ -10,7 +11,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use aws_config::{BehaviorVersion, Region};
+use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvider};
 use aws_sdk_secretsmanager::Client;
@@ -23,11 +24,13 @@ use nodeadm_node::encoding::digest_fields;
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
+pub use ec2::Ec2;
 pub use error::{AwsError, Operation};
 pub use identity::{Chain, IdentityName};
 pub use secret::{Found, RemoteSecret, Tags};
 
 use crate::client::{Api, Error, Key, Kind};
+use crate::metrics::Metrics;
 use role::Role;
 use signer::Signer;
 
@@ -43,6 +46,7 @@ pub struct Session {
 
 /// All identities and regions share these clients.
 struct Clients {
+    config: SdkConfig,
     secrets_manager: Client,
     sts: aws_sdk_sts::Client,
 }
@@ -85,6 +89,11 @@ impl Aws {
         Session { client: clients.secrets_manager.clone(), signer, account }
     }
 
+    pub async fn ec2<'a>(&'a self, region: &str, chain: Chain, metrics: &'a Metrics) -> Result<Ec2<'a>, AwsError> {
+        let signer = self.session(region, chain).await.signer;
+        Ec2::new(&self.clients.get_or_init(|| load(region)).await.config, signer, metrics).await
+    }
+
     /// Forgets each role whose credentials have run out, unless a session or another role is using it.
     pub fn drop_unused_roles(&self) {
         self.roles.lock().retain(|_, role| Arc::strong_count(role) > 1 || !role.is_spent());
@@ -109,7 +118,7 @@ async fn load(fallback_region: &str) -> Clients {
         loader = loader.http_client(http_client);
     }
     let config = loader.load().await;
-    Clients { secrets_manager: Client::new(&config), sts: aws_sdk_sts::Client::new(&config) }
+    Clients { secrets_manager: Client::new(&config), sts: aws_sdk_sts::Client::new(&config), config }
 }
 
 /// The SDK's own, which follows the proxy variables. Unless it is given one, each client makes another.

@@ -2,6 +2,7 @@
 
 mod adoption;
 mod config;
+mod consoles;
 mod deployment;
 mod kubeconfig;
 mod ledger;
@@ -23,6 +24,7 @@ pub async fn run(run: &Run<'_>) -> Result<(), Error> {
         Job::ServiceRange => Box::pin(service_range::reconcile(run)).await,
         Job::Salt => Box::pin(salt::reconcile(run)).await,
         Job::NodeResults => Box::pin(node_results::reconcile(run)).await,
+        Job::Consoles => Box::pin(consoles::reconcile(run)).await,
         Job::Ledger => Box::pin(ledger::reconcile(run)).await,
         Job::Adoption => Box::pin(adoption::reconcile(run)).await,
     }?;

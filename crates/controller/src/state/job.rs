@@ -16,6 +16,7 @@ pub enum Job {
     Salt,
     ServiceRange,
     NodeResults,
+    Consoles,
     Ledger,
     Adoption,
 }
@@ -37,6 +38,7 @@ impl runtime::Job for Job {
             Job::Salt => ("salt", Lane::LocalFirst, API_SERVER, None),
             Job::ServiceRange => ("service-range", Lane::Remote, WORKLOAD_CLUSTER, None),
             Job::NodeResults => ("node-results", Lane::Remote, WORKLOAD_CLUSTER, None),
+            Job::Consoles => ("consoles", Lane::Remote, AWS, None),
             Job::Ledger => ("secrets-manager", Lane::Remote, AWS, None),
             Job::Adoption => ("adoption", Lane::Local, API_SERVER, None),
         };

@@ -24,9 +24,9 @@ macro_rules! sources {
 }
 
 /// Each frame's name, language and text.
-const SOURCES: [(&str, &str, &str); 12] = sources!(
+const SOURCES: [(&str, &str, &str); 13] = sources!(
     "wrapper".sh "boothook".sh "prelude".sh "gate".sh "early".sh "backoff".sh "download".sh
-    "finish".sh "watch".sh "report".sh "labels".sh "metadata".py);
+    "finish".sh "mark".sh "watch".sh "report".sh "labels".sh "metadata".py);
 
 handlebars_helper!(sh: |text: str| shell_word(text));
 

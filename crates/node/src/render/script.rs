@@ -9,8 +9,9 @@
 //! | `labels` | Before kubelet starts | Adds the labels from instance metadata to its flags |
 //! | `finish` | Once nodeadm has started kubelet | Runs the post-commands, once |
 //! | `watch` | Beside nodeadm | Waits for the Node, and says why there is none |
+//! | `mark` | After `finish`, beside post-commands | Puts their result on the Node |
 //!
-//! Whichever of the last two ends later writes the success file.
+//! Whichever of `finish` and `watch` ends later writes the success file.
 
 use std::collections::BTreeSet;
 
@@ -66,6 +67,7 @@ pub(super) fn wrapper(node: &Node, frames: Frames, compress_commands: bool) -> R
     values["secret_files"] = json!(secret_files);
     values["reload"] = json!(node.files.iter().any(|file| is_read_by_systemd(&file.path)));
     values["downloads"] = json!(!node.downloads.is_empty());
+    values["result_key"] = json!(nodeadm_api::keys::RESULT);
     values["steps"] = json!(steps(node));
     fill("wrapper", &values)
 }

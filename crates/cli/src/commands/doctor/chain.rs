@@ -5,10 +5,12 @@ use std::rc::Rc;
 use nodeadm_api::TEMPLATE_KIND;
 use nodeadm_api::conditions::{ConditionType, Reason};
 use nodeadm_api::keys;
+use nodeadm_api::spec::Spec;
 use nodeadm_api::status::{ConfigStatus, MirrorState, NodeGroupStatus, TemplateStatus};
 use nodeadm_api::stored::{VALUE, is_synced, payload_ledgers};
 use nodeadm_api::views::{
     CONTROL_PLANE_GROUP, CORE_GROUP, Cluster, ControlPlane, INFRASTRUCTURE_GROUP, MachineSpec, Meta, NodeGroupKind,
+    instance_id,
 };
 use nodeadm_lifecycle::console::{self as boot_log, Boot};
 use nodeadm_manifests::inventory::{Inventory, Object};
@@ -17,16 +19,16 @@ use nodeadm_manifests::node_group::{NodeGroup, Owner};
 
 use super::findings::Findings;
 use super::instance::{self, Instance};
-use super::target::{Subject, instance_id};
-use super::workload::Workload;
-use super::{Conclusion, DoctorError, Link, Stage, console, ec2, topology};
+use super::target::Subject;
+use super::workload::LazyWorkload;
+use super::{Conclusion, DoctorError, Link, Stage, State, console, ec2, topology};
 
 const CHECK_CONTROLLER: &str = "see that nodeadm-controller is running, and serves this namespace and API group";
 
 pub fn walk(
     subject: &Subject,
     inventory: &Inventory,
-    workload: &Workload,
+    workload: &LazyWorkload,
     asks_aws: bool,
     boot: Option<&Boot>,
 ) -> Result<Vec<Link>, DoctorError> {
@@ -48,7 +50,7 @@ pub fn walk(
 }
 
 /// Whether the chain ends in a Node. This runs no checks, and does not ask AWS.
-pub fn has_joined(subject: &Subject, inventory: &Inventory, workload: &Workload) -> bool {
+pub fn has_joined(subject: &Subject, inventory: &Inventory, workload: &LazyWorkload) -> bool {
     let mut walk = Walk::new(subject, inventory, workload);
     walk.all().is_ok() && matches!(Conclusion::of(&walk.links), Conclusion::Joined)
 }
@@ -56,7 +58,7 @@ pub fn has_joined(subject: &Subject, inventory: &Inventory, workload: &Workload)
 struct Walk<'a> {
     subject: &'a Subject,
     inventory: &'a Inventory,
-    workload: &'a Workload,
+    workload: &'a LazyWorkload,
     runs_checks: bool,
     asks_aws: bool,
     wants_console: bool,
@@ -80,7 +82,7 @@ impl Lookup {
 }
 
 impl<'a> Walk<'a> {
-    fn new(subject: &'a Subject, inventory: &'a Inventory, workload: &'a Workload) -> Walk<'a> {
+    fn new(subject: &'a Subject, inventory: &'a Inventory, workload: &'a LazyWorkload) -> Walk<'a> {
         let (links, findings) = Default::default();
         let (runs_checks, asks_aws, wants_console, boot) = Default::default();
         Walk { subject, inventory, workload, runs_checks, asks_aws, wants_console, links, findings, boot }
@@ -113,7 +115,7 @@ impl<'a> Walk<'a> {
             _ => None,
         };
         let Some(group) = self.if_allowed(Stage::Config, owner.into_node_group(self.inventory))? else {
-            return self.instance(&machine, &cluster, &region, None);
+            return self.instance(&machine, &cluster, &region, None, None);
         };
         let Some(group) = group else {
             let reference = &machine.bootstrap.config_ref;
@@ -152,7 +154,20 @@ impl<'a> Walk<'a> {
                 userdata = Some(bytes);
             }
         }
-        self.instance(&machine, &cluster, &region, userdata.as_deref())
+        let spec = self.launched_spec(&group.source, &status);
+        self.instance(&machine, &cluster, &region, userdata.as_deref(), spec.as_ref())?;
+        self.links.extend(joining_link(&status, &self.links, self.subject.is_pool()));
+        Ok(())
+    }
+
+    /// The config's spec, unless the instance may have launched with another.
+    fn launched_spec(&self, config: &Object, status: &ConfigStatus) -> Option<Spec> {
+        let up_to_date = status.condition(ConditionType::UpToDate).filter(|_| self.runs_checks)?;
+        let is_edited = status.changed_inputs.iter().any(|name| name.starts_with("spec."));
+        let is_launched = up_to_date.is_true()
+            || up_to_date.has_reason(Reason::TemplateChanged)
+            || !(is_edited || self.subject.is_pool());
+        is_launched.then(|| serde_json::from_value(config.document.value["spec"].clone()).ok()).flatten()
     }
 
     fn check(&mut self, group: &NodeGroup) -> Result<(), DoctorError> {
@@ -240,7 +255,13 @@ impl<'a> Walk<'a> {
                 self.links.push(Link::broken(Stage::Config, "it is paused", "remove its paused annotation"));
             }
             None => self.links.push(Link::broken(Stage::Config, format!("{title} has no status"), CHECK_CONTROLLER)),
-            Some(ready) if !ready.is_true() => self.refusal(config, ready.reason, &ready.message),
+            // What it says of joining comes at the chain's end.
+            Some(ready)
+                if !ready.is_true()
+                    && status.condition(ConditionType::Joined).is_none_or(|it| it.reason != ready.reason) =>
+            {
+                self.refusal(config, ready.reason, &ready.message)
+            }
             Some(_) => {
                 self.links.push(Link::ok(Stage::Config, title));
                 // The controller may see more than this user does, so its own warnings are shown too.
@@ -276,6 +297,7 @@ impl<'a> Walk<'a> {
         cluster: &Cluster,
         region: &str,
         userdata: Option<&[u8]>,
+        spec: Option<&Spec>,
     ) -> Result<(), DoctorError> {
         let (subject, launcher) = (self.subject, &machine.infrastructure_ref);
         // An instance of a pool may have an AWSMachine of its own, which says more than the pool does.
@@ -322,8 +344,23 @@ impl<'a> Walk<'a> {
             Err(error) if !error.is_forbidden() => return Err(error.into()),
             read => read.map(|secret| secret?.data(VALUE)?),
         };
-        self.links.extend(instance.node_links(self.workload.nodes(kubeconfig), subject.node_ref()));
+        self.links.extend(instance.node_links(self.workload.get(kubeconfig), subject.node_ref(), spec));
         Ok(())
+    }
+}
+
+/// What the controller knows of joining, where the chain so far would give an all-clear.
+fn joining_link(status: &ConfigStatus, links: &[Link], is_pool: bool) -> Option<Link> {
+    let joined = status.condition(ConditionType::Joined)?;
+    let message = format!("the controller says: {}", joined.message);
+    match joined.reason? {
+        // That may be of another instance.
+        _ if is_pool => joined.is_false().then(|| Link::note(Stage::Node, message)),
+        Reason::WaitingForPostCommands if links.iter().all(|link| link.state != State::Broken) => {
+            Some(Link::unknown(Stage::Node, message, "wait, or read the console log with --aws"))
+        }
+        Reason::JoinTimeout => None,
+        _ => joined.is_false().then(|| Link::broken(Stage::Node, message, "do as that message says")),
     }
 }
 

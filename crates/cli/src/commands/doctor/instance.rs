@@ -4,8 +4,12 @@ use std::net::IpAddr;
 
 use serde_json::Value;
 
-use super::target::instance_id;
-use super::{Link, Stage, workload};
+use super::workload::{self, Workload};
+use super::{Link, Stage, node_settings};
+use nodeadm_api::keys;
+use nodeadm_api::spec::Spec;
+use nodeadm_api::views::instance_id;
+use nodeadm_lifecycle::join::NodeResult;
 use nodeadm_manifests::inventory::Object;
 use nodeadm_manifests::unpack::gzip;
 
@@ -125,10 +129,15 @@ impl Instance {
         }
     }
 
-    /// `node_ref` is the Node that Cluster API has matched, if any.
-    pub fn node_links(&self, nodes: Result<&[Value], &workload::Error>, node_ref: &str) -> Vec<Link> {
-        let nodes = match nodes {
-            Ok(nodes) => nodes,
+    /// `node_ref` is the Node that Cluster API has matched, if any. `spec` is what it launched with, if that is known.
+    pub fn node_links(
+        &self,
+        workload: Result<&Workload, &workload::Error>,
+        node_ref: &str,
+        spec: Option<&Spec>,
+    ) -> Vec<Link> {
+        let Workload { nodes, live } = match workload {
+            Ok(workload) => workload,
             Err(why) if node_ref.is_empty() => {
                 return vec![Link::unknown(
                     Stage::Node,
@@ -153,10 +162,21 @@ impl Instance {
             [node_ref, &self.id].contains(&&*text(&node["metadata"]["name"]))
                 || self.has(&text(&node["metadata"]["name"]))
         };
-        match nodes.iter().find(is_its).or_else(|| nodes.iter().find(has_its_name)) {
-            Some(node) => self.compare_with(node, is_its(&node)),
-            None => vec![Link::broken(Stage::Node, "the instance has not registered", READ_THE_LOG)],
+        let Some(node) = nodes.iter().find(is_its).or_else(|| nodes.iter().find(has_its_name)) else {
+            return vec![Link::broken(Stage::Node, "the instance has not registered", READ_THE_LOG)];
+        };
+        let mut links = self.compare_with(node, is_its(&node));
+        if let Some(NodeResult::Failed { step }) =
+            NodeResult::parse(&text(&node["metadata"]["annotations"][keys::RESULT]))
+        {
+            links.push(Link::broken(Stage::Node, format!("it reports that step {step} failed"), READ_THE_LOG));
         }
+        let configz = || match live.kubelet_config(&text(&node["metadata"]["name"])) {
+            Ok(Value::Null) => Err("it does not serve /configz".to_owned()),
+            answer => answer.map_err(|error| error.to_string()),
+        };
+        links.extend(spec.map(|spec| node_settings::compare(spec, node, configz)).unwrap_or_default());
+        links
     }
 
     fn compare_with(&self, node: &Value, has_provider_id: bool) -> Vec<Link> {

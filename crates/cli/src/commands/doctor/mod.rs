@@ -5,6 +5,7 @@ mod console;
 mod ec2;
 mod findings;
 mod instance;
+mod node_settings;
 mod target;
 mod topology;
 mod workload;
@@ -16,9 +17,10 @@ use clap::Args;
 use clap::builder::styling::{AnsiColor, Style};
 
 use self::target::Subject;
+use self::workload::LazyWorkload;
 use super::{Error, ExitStatus, connect};
 use crate::output;
-use nodeadm_lifecycle::console::{self as boot_log, Boot};
+use nodeadm_lifecycle::console::Boot;
 use nodeadm_manifests::flags::Connection;
 use nodeadm_manifests::inventory::Inventory;
 use nodeadm_manifests::{input, live};
@@ -29,12 +31,15 @@ const MACHINES_SHOWN: usize = 3;
 #[derive(Args)]
 pub struct Options {
     /// A Cluster, Machine, MachineDeployment or MachinePool (as NAME or KIND/NAME), a node's name, or a provider or instance ID
-    #[arg(required_unless_present = "console_log")]
+    #[arg(required_unless_present_any = ["console_log", "all_namespaces"])]
     target: Option<String>,
+    /// Look for TARGET in every namespace. With no TARGET, examine every node group, and show those with a problem
+    #[arg(long, short = 'A')]
+    all_namespaces: bool,
     /// Ask EC2, through your own AWS CLI, for the instance, its userdata and its console log
     #[arg(long)]
     aws: bool,
-    /// Explain this console log. With no TARGET, no cluster is needed
+    /// Explain this console log, which may be base64 or what `aws ec2 get-console-output` prints. With no TARGET, no cluster is needed
     #[arg(long, value_name = "FILE")]
     console_log: Option<PathBuf>,
     #[command(flatten)]
@@ -64,9 +69,9 @@ pub enum DoctorError {
     #[error("{0:?} is not cluster, machine, machinedeployment, machinepool or node")]
     UnknownKind(String),
     #[error(
-        "no Machine, node group or node matches {name} in namespace {namespace}, nor a Cluster with a node group of this provider"
+        "no Machine, node group or node matches {name} in {scope}, nor a Cluster with a node group of this provider"
     )]
-    NotFound { name: String, namespace: String },
+    NotFound { name: String, scope: String },
     #[error("this is not a node group")]
     NotNodeGroup,
 }
@@ -144,7 +149,8 @@ enum Conclusion<'a> {
 
 impl Conclusion<'_> {
     fn of(links: &[Link]) -> Conclusion<'_> {
-        let has_node = links.iter().any(|link| link.stage == Stage::Node && link.state == State::Ok);
+        let node_is = |state| links.iter().any(|link| link.stage == Stage::Node && link.state == state);
+        let has_node = node_is(State::Ok) && !node_is(State::Unknown);
         match links.iter().find(|link| link.state == State::Broken) {
             Some(link) => Conclusion::Broken(link),
             None if has_node => Conclusion::Joined,
@@ -154,34 +160,43 @@ impl Conclusion<'_> {
 }
 
 pub fn run(options: &Options) -> Result<ExitStatus, Error> {
-    let boot = match &options.console_log {
-        Some(path) => Some(boot_log::read(&input::Decoded::lossy(&input::read(path)?).normalized())),
-        None => None,
-    };
-    let Some(target) = options.target.as_deref().map(target::Target::parse).transpose()? else {
-        let links = console::explain_alone(&boot.unwrap_or_default());
+    let boot = options.console_log.as_deref().map(input::read).transpose()?.map(|file| console::read(&file));
+    let target = options.target.as_deref().map(target::Target::parse).transpose()?;
+    if let (None, Some(boot)) = (&target, &boot) {
+        let links = console::explain_alone(boot);
         print("Console log", &links)?;
         return Ok(ExitStatus::found_if(!matches!(Conclusion::of(&links), Conclusion::Joined)));
-    };
+    }
     let inventory = Inventory::new(Vec::new(), &options.connection, Some(connect(&options.connection)?));
-    let workload = workload::Workload::default();
-    let mut groups: BTreeMap<_, Vec<Subject>> = BTreeMap::new();
-    for subject in target.find(&inventory)? {
-        groups.entry(subject.node_group()).or_default().push(subject);
+    let subjects = match &target {
+        Some(target) if options.all_namespaces => target.find_anywhere(&inventory)?,
+        Some(target) => target.find(&inventory)?,
+        None => Subject::all(&inventory)?,
+    };
+    let mut clusters: BTreeMap<_, BTreeMap<_, Vec<Subject>>> = BTreeMap::new();
+    for subject in subjects {
+        clusters.entry(subject.cluster()).or_default().entry(subject.node_group()).or_default().push(subject);
     }
-    let mut is_found = false;
-    for subjects in groups.into_values() {
-        is_found |= examine(subjects, &inventory, &workload, options.aws, boot.as_ref())?;
+    let (mut examined, mut troubled) = (0, 0);
+    for groups in clusters.into_values() {
+        let workload = LazyWorkload::default();
+        for subjects in groups.into_values() {
+            examined += 1;
+            troubled += usize::from(examine(subjects, &inventory, &workload, options, boot.as_ref())?);
+        }
     }
-    Ok(ExitStatus::found_if(is_found))
+    if target.is_none() {
+        writeln!(output::stdout(), "Node groups examined: {examined}. With a problem: {troubled}.")?;
+    }
+    Ok(ExitStatus::found_if(troubled > 0))
 }
 
 /// Prints the chains of one node group. Returns whether one is broken, or does not end in a Node that it should have.
 fn examine(
     mut subjects: Vec<Subject>,
     inventory: &Inventory,
-    workload: &workload::Workload,
-    asks_aws: bool,
+    workload: &LazyWorkload,
+    options: &Options,
     boot: Option<&Boot>,
 ) -> Result<bool, Error> {
     if subjects.len() > MACHINES_SHOWN {
@@ -190,21 +205,21 @@ fn examine(
     }
     let mut is_found = false;
     for subject in subjects.iter().take(MACHINES_SHOWN) {
-        let links = chain::walk(subject, inventory, workload, asks_aws, boot)?;
-        print(&subject.title(), &links)?;
-        is_found |= match Conclusion::of(&links) {
+        let links = chain::walk(subject, inventory, workload, options.aws, boot)?;
+        let has_problem = match Conclusion::of(&links) {
             Conclusion::Broken(_) => true,
             // A group that is scaled to zero should have no Node.
             Conclusion::CannotTell(_) => !subject.is_empty_deployment(),
             Conclusion::Joined => false,
         };
+        if has_problem || options.target.is_some() {
+            print(&subject.title(), &links)?;
+        }
+        is_found |= has_problem;
     }
-    if subjects.len() > MACHINES_SHOWN {
-        writeln!(
-            output::stdout(),
-            "{} more are not shown; those without a Node come first.",
-            subjects.len() - MACHINES_SHOWN
-        )?;
+    if subjects.len() > MACHINES_SHOWN && (is_found || options.target.is_some()) {
+        let more = subjects.len() - MACHINES_SHOWN;
+        writeln!(output::stdout(), "{more} more are not shown; those without a Node come first.")?;
     }
     Ok(is_found)
 }

@@ -1,10 +1,10 @@
 //! Finds what the user named.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::rc::Rc;
 
 use nodeadm_api::keys;
-use nodeadm_api::views::{CORE_GROUP, NodeGroupKind};
+use nodeadm_api::views::{CORE_GROUP, NodeGroupKind, instance_id};
 use serde_json::Value;
 
 use super::{DoctorError, topology};
@@ -72,23 +72,36 @@ impl Subject {
         if all.is_empty() { vec![Subject::of_empty_group(pool)] } else { all }
     }
 
-    /// The subjects of each of a Cluster's node groups that is this provider's.
+    /// The subjects of every node group of this provider, in every namespace.
+    pub fn all(inventory: &Inventory) -> Result<Vec<Subject>, DoctorError> {
+        let list = |kind: NodeGroupKind| inventory.live(CORE_GROUP, kind.name(), "", "");
+        let (deployments, pools) = (list(NodeGroupKind::MachineDeployment)?, list(NodeGroupKind::MachinePool)?);
+        Ok(Subject::of_cluster(None, &deployments, &pools, &list(NodeGroupKind::Machine)?))
+    }
+
+    /// The subjects of each node group that is this provider's, in the Cluster of this name or in any.
     fn of_cluster(
-        name: &str,
+        name: Option<&str>,
         deployments: &[Rc<Object>],
         pools: &[Rc<Object>],
         machines: &[Rc<Object>],
     ) -> Vec<Subject> {
         let is_ours = |object: &&Rc<Object>| {
-            object.text("/spec/clusterName") == name && Owner::of(object).is_some_and(|it| it.view().source().is_some())
+            name.is_none_or(|name| object.text("/spec/clusterName") == name)
+                && Owner::of(object).is_some_and(|it| it.view().source().is_some())
         };
         let mut all: Vec<Subject> = machines.iter().filter(is_ours).map(|it| Subject::of_machine(it, &[])).collect();
-        all.sort_by_key(|subject| !subject.node_ref().is_empty());
-        let with_machines: HashSet<_> = all.iter().map(Subject::node_group).collect();
+        all.sort_by_key(|subject| looks_joined(&subject.object));
+        let with_machines: HashSet<_> = all.iter().map(|it| (it.cluster(), it.node_group())).collect();
         let empty = deployments.iter().filter(is_ours).map(Subject::of_empty_group);
-        all.extend(empty.filter(|subject| !with_machines.contains(&subject.node_group())));
+        all.extend(empty.filter(|subject| !with_machines.contains(&(subject.cluster(), subject.node_group()))));
         all.extend(pools.iter().filter(is_ours).flat_map(|pool| Subject::of_pool(pool, machines)));
         all
+    }
+
+    /// The namespace and name of its Cluster.
+    pub fn cluster(&self) -> (String, String) {
+        (self.object.namespace.clone(), self.object.text("/spec/clusterName").to_owned())
     }
 
     /// The kind and name of the node group that it belongs to.
@@ -103,19 +116,15 @@ impl Subject {
     }
 }
 
-fn instance_of(machine: &Object) -> Option<&str> {
-    instance_id(machine.text("/spec/providerID"))
+/// Whether the Machine has a Node, and Cluster API shows no trouble with its config.
+fn looks_joined(machine: &Object) -> bool {
+    let mut conditions = machine.document.value["status"]["conditions"].as_array().into_iter().flatten();
+    !machine.text("/status/nodeRef/name").is_empty()
+        && !conditions.any(|it| it["type"] == "BootstrapConfigReady" && it["status"] != "True")
 }
 
-/// Takes the instance's ID from `aws:///zone/i-…`, `aws:////i-…` or a bare `i-…`.
-pub fn instance_id(provider_id: &str) -> Option<&str> {
-    let id = match provider_id.strip_prefix("aws://") {
-        Some(path) => path.strip_prefix('/')?.rsplit('/').next().filter(|_| path.matches('/').count() <= 2)?,
-        None => provider_id,
-    };
-    let digits = id.strip_prefix("i-")?;
-    (matches!(digits.len(), 8 | 17) && digits.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f')))
-        .then_some(id)
+fn instance_of(machine: &Object) -> Option<&str> {
+    instance_id(machine.text("/spec/providerID"))
 }
 
 impl<'a> Target<'a> {
@@ -160,11 +169,26 @@ impl<'a> Target<'a> {
         if found.is_empty() && !matches!(self, Target::Cluster(_)) {
             found = self.find_in(inventory, "").unwrap_or_default();
         }
-        let (Target::Instance(name) | Target::Cluster(name) | Target::Named(_, name)) = self;
-        if found.is_empty() {
-            return Err(DoctorError::NotFound { name: name.to_string(), namespace: namespace.clone() });
+        self.unless_empty(found, format!("namespace {namespace}"))
+    }
+
+    /// All that has this name, in each namespace that has a Cluster.
+    pub fn find_anywhere(&self, inventory: &Inventory) -> Result<Vec<Subject>, DoctorError> {
+        let clusters = inventory.live(CORE_GROUP, "Cluster", "", "")?;
+        let mut found = Vec::new();
+        for namespace in BTreeSet::from_iter(clusters.iter().map(|cluster| &cluster.namespace)) {
+            let mut here = self.find_in(inventory, namespace)?;
+            if let (true, Target::Named(None, name)) = (here.is_empty(), self) {
+                here = Target::Cluster(name).find_in(inventory, namespace)?;
+            }
+            found.append(&mut here);
         }
-        Ok(found)
+        self.unless_empty(found, "any namespace".to_owned())
+    }
+
+    fn unless_empty(&self, found: Vec<Subject>, scope: String) -> Result<Vec<Subject>, DoctorError> {
+        let (Target::Instance(name) | Target::Cluster(name) | Target::Named(_, name)) = self;
+        if found.is_empty() { Err(DoctorError::NotFound { name: name.to_string(), scope }) } else { Ok(found) }
     }
 
     fn find_in(&self, inventory: &Inventory, namespace: &str) -> Result<Vec<Subject>, DoctorError> {
@@ -176,7 +200,7 @@ impl<'a> Target<'a> {
             Target::Named(kind, name) => (kind, name),
             Target::Cluster(name) => {
                 let deployments = list(NodeGroupKind::MachineDeployment)?;
-                return Ok(Subject::of_cluster(name, &deployments, &pools, &machines));
+                return Ok(Subject::of_cluster(Some(name), &deployments, &pools, &machines));
             }
             Target::Instance(id) => {
                 let mut all = pools.iter().flat_map(of_pool).chain(machines.iter().map(of_machine));
@@ -197,7 +221,7 @@ impl<'a> Target<'a> {
                 .iter()
                 .filter(|machine| machine.metadata().labels.text(keys::DEPLOYMENT_NAME) == name)
                 .collect();
-            members.sort_by_key(|machine| !machine.text("/status/nodeRef/name").is_empty());
+            members.sort_by_key(|machine| looks_joined(machine));
             if members.is_empty() {
                 return Ok(vec![Subject::of_empty_group(deployment)]);
             }

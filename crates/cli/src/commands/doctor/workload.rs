@@ -17,22 +17,27 @@ pub enum Error {
     Cluster(#[from] live::Error),
 }
 
-/// The Nodes are listed once, since all that a target names is in one cluster, and an unreachable one is slow to fail.
-#[derive(Default)]
-pub struct Workload(OnceCell<Result<Vec<Value>, Error>>);
+pub struct Workload {
+    pub nodes: Vec<Value>,
+    pub live: Live,
+}
 
-impl Workload {
+/// One cluster's Nodes are listed once, since an unreachable cluster is slow to fail.
+#[derive(Default)]
+pub struct LazyWorkload(OnceCell<Result<Workload, Error>>);
+
+impl LazyWorkload {
     /// `kubeconfig` is what came of reading the cluster's kubeconfig Secret.
-    pub fn nodes(&self, kubeconfig: Result<Option<Vec<u8>>, live::Error>) -> Result<&[Value], &Error> {
-        self.0.get_or_init(|| list_nodes(kubeconfig?.as_deref())).as_deref()
+    pub fn get(&self, kubeconfig: Result<Option<Vec<u8>>, live::Error>) -> Result<&Workload, &Error> {
+        self.0.get_or_init(|| connect(kubeconfig?.as_deref())).as_ref()
     }
 }
 
-fn list_nodes(kubeconfig: Option<&[u8]>) -> Result<Vec<Value>, Error> {
+fn connect(kubeconfig: Option<&[u8]>) -> Result<Workload, Error> {
     let access = kubeconfig.and_then(|kubeconfig| kubeconfig::current_context(kubeconfig).ok());
-    let cluster = Live::workload(&access.ok_or(Error::NoKubeconfig)?)?;
-    match cluster.get("", "Node", "", "")?.as_mut().and_then(|list| list.get_mut("items")).map(Value::take) {
-        Some(Value::Array(nodes)) => Ok(nodes),
+    let live = Live::workload(&access.ok_or(Error::NoKubeconfig)?)?;
+    match live.get("", "Node", "", "")?.as_mut().and_then(|list| list.get_mut("items")).map(Value::take) {
+        Some(Value::Array(nodes)) => Ok(Workload { nodes, live }),
         _ => Err(Error::NoList),
     }
 }

@@ -20,17 +20,23 @@ pub fn add_entry(report: &mut Report, entry: &NodeGroupStatus, template: &Source
             report.change = Change::Blocked;
             report.note(Topic::Change, &entry.message);
         }
+        Some(reason @ (Reason::RolloutHeld | Reason::WaitingForTurn)) => {
+            report.change = if reason == Reason::RolloutHeld { Change::Held } else { Change::Waiting };
+            report.note(Topic::Change, &entry.message);
+        }
         Some(Reason::PayloadNotStored) => report.note(Topic::Aws, &entry.message),
         _ if !entry.valid => report.note(Topic::Invalid, &entry.message),
         Some(Reason::MachinesStuck) => report.note(Topic::Stuck, &entry.message),
         _ if !is_rendered => report.note(Topic::Waiting, &entry.message),
         _ => {}
     }
+    report.joined = entry.latest_launch.as_ref().and_then(|launch| known(launch.joined));
     match template.status.condition(ConditionType::NodesCanJoin) {
         _ if !entry.cannot_join.is_empty() => {
             report.can_join = Some(false);
             report.note(Topic::CannotJoin, &entry.cannot_join);
         }
+        _ if report.joined == Some(true) => report.can_join = Some(true),
         Some(condition) if condition.is_true() => report.can_join = is_rendered.then_some(true),
         // An entry does not say whether the group's infrastructure was seen.
         Some(condition) => {
@@ -62,20 +68,28 @@ pub fn add_sole_config(report: &mut Report, config: &Source<ConfigStatus>) {
     report.valid = (error.is_some() || status.ready == Some(true)).then_some(error.is_none());
     error.inspect(|error| report.note(if lacks_payload(error) { Topic::Aws } else { Topic::Invalid }, &error.message));
 
-    report.can_join =
-        status.condition(ConditionType::NodesCanJoin).filter(|it| it.status != Status::Unknown).map(Condition::is_true);
-    failed(ConditionType::NodesCanJoin).inspect(|condition| report.note(Topic::CannotJoin, &condition.message));
+    let says = |kind| status.condition(kind).and_then(|condition| known(condition.status));
+    report.joined = says(ConditionType::Joined);
+    report.can_join = says(ConditionType::NodesCanJoin).or(report.joined);
+    let obstacle = failed(ConditionType::NodesCanJoin).or(failed(ConditionType::Joined));
+    obstacle.inspect(|condition| report.note(Topic::CannotJoin, &condition.message));
 
     report.change = Change::None;
     if let Some(condition) = failed(ConditionType::UpToDate).filter(|_| error.is_none()) {
-        let reason = condition.reason.unwrap_or(Reason::Other);
-        if matches!(reason, Reason::ChangeHeld | Reason::Frozen) {
-            report.change = Change::Held;
+        report.change = match condition.reason {
+            Some(Reason::ChangeHeld | Reason::Frozen | Reason::RolloutHeld) => Change::Held,
+            Some(Reason::WaitingForTurn) => Change::Waiting,
+            Some(Reason::RolledBack) => Change::RolledBack,
+            Some(Reason::InstancesOutOfDate | Reason::MachineLaunched | Reason::TemplateChanged) => Change::None,
+            _ => {
+                // A reference or a fact has gone missing since it was published.
+                report.valid = None;
+                report.note(Topic::Waiting, &condition.message);
+                Change::None
+            }
+        };
+        if report.change != Change::None {
             report.note(Topic::Change, &condition.message);
-        } else if !matches!(reason, Reason::InstancesOutOfDate | Reason::MachineLaunched | Reason::TemplateChanged) {
-            // A reference or a fact has gone missing since it was published.
-            report.valid = None;
-            report.note(Topic::Waiting, &condition.message);
         }
     }
 
@@ -90,6 +104,45 @@ pub fn add_sole_config(report: &mut Report, config: &Source<ConfigStatus>) {
         None if config.is_fetched => Aws::Payload(Payload::Pending),
         None => Aws::Nothing,
     };
+}
+
+fn known(status: Status) -> Option<bool> {
+    (status != Status::Unknown).then_some(status == Status::True)
+}
+
+/// A Machine in this state is current only once it has joined, and is stuck if it has failed to.
+pub fn add_joining(report: &mut Report, state: State, config: &Source<ConfigStatus>, has_node: bool) -> State {
+    match config.status.condition(ConditionType::Joined) {
+        Some(joined) if joined.is_false() => {
+            if report.joined != Some(false) {
+                report.note(Topic::Stuck, &joined.message);
+            }
+            State::Stuck
+        }
+        Some(joined) if state == State::Current && !joined.is_true() => {
+            report.note(Topic::Waiting, &joined.message);
+            State::Waiting
+        }
+        None if state == State::Current && !has_node => State::Waiting,
+        _ => state,
+    }
+}
+
+/// The same for a pool's instances. Cluster API says how many of them have a Node, and not which.
+pub fn add_joining_of_pool(report: &mut Report, state: State, instances: usize, nodes: usize) -> State {
+    let is_each = nodes == 0 || instances == 1;
+    let has_failed = report.joined == Some(false) && (nodes < instances || report.change != Change::RolledBack);
+    if nodes < instances {
+        let topic = if has_failed { Topic::Stuck } else { Topic::Waiting };
+        report.note(topic, &format!("only {nodes} of the pool's {instances} instances have a Node"));
+    }
+    match (has_failed, state == State::Current && nodes < instances, is_each) {
+        (true, _, true) => State::Stuck,
+        (true, _, false) => State::PerhapsStuck,
+        (false, true, true) => State::Waiting,
+        (false, true, false) => State::PerhapsWaiting,
+        (false, false, _) => state,
+    }
 }
 
 /// A status reports on a payload in the same terms as on a mirror.
@@ -122,7 +175,8 @@ pub fn add_config(report: &mut Report, config: &Source<ConfigStatus>) -> State {
             report.note(Topic::Waiting, &condition.message);
             return State::Waiting;
         }
-    } else if config.is_fetched
+    }
+    if config.is_fetched
         && report.aws == Aws::Payload(Payload::Pending)
         && status.condition(ConditionType::Mirrored).is_none()
     {

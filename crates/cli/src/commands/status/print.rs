@@ -13,8 +13,11 @@ use crate::output::{self, Log};
 const HEADINGS: [&str; 11] =
     ["NAMESPACE", "CLUSTER", "GROUP", "VALID", "JOINS", "CURRENT", "STALE", "STUCK", "CHANGE", "AWS", "BYTES"];
 
-/// Nodes in these states may be current or stale.
-const UNCOMPARED: [State; 3] = [State::PerhapsStale, State::NotCompared, State::Unknown];
+/// Nodes in these states may be stale.
+const UNCOMPARED: [State; 4] = [State::PerhapsStale, State::PerhapsStuck, State::NotCompared, State::Unknown];
+const PERHAPS_CURRENT: [State; 5] =
+    [State::PerhapsStale, State::PerhapsStuck, State::PerhapsWaiting, State::NotCompared, State::Unknown];
+const PERHAPS_STUCK: [State; 2] = [State::PerhapsStuck, State::Unknown];
 
 pub fn as_text(reports: &[Report], has_namespaces: bool, names_nodes: bool, out: &mut Log) -> io::Result<()> {
     if reports.is_empty() {
@@ -56,6 +59,7 @@ pub fn cells(report: &Report) -> [String; 11] {
     let count = |state: State, doubts: &[State]| match (report.count(&[state]), exact_count(report, state, doubts)) {
         (_, Some(count)) => count.to_string(),
         _ if state == State::Stale && report.has(&[State::PerhapsStale]) => "some".to_owned(),
+        _ if state == State::Stuck && report.has(&[State::PerhapsStuck]) => "some".to_owned(),
         (0, None) => "?".to_owned(),
         (known, None) => format!("{known}+"),
     };
@@ -64,6 +68,8 @@ pub fn cells(report: &Report) -> [String; 11] {
         Change::None => "-",
         Change::Settling => "settling",
         Change::Held => "held",
+        Change::Waiting => "waiting",
+        Change::RolledBack => "ROLLED-BACK",
         Change::Blocked => "BLOCKED",
         Change::Unknown => "?",
     };
@@ -78,10 +84,14 @@ pub fn cells(report: &Report) -> [String; 11] {
         report.cluster.clone(),
         format!("{kind}/{}", report.name),
         answer(report.valid),
-        answer(report.can_join),
-        format!("{}/{total}", count(State::Current, &UNCOMPARED)),
+        if report.can_join == Some(true) && report.joined.is_none() {
+            "unproven".to_owned()
+        } else {
+            answer(report.can_join)
+        },
+        format!("{}/{total}", count(State::Current, &PERHAPS_CURRENT)),
         count(State::Stale, &UNCOMPARED),
-        count(State::Stuck, &[State::Unknown]),
+        count(State::Stuck, &PERHAPS_STUCK),
         change.to_owned(),
         aws,
         report.userdata_bytes.map_or("?".to_owned(), |bytes| format!("{bytes}/{USERDATA_BYTES}")),
@@ -119,7 +129,9 @@ fn details(report: &Report, names_nodes: bool) -> Vec<(&'static str, String)> {
                 State::Stale => "stale",
                 State::PerhapsStale => "maybe stale",
                 State::Stuck => "stuck",
+                State::PerhapsStuck => "maybe stuck",
                 State::Waiting => "waiting",
+                State::PerhapsWaiting => "may wait",
                 State::NotCompared | State::Unknown => "unknown",
             };
             details.push((state, format!("{}  {}", node.name, node.changed_inputs.join("; ")).trim_end().to_owned()));
@@ -148,9 +160,10 @@ fn group_as_json(report: &Report) -> Value {
         "source": report.source,
         "valid": report.valid,
         "canJoin": report.can_join,
-        "current": exact_count(report, State::Current, &UNCOMPARED),
+        "joined": report.joined,
+        "current": exact_count(report, State::Current, &PERHAPS_CURRENT),
         "stale": exact_count(report, State::Stale, &UNCOMPARED),
-        "stuck": exact_count(report, State::Stuck, &[State::Unknown]),
+        "stuck": exact_count(report, State::Stuck, &PERHAPS_STUCK),
         "machines": report.nodes,
         "changedInputs": report.changed_inputs,
         "roll": report.roll,

@@ -16,7 +16,10 @@ pub struct Report {
     pub source: String,
     /// Whether what its next node would get is free of errors.
     pub valid: Option<bool>,
+    /// Whether nothing is known that keeps its nodes from joining.
     pub can_join: Option<bool>,
+    /// Whether the latest node from its present inputs has joined. `None` also if there has been none.
+    pub joined: Option<bool>,
     /// Its Machines, or a pool's instances.
     pub nodes: Option<Vec<Node>>,
     pub change: Change,
@@ -44,10 +47,14 @@ pub enum State {
     Stale,
     /// One of a pool's instances, of which some are stale.
     PerhapsStale,
-    /// It is refused its userdata, or AWS refuses its payload.
+    /// It is refused its userdata, AWS refuses its payload, or it has failed to join.
     Stuck,
-    /// It has no userdata yet, and nothing was refused.
+    /// One of a pool's instances, of which some have failed to join.
+    PerhapsStuck,
+    /// It has no userdata yet, or has yet to join, and nothing has failed.
     Waiting,
+    /// One of a pool's instances, of which some have yet to join.
+    PerhapsWaiting,
     /// It has userdata, which could not be compared with the next node's.
     NotCompared,
     Unknown,
@@ -60,6 +67,9 @@ pub enum Change {
     None,
     Settling,
     Held,
+    /// It waits for its turn among the Cluster's groups.
+    Waiting,
+    RolledBack,
     Blocked,
     Unknown,
 }
@@ -128,8 +138,8 @@ impl Report {
         self.valid != Some(true)
             || self.can_join != Some(true)
             || self.nodes.is_none()
-            || self.has(&[State::Stuck, State::Unknown])
-            || self.change == Change::Blocked
+            || self.has(&[State::Stuck, State::PerhapsStuck, State::Unknown])
+            || matches!(self.change, Change::Blocked | Change::RolledBack)
             || matches!(self.aws, Aws::Mirror(MirrorState::Failed) | Aws::Payload(Payload::Failed))
     }
 }

@@ -114,6 +114,9 @@ fn obstacle(report: &Report) -> Option<Roll> {
         (Some(false), _) => Some(no_command("mend the group first, since no new node can get its present spec")),
         (_, Some(false)) => Some(no_command("mend the group first, or new nodes would not join")),
         (None, _) => Some(no_command("wait until it is known that new nodes would get their userdata")),
+        _ if report.change == Change::Waiting => {
+            Some(no_command("the controller replaces them when the group has its turn"))
+        }
         (Some(true), _) => None,
     }
 }

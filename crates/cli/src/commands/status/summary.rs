@@ -9,7 +9,7 @@ use nodeadm_api::status::{ConfigStatus, NodeGroupStatus, TemplateStatus};
 use nodeadm_api::views::{Meta, NodeGroupKind};
 use nodeadm_api::{CONFIG_KIND, Group, TEMPLATE_KIND};
 
-use super::conditions::{JOINING_UNSAID, add_config, add_entry, add_sole_config};
+use super::conditions::{JOINING_UNSAID, add_config, add_entry, add_joining, add_joining_of_pool, add_sole_config};
 use super::gather::{Cluster, Deployment, Fleet, Machine, Named, Pool, Source};
 use super::report::{Aws, Change, Node, Report, State, Topic};
 use super::roll::RollAdviser;
@@ -90,6 +90,7 @@ impl<'a> Summary<'a> {
             source: resource(source_kind, group, source),
             valid: None,
             can_join: None,
+            joined: None,
             nodes: None,
             change: Change::Unknown,
             aws: Aws::Unknown,
@@ -184,8 +185,9 @@ impl<'a> Summary<'a> {
         let (owner, name) = (Owner::Machine(&machine.view), machine.view.metadata.name.clone());
         match self.config(owner) {
             Ok(config) => {
-                let (state, changed_inputs) = (add_config(report, config), config.status.changed_inputs.clone());
-                Node { name, state, changed_inputs }
+                let state = add_config(report, config);
+                let state = add_joining(report, state, config, machine.has_node);
+                Node { name, state, changed_inputs: config.status.changed_inputs.clone() }
             }
             Err(doubt) => {
                 report.note(Topic::CannotTell, &doubt.to_string());
@@ -201,10 +203,8 @@ impl<'a> Summary<'a> {
             Ok(config) => add_sole_config(&mut report, config),
             Err(doubt) => add_doubt(&mut report, &doubt),
         }
-        if machine.has_node && report.can_join.is_none() {
-            report.can_join = Some(true);
-        } else if report.can_join.is_none() {
-            report.note(Topic::CannotTell, "it has no Node yet; `kubectl nodeadm doctor` says whether it can get one");
+        if report.can_join.is_none() {
+            report.note(Topic::CannotTell, "it has not joined yet; `kubectl nodeadm doctor` says whether it can");
         }
         report.nodes = Some(vec![self.member(&mut report, machine)]);
         report.roll = report.has(&[State::Stale]).then(RollAdviser::lone_machine);
@@ -231,7 +231,7 @@ impl<'a> Summary<'a> {
                     report.note(Topic::Stale, &condition.message);
                     state = State::PerhapsStale;
                 }
-                state
+                add_joining_of_pool(&mut report, state, pool.provider_ids.len(), pool.view.nodes().len())
             }
             Err(doubt) => {
                 add_doubt(&mut report, &doubt);

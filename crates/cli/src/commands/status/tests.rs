@@ -22,7 +22,13 @@ fn conditions(all: &[(&str, &str, &str, &str)]) -> Value {
 
 /// The status of a published config.
 fn up_to_date(status: &str, reason: &str, severity: &str) -> Value {
-    let all = [("Ready", "True", "", ""), ("NodesCanJoin", "True", "", ""), ("UpToDate", status, reason, severity)];
+    published("True", ("UpToDate", status, reason, severity))
+}
+
+/// The same, with this status of `Joined`.
+fn published(joined: &str, up_to_date: (&str, &str, &str, &str)) -> Value {
+    let can_join = if joined == "False" { "False" } else { "True" };
+    let all = [("Ready", "True", "", ""), ("NodesCanJoin", can_join, "", ""), ("Joined", joined, "", ""), up_to_date];
     json!({"status": {"ready": true, "observedGeneration": 1, "userdataBytes": 900, "conditions": conditions(&all)}})
 }
 
@@ -33,8 +39,14 @@ fn unpublished(reason: &str, severity: &str) -> Value {
 
 fn entry(patch: Value) -> Value {
     let entry = json!({"name": "w", "valid": true, "userdataBytes": 900, "machinesOutOfDate": 0, "machinesStuck": 0});
-    json!({"status": {"nodeGroups": [merged(entry, &patch)]}})
+    json!({"status": {"nodeGroups": [merged(merged(entry, &launch("True")), &patch)]}})
 }
+
+fn launch(joined: &str) -> Value {
+    json!({"latestLaunch": {"machine": "w", "created": NOW, "content": "", "joined": joined, "reason": "Joined"}})
+}
+
+const CURRENT: (&str, &str, &str, &str) = ("UpToDate", "True", "", "");
 
 impl Objects {
     fn healthy() -> Objects {
@@ -51,7 +63,7 @@ impl Objects {
         let ready =
             json!({"status": {"observedGeneration": 1, "conditions": conditions(&[("NodesCanJoin", "True", "", "")])}});
         let member = json!({"labels": {"cluster.x-k8s.io/deployment-name": "w"}});
-        let instances = json!({"spec": {"providerIDList": ["aws:///us-west-2-lax-1a/i-1", "aws:///us-west-2a/i-2"]}});
+        let instances = json!({"spec": {"providerIDList": ["aws:///us-west-2-lax-1a/i-1", "aws:///us-west-2a/i-2"]}, "status": {"nodeRefs": [{"name": "a"}, {"name": "b"}]}});
         Objects(json!({
             "cluster": object("c", json!({})),
             "deployment": object("w", group(machine("NodeadmConfigTemplate", "w"))),
@@ -103,9 +115,16 @@ fn a_deployment_is_fine_only_when_its_statuses_say_so() {
     let fetch = json!({"spec": {"secretsManager": {"mode": "Fetch"}}});
     let fetching = json!({"spec": {"template": fetch}});
     let not_stored = entry(json!({"valid": false, "reason": "PayloadNotStored", "message": "no such key"}));
-    let invalid = entry(json!({"valid": false, "userdataBytes": null, "message": "maxPod"}));
+    let untried = entry(json!({"latestLaunch": null}));
+    let failed = entry(merged(launch("False"), &json!({"cannotJoin": "Machine w: no Node"})));
+    let invalid = entry(json!({"valid": false, "latestLaunch": null, "userdataBytes": null, "message": "maxPod"}));
     let rows = [
         (json!({}), "yes yes 1/1 0 0 - -"),
+        (json!({"template": untried, "config": published("Unknown", CURRENT)}), "yes unproven 0/1 0 0 - -"),
+        (json!({"template": failed, "config": published("False", CURRENT)}), "yes NO 0/1 0 1 - - !"),
+        (json!({"template": failed, "machine": null}), "yes NO 0/0 0 0 - - !"),
+        (json!({"config": published("False", CURRENT)}), "yes yes 0/1 0 1 - - !"),
+        (json!({"template": entry(json!({"reason": "WaitingForTurn"}))}), "yes yes 1/1 0 0 waiting -"),
         (json!({"machine": null}), "yes yes 0/0 0 0 - -"),
         (json!({"machine": {"metadata": {"deletionTimestamp": NOW}}}), "yes yes 0/0 0 0 - -"),
         (json!({"config": up_to_date("False", "TemplateChanged", "Info")}), "yes yes 0/1 1 0 - -"),
@@ -116,7 +135,10 @@ fn a_deployment_is_fine_only_when_its_statuses_say_so() {
         (json!({"config": {"metadata": {"generation": 2}}}), "yes yes ?/1 ? ? - - !"),
         (json!({"config": null}), "yes yes ?/1 ? ? - - !"),
         (json!({"template": invalid}), "NO ? 1/1 0 0 - - !"),
-        (json!({"template": entry(json!({"userdataBytes": null, "message": "no Secret"}))}), "? ? 1/1 0 0 - - !"),
+        (
+            json!({"template": entry(json!({"userdataBytes": null, "latestLaunch": null, "message": "no Secret"}))}),
+            "? ? 1/1 0 0 - - !",
+        ),
         (json!({"template": entry(json!({"cannotJoin": "AL2"}))}), "yes NO 1/1 0 0 - - !"),
         (json!({"template": entry(json!({"reason": "RolloutBlocked"}))}), "yes yes 1/1 0 0 BLOCKED - !"),
         (json!({"template": entry(json!({"machinesOutOfDate": 1}))}), "yes yes ?/1 ? 0 - -"),
@@ -129,9 +151,9 @@ fn a_deployment_is_fine_only_when_its_statuses_say_so() {
         ),
         (json!({"template": entry(json!({"name": "other"}))}), "? ? ?/1 ? 0 ? ? !"),
         (json!({"template": {"metadata": {"generation": 2}}}), "? ? ?/1 ? 0 ? ? !"),
-        (json!({"template": {"status": {"conditions": null}}}), "yes ? 1/1 0 0 - - !"),
+        (json!({"template": merged(json!({"status": {"conditions": []}}), &untried)}), "yes ? 1/1 0 0 - - !"),
         (
-            json!({"template": {"status": {"conditions": conditions(&[("NodesCanJoin", "Unknown", "", "")])}}}),
+            json!({"template": merged(json!({"status": {"conditions": conditions(&[("NodesCanJoin", "Unknown", "", "")])}}), &untried)}),
             "yes ? 1/1 0 0 - - !",
         ),
         (json!({"template": null}), "NO ? ?/1 ? 0 ? ? !"),
@@ -172,6 +194,22 @@ fn a_pool_is_fine_only_when_its_config_says_so() {
     ];
     for (patch, wanted) in rows {
         assert_eq!(row(&Objects::healthy().with(json!({"poolConfig": patch})).fleet(), "p"), wanted, "{patch}");
+    }
+}
+
+#[test]
+fn a_pools_instances_are_current_only_with_their_nodes() {
+    let rolled_back = ("UpToDate", "False", "RolledBack", "Warning");
+    let rows = [
+        (published("Unknown", CURRENT), 0, "yes unproven 0/2 0 0 - -"),
+        (published("True", CURRENT), 1, "yes yes ?/2 0 0 - -"),
+        (published("False", CURRENT), 0, "yes NO 0/2 0 2 - - !"),
+        (published("False", CURRENT), 1, "yes NO ?/2 ? some - - !"),
+        (published("False", rolled_back), 2, "yes NO 0/2 2 0 ROLLED-BACK - !"),
+    ];
+    for (config, nodes, wanted) in rows {
+        let patch = json!({"poolConfig": config, "pool": {"status": {"nodeRefs": vec![json!({"name": "a"}); nodes]}}});
+        assert_eq!(row(&Objects::healthy().with(patch.clone()).fleet(), "p"), wanted, "{patch}");
     }
 }
 

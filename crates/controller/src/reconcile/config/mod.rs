@@ -46,6 +46,9 @@ pub(super) async fn reconcile(run: &Run<'_>, group: Group) -> Result<(), Error> 
     let before: ConfigStatus = config.status();
     let draft = status::Draft::new(&before, config.generation);
     let gathered = gather::gather(run, &config).await?;
+    if config.metadata.is_deleting() {
+        joined::forget(run, group);
+    }
     if matches!(gathered, Gathered::Paused | Gathered::Waiting(_)) {
         turns::leave(run);
     }

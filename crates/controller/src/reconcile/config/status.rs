@@ -6,6 +6,7 @@ use nodeadm_api::conditions::{Claim, Condition, ConditionType, Reason, Severity,
 use nodeadm_api::status::{ConfigStatus, MirrorState, MirrorStatus};
 
 use super::apply::Published;
+use super::joined;
 use super::staleness::Freshness;
 use crate::state::Problem;
 
@@ -39,6 +40,9 @@ impl Draft {
             Problem::new(Severity::Info, Reason::ChangeSettling, message),
             Vec::new(),
         ));
+        if self.status.condition(ConditionType::Joined).is_some_and(Condition::is_true) {
+            self.set(ConditionType::Joined, Some(joined::none_launched()));
+        }
         self.status
     }
 

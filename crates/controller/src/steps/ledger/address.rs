@@ -85,6 +85,6 @@ impl Address {
 }
 
 /// The region becomes part of a host name.
-fn is_region(region: &str) -> bool {
+pub fn is_region(region: &str) -> bool {
     region.len() <= 32 && is_object_name(region) && !region.contains('.')
 }

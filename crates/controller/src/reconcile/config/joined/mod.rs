@@ -98,6 +98,7 @@ pub fn claims(run: &Run<'_>, situation: &Situation<'_>, secret: &Meta, progress:
     let is_machine = matches!(situation.owner(), Owner::Machine(_));
     let joined = match failure {
         Some(failure) => explained(run, situation, failure, failed_instance.is_some()),
+        None if !is_machine && !has_present_content(situation, secret) => none_launched(),
         None if progress.record.joined => Claim::new(Status::True, Reason::Joined, ""),
         // One message serves from before the launch until the end, so that a node that joins costs no write on the way.
         None if secret.annotations.has(keys::REPORTS) => {
@@ -113,6 +114,15 @@ pub fn claims(run: &Run<'_>, situation: &Situation<'_>, secret: &Meta, progress:
     let holds = joined.status == Status::False
         || (joined.status == Status::Unknown && secret.annotations.text(keys::REPORTS) == BLOCK);
     Claims { ready: (is_machine && holds).then(|| joined.clone()), joined }
+}
+
+/// False while a pool's change is held or refused. Its nodes then prove nothing of the present inputs.
+fn has_present_content(situation: &Situation<'_>, secret: &Meta) -> bool {
+    situation.desired.digests().is_some_and(|inputs| !inputs.changes_node(&situation.desired.digests_of(secret)))
+}
+
+pub fn none_launched() -> Claim {
+    Claim::new(Status::Unknown, Reason::NoneLaunched, "no node has been launched from the present inputs")
 }
 
 /// The value of [`keys::REPORTS`] under `onFailure: Block`.
@@ -146,7 +156,10 @@ fn ask(run: &Run<'_>, situation: &Situation<'_>, nodes: Vec<String>, failed_inst
         return stop_asking(run, &key);
     }
     if run.cache.questions.peek(&key).as_deref() != Some(&question) {
-        let jobs = [(!question.nodes.is_empty()).then_some(Job::NodeResults)];
+        let jobs = [
+            (!question.nodes.is_empty()).then_some(Job::NodeResults),
+            question.failed_instance.as_ref().map(|_| Job::Consoles),
+        ];
         run.cache.questions.put_derived(&key, Some(question));
         jobs.into_iter().flatten().for_each(|job| run.start(job, cluster));
     }
@@ -158,7 +171,7 @@ fn stop_asking(run: &Run<'_>, key: &Key) {
     run.cache.consoles.put_derived(key, None);
 }
 
-/// For a config that is gone, or whose Machine is going.
+/// For a config that is gone, or going.
 pub fn forget(run: &Run<'_>, group: nodeadm_api::Group) {
     stop_asking(run, &key(run, group));
     run.cache.sightings.put_derived(&key(run, group), None);

@@ -2,6 +2,8 @@
 //!
 //! Any text that a [`Cause`] quotes from the log is masked and cut short.
 
+mod words;
+
 use std::collections::BTreeSet;
 
 use nodeadm_node::credentials::masked;
@@ -21,6 +23,7 @@ const EC2_ANSWERED: &str = "Instance details populated";
 
 /// The most causes that are taken from the lines of other programs.
 const MOST_SYMPTOMS: usize = 10;
+const MOST_LINES_OF_OUTPUT: usize = 20;
 
 /// A line that holds all the words of an entry shows its cause. The first entry that matches counts.
 const SYMPTOMS: [(&[&str], Cause); 12] = [
@@ -51,6 +54,13 @@ pub struct Boot {
     pub has_content_type_warning: bool,
 }
 
+impl Boot {
+    /// A failed step comes first, since its commands' output may look like the errors of other programs.
+    pub fn main_cause(&self) -> Option<&Cause> {
+        self.causes.iter().find(|cause| matches!(cause, Cause::StepFailed { .. })).or(self.causes.first())
+    }
+}
+
 /// Something that keeps a Node from registering.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Cause {
@@ -68,10 +78,11 @@ pub enum Cause {
     NodeadmFailed {
         error: String,
     },
-    /// `detail` is the rest of the line, such as ` with status 3`.
+    /// `detail` is the rest of the line, such as ` with status 3`. `output` is the last of what its commands printed.
     StepFailed {
         step: String,
         detail: String,
+        output: Vec<String>,
         fault: StepFault,
     },
     StepRetrying {
@@ -155,7 +166,7 @@ fn since<'a>(log: &'a str, line: &str) -> &'a str {
 }
 
 fn quote(text: &str, most_characters: usize) -> String {
-    masked(text).chars().take(most_characters).collect()
+    masked(text).chars().filter(|character| !character.is_control()).take(most_characters).collect()
 }
 
 fn has_registered(log: &str) -> bool {
@@ -196,14 +207,15 @@ fn step_causes(log: &str, has_registered: bool) -> Vec<Cause> {
     let failures: BTreeSet<(&str, &str)> =
         step_lines(log).filter_map(|line| line.strip_prefix("step ")?.split_once(": FAILED")).collect();
     let has_wrong_digest = log.contains("SHA-256 is not");
-    let mut causes = Vec::from_iter(failures.into_iter().map(|(step, detail)| {
+    let mut causes = Vec::from_iter(failures.into_iter().take(MOST_SYMPTOMS).map(|(step, detail)| {
         let fault = match step {
             "files" | "deferred files" => StepFault::File,
             _ if step.starts_with("files[") && has_wrong_digest => StepFault::S3Digest,
             _ if step.ends_with("Commands") => StepFault::Command,
             _ => StepFault::Other,
         };
-        Cause::StepFailed { step: quote(step, 500), detail: quote(detail, 500), fault }
+        let output = if fault == StepFault::Command { output_of(log, step) } else { Vec::new() };
+        Cause::StepFailed { step: quote(step, 500), detail: quote(detail, 500), output, fault }
     }));
     let last = step_lines(log).next_back().unwrap_or_default();
     if let Some((step, rest)) = last.strip_prefix("step ").and_then(|rest| rest.split_once(": retrying in ")) {
@@ -216,6 +228,18 @@ fn step_causes(log: &str, has_registered: bool) -> Vec<Cause> {
         causes.push(Cause::StepUnfinished { step: quote(step.trim_start_matches("step "), 500) });
     }
     causes
+}
+
+/// The last lines between a step's start and its failure. Our own lines can reach the console twice, the second time
+/// in order with the commands' output.
+fn output_of(log: &str, step: &str) -> Vec<String> {
+    let before_failure = log.rfind(&format!("{MARKER}step {step}: FAILED")).map_or("", |at| &log[..at]);
+    let whole_lines = before_failure.rsplit_once('\n').map_or("", |(lines, _)| lines);
+    let lines = since(whole_lines, &format!("step {step}: started")).lines().rev();
+    let printed = lines.filter(|line| !line.contains(MARKER) && !line.trim().is_empty());
+    let mut output: Vec<String> = printed.take(MOST_LINES_OF_OUTPUT).map(|line| quote(line, 300)).collect();
+    output.reverse();
+    output
 }
 
 /// The latest report of why no Node has registered. containerd comes first, since kubelet needs it.

@@ -18,7 +18,7 @@ run: build
 
 # ARGS picks tests by name: make test ARGS=mirror. With NO_SKIP=1, a test that lacks a program fails.
 test: build
-	$(PYTHON) hack/tools.py servers python cloud_init node_image node_layers containerds kubelets linters prometheus
+	$(PYTHON) hack/tools.py servers python cloud_init node_image node_layers containerds kubelets linters gitops prometheus
 	cargo test --locked --workspace -- $(ARGS)
 
 # The tests that need only cargo. Excluding the e2e crate would change features, and so build everything again.

@@ -46,6 +46,10 @@ spec:
       name: Can-join
       priority: 0
       type: string
+    - jsonPath: ".status.conditions[?(@.type==\"Joined\")].status"
+      name: Joined
+      priority: 0
+      type: string
     - jsonPath: ".status.conditions[?(@.type==\"Mirrored\")].status"
       name: Mirrored
       priority: 1
@@ -802,6 +806,10 @@ spec:
       type: string
     - jsonPath: ".status.conditions[?(@.type==\"NodesCanJoin\")].status"
       name: Can-join
+      priority: 0
+      type: string
+    - jsonPath: ".status.conditions[?(@.type==\"Joined\")].status"
+      name: Joined
       priority: 0
       type: string
     - jsonPath: ".metadata.creationTimestamp"

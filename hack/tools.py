@@ -18,6 +18,7 @@ from project import ARCHITECTURE, ROOT, TOOLS
 SERVERS = ["kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd=3.4.16"]
 KUBELETS = ["1.29.4", "1.30.3", "1.31.4", "1.32.3", "1.33.4", "1.34.3"]
 LINTERS = ["shellcheck=0.11.0", "actionlint=1.7.12", "cargo-deny=0.19.0"]
+GITOPS = ["argocd-cli=3.4.3", "flux=2.8.8", "kustomize=5.8.1", "kubernetes-helm=4.2.0"]
 NODE_PACKAGES = ["runc", "containernetworking-plugins", "iptables", "busybox-static", "curl"]
 CONTAINERD_SUITES = {"containerd-1": "trixie", "containerd-2": "sid"}
 DEBIAN = "http://deb.debian.org/debian"
@@ -184,6 +185,10 @@ def linters() -> None:
         print("No conda client: the linters are used only if on PATH", file=sys.stderr)
 
 
+def gitops() -> None:
+    from_conda_forge("gitops", GITOPS)
+
+
 def prometheus() -> None:
     """Its promtool judges the alert rules. conda-forge's build lacks that program."""
 
@@ -195,7 +200,7 @@ def prometheus() -> None:
 
 
 def main() -> None:
-    steps = [servers, python, cloud_init, node_image, node_layers, containerds, kubelets, linters, prometheus]
+    steps = [servers, python, cloud_init, node_image, node_layers, containerds, kubelets, linters, gitops, prometheus]
     installers = {installer.__name__: installer for installer in steps}
     for name in sys.argv[1:]:
         installers[name]()

@@ -4,7 +4,8 @@ Usage: aws.py PORT. Tests steer it with JSON:
   POST /_faults {"scope": TEXT, "fault": NAME or null}  applies to requests that hold TEXT
   POST /_calls  {"scope": TEXT}                         lists the calls that held TEXT
   POST /_age    {"scope": TEXT}                         lets a day pass, after which old versions do not count
-A request's name is its secret's, or for AssumeRole its role's ARN.
+  POST /_console {"scope": ID, "text": TEXT}            sets what an instance's console shows
+A request's name is its secret's, for AssumeRole its role's ARN, and for EC2 its instance's ID.
 Requests signed with the access key TESTER are the tests' own: never counted and never failed.
 """
 
@@ -22,6 +23,9 @@ import uuid
 from typing import Any
 from urllib.parse import parse_qsl
 
+from botocore.auth import SigV4Auth
+from botocore.awsrequest import AWSRequest
+from botocore.credentials import Credentials
 from moto.server import DomainDispatcherApplication, create_backend_app
 from werkzeug.serving import run_simple
 from werkzeug.wrappers import Request, Response
@@ -39,6 +43,7 @@ MOST_BYTES = 65536
 MOST_VERSIONS = 100
 MOST_TAGS = 50
 FORCED_DELETION_SECONDS = 2
+EC2_ERRORS = {"throttle": (503, "RequestLimitExceeded"), "deny": (403, "UnauthorizedOperation")}
 
 moto = DomainDispatcherApplication(create_backend_app)
 # moto is not safe under concurrent writes.
@@ -47,6 +52,7 @@ faults: dict[str, str] = {}
 calls: list[dict[str, object]] = []
 versions: dict[str, int] = {}
 scheduled: set[str] = set()
+consoles: dict[str, str] = {}
 vanishing_until: dict[str, float] = {}
 
 
@@ -69,6 +75,30 @@ def role_denied(role: str) -> Response:
         f"<RequestId>{request_id}</RequestId></ErrorResponse>"
     )
     return Response(body, 403, {"x-amzn-RequestId": request_id}, content_type="text/xml")
+
+
+def ec2_error(status: int, code: str) -> Response:
+    body = f"<Errors><Error><Code>{code}</Code></Error></Errors><RequestID>{uuid.uuid4()}</RequestID>"
+    return Response(f"<Response>{body}</Response>", status, content_type="text/xml")
+
+
+def is_signed(request: Request, key: str) -> bool:
+    """moto checks no signature, and the controller signs its calls to EC2 itself. botocore says what is right."""
+    fields = dict(re.findall(r"(\w+)=([^, ]+)", request.headers["Authorization"]))
+    headers = {name: request.headers[name] for name in fields["SignedHeaders"].split(";")}
+    signed = AWSRequest(request.method, request.url, headers, request.get_data())
+    signed.context["timestamp"] = request.headers["X-Amz-Date"]
+    signer = SigV4Auth(Credentials(key, "unused"), "ec2", fields["Credential"].split("/")[2])
+    right = signer.signature(signer.string_to_sign(signed, signer.canonical_request(signed)), signed)
+    return bool(right == fields["Signature"])
+
+
+def console(request: Request, key: str, instance: str) -> Response:
+    if key == "POD" and not is_signed(request, key):
+        return ec2_error(401, "AuthFailure")
+    output = base64.b64encode(consoles.get(instance, "").encode()).decode()
+    body = f"<instanceId>{instance}</instanceId><output>{output}</output>"
+    return Response(f"<GetConsoleOutputResponse>{body}</GetConsoleOutputResponse>", content_type="text/xml")
 
 
 def refusal(operation: str, name: str, body: dict[str, Any]) -> str | None:
@@ -104,16 +134,18 @@ def steer(request: Request) -> Response:
         return reply([call for call in calls if order["scope"] in str(call["name"])])
     if request.path == "/_age":
         versions.update({name: 1 for name in versions if order["scope"] in name})
+    elif request.path == "/_console":
+        consoles[order["scope"]] = order["text"]
     else:
         faults[order["scope"]] = order["fault"] or ""
     return reply({})
 
 
 def read_call(request: Request) -> tuple[str, dict[str, Any]]:
-    """The operation and its parameters, for Secrets Manager and STS."""
+    """The operation and its parameters, for Secrets Manager, STS and EC2."""
     if operation := request.headers.get("X-Amz-Target", "").partition("secretsmanager.")[2]:
         return operation, json.loads(request.get_data())
-    if "/sts/" in request.headers.get("Authorization", ""):
+    if re.search("/(sts|ec2)/", request.headers.get("Authorization", "")):
         form = dict(parse_qsl(request.get_data(as_text=True)))
         return form["Action"], form
     return "", {}
@@ -121,7 +153,8 @@ def read_call(request: Request) -> tuple[str, dict[str, Any]]:
 
 def serve(request: Request) -> Response:
     operation, body = read_call(request)
-    name = body.get("SecretId") or body.get("Name") or body.get("RoleArn") or request.path
+    instance = body.get("InstanceId") or body.get("Filter.1.Value.1")
+    name = body.get("SecretId") or body.get("Name") or body.get("RoleArn") or instance or request.path
     key = request.headers.get("Authorization", "").partition("Credential=")[2].partition("/")[0]
     fault = ""
     if key != "TESTER":
@@ -130,6 +163,10 @@ def serve(request: Request) -> Response:
         fault = next((fault for scope, fault in faults.items() if fault and scope in name), "")
     if fault == "deny" and operation == "AssumeRole":
         return role_denied(name)
+    if instance and fault in EC2_ERRORS:
+        return ec2_error(*EC2_ERRORS[fault])
+    if operation == "GetConsoleOutput":
+        return console(request, key, name)
     if fault in ERRORS:
         return error(*ERRORS[fault])
     if fault == "substitute":
@@ -150,7 +187,7 @@ def serve(request: Request) -> Response:
 @Request.application
 def application(request: Request) -> Response:
     with lock:
-        return steer(request) if request.path in ("/_faults", "/_calls", "/_age") else serve(request)
+        return steer(request) if request.path in ("/_faults", "/_calls", "/_age", "/_console") else serve(request)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,9 @@
 """The server of aws.py, with stand-ins for what CAPA needs and moto lacks, and a record of what CAPA launches.
 
 Usage: capa.py PORT. Tests steer it with JSON:
-  POST /_workload {"endpoint": URL, "ca": BASE64}    the API server that plays every EKS cluster
+  POST /_workload {"endpoint": URL, "ca": BASE64, "folder": PATH}
+                                                     the API server that plays every EKS cluster, and its files
+  POST /_replace  {"group": NAME}                    replaces each instance of an Auto Scaling group
   POST /_capacity {"scope": TEXT, "lacking": BOOL}   refuses instances with a tag that holds TEXT
   POST /_release  {"version": "1.34"}                publishes a new EKS image for that version
   POST /_record   {"table": NAME, "key": TEXT}       looks up what was launched or replaced
@@ -22,6 +24,7 @@ from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
 import aws
+from join import authenticator
 from moto.autoscaling.models import autoscaling_backends
 from moto.ec2.models import ec2_backends
 from moto.ec2.utils import parse_user_data
@@ -84,6 +87,8 @@ def element(response: Response, name: str) -> str:
 def serve_ec2(request: Request) -> Response:
     form = dict(parse_qsl(request.get_data(as_text=True), keep_blank_values=True))
     action = form["Action"]
+    if action == "GetConsoleOutput":
+        return aws.serve(request)
     if action == "RunInstances":
         tags = " ".join(value for field, value in form.items() if field.startswith("TagSpecification"))
         if any(lacking and scope in tags for scope, lacking in lacking_capacity.items()):
@@ -204,9 +209,18 @@ def serve_eks(request: Request) -> Response:
 
 
 def review_token(review: dict[str, Any]) -> dict[str, Any]:
-    """Admits the tokens that CAPA makes for EKS."""
+    """Admits the tokens that CAPA makes for EKS, and those of nodes."""
+    token = review["spec"]["token"]
+    is_for_eks = token.startswith(authenticator.PREFIX)
+    if is_for_eks and authenticator.is_of_node(token):
+        return {**review, "status": authenticator.status(token, list(eks.clusters), workload["folder"])}
     user = {"username": "eks-admin", "groups": ["system:masters"]}
-    return {**review, "status": {"authenticated": review["spec"]["token"].startswith("k8s-aws-v1."), "user": user}}
+    return {**review, "status": {"authenticated": is_for_eks, "user": user}}
+
+
+def replace_instances(order: dict[str, Any]) -> None:
+    for state in list(autoscaling.autoscaling_groups[order["group"]].instance_states):
+        autoscaling.terminate_instance(state.instance.id, False)
 
 
 def record(order: dict[str, Any]) -> object:
@@ -225,6 +239,7 @@ ORDERS: dict[str, Callable[[dict[str, Any]], object]] = {
     "/_capacity": lambda order: lacking_capacity.update({order["scope"]: order["lacking"]}),
     "/_release": lambda order: releases.update([order["version"]]),
     "/_record": record,
+    "/_replace": replace_instances,
 }
 SERVICES = {"ec2": serve_ec2, "autoscaling": serve_autoscaling, "ssm": serve_ssm, "eks": serve_eks}
 

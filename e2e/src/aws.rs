@@ -81,6 +81,30 @@ impl Aws {
         assert_eq!(http::request(self.port, &format!("PUT /{bucket}/{key}"), &headers, content).unwrap().0, 200);
     }
 
+    /// A call to EC2. Returns its XML.
+    pub fn ec2(&self, action: &str, parameters: &str) -> String {
+        let signature = signature("ec2");
+        let headers = [("Authorization", signature.as_str()), ("Content-Type", "application/x-www-form-urlencoded")];
+        http::request(self.port, "POST /", &headers, &format!("Action={action}&Version=2016-11-15&{parameters}"))
+            .unwrap()
+            .1
+    }
+
+    /// Starts an instance that is tagged as a node of this EKS cluster, and returns its provider ID.
+    pub fn run_instance(&self, cluster: &str) -> String {
+        let tag = format!(
+            "TagSpecification.1.ResourceType=instance&TagSpecification.1.Tag.1.Key=kubernetes.io/cluster/{cluster}&\
+             TagSpecification.1.Tag.1.Value=owned"
+        );
+        let answer = self
+            .ec2("RunInstances", &format!("MinCount=1&MaxCount=1&ImageId=ami-12c6146b&InstanceType=m5.large&{tag}"));
+        format!("aws:///{REGION}a/{}", element(&answer, "instanceId"))
+    }
+
+    pub fn set_console(&self, instance: &str, text: &str) {
+        self.steer("POST /_console", json!({"scope": instance, "text": text}));
+    }
+
     /// Makes requests whose secret name or role ARN holds `scope` fail in this way, or with `None` work again.
     pub fn fault(&self, scope: &str, fault: Option<&str>) {
         self.steer("POST /_faults", json!({"scope": scope, "fault": fault}));
@@ -113,8 +137,14 @@ impl Aws {
     }
 }
 
+/// The text of the first element of this name.
+pub fn element<'a>(xml: &'a str, name: &str) -> &'a str {
+    let (_, rest) = xml.split_once(&format!("<{name}>")).unwrap_or_else(|| panic!("no {name} in {xml}"));
+    rest.split('<').next().unwrap()
+}
+
 /// moto reads the region and service from it, and checks nothing.
-pub(crate) fn signature(service: &str) -> String {
+fn signature(service: &str) -> String {
     format!(
         "AWS4-HMAC-SHA256 Credential=TESTER/20260101/{REGION}/{service}/aws4_request, SignedHeaders=host, Signature=0"
     )

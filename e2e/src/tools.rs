@@ -16,7 +16,8 @@ pub fn repository(path: &str) -> PathBuf {
 /// From `KUBEBUILDER_ASSETS`, from what `hack/tools.py` installed, or from `PATH`.
 pub fn find(program: &str) -> Option<PathBuf> {
     let assets = env::var_os("KUBEBUILDER_ASSETS").filter(|assets| !assets.is_empty()).map(PathBuf::from);
-    let installed = ["servers", "linters", "prometheus/usr"].map(|name| repository(&format!(".tools/{name}/bin")));
+    let installed =
+        ["servers", "linters", "gitops", "prometheus/usr"].map(|name| repository(&format!(".tools/{name}/bin")));
     let path = env::var_os("PATH").unwrap_or_default();
     let directories = assets.into_iter().chain(installed).chain(env::split_paths(&path));
     directories.map(|directory| directory.join(program)).find(|program| program.is_file())

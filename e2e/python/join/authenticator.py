@@ -11,12 +11,18 @@ import hashlib
 import hmac
 import json
 import sys
+from collections.abc import Iterable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 PREFIX = "k8s-aws-v1."
 SECRET_KEY = "unused"
+
+
+def is_of_node(token: str) -> bool:
+    """Only nodes sign with a session token."""
+    return b"X-Amz-Security-Token" in base64.urlsafe_b64decode(token.removeprefix(PREFIX) + "==")
 
 
 def signer(token: str, cluster: str) -> str | None:
@@ -42,14 +48,19 @@ def signer(token: str, cluster: str) -> str | None:
     return query["X-Amz-Security-Token"] if key.hex() == signature else None
 
 
+def status(token: str, clusters: Iterable[str], folder: str) -> dict[str, object]:
+    """The status of a token review, for a node of one of these clusters."""
+    node = next(filter(None, (signer(token, cluster) for cluster in clusters)), None)
+    if not node or Path(folder, f"refused-{node}").exists():
+        return {"authenticated": False}
+    user = {"username": f"system:node:{node}", "groups": ["system:bootstrappers", "system:nodes"]}
+    return {"authenticated": True, "user": user}
+
+
 class Webhook(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         review = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        node = signer(review["spec"]["token"], sys.argv[2])
-        review["status"] = {"authenticated": False}
-        if node and not Path(sys.argv[3], f"refused-{node}").exists():
-            user = {"username": f"system:node:{node}", "groups": ["system:bootstrappers", "system:nodes"]}
-            review["status"] = {"authenticated": True, "user": user}
+        review["status"] = status(review["spec"]["token"], [sys.argv[2]], sys.argv[3])
         self.send_response(200)
         self.send_header("Content-Type", "application/json")
         self.end_headers()

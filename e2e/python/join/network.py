@@ -121,6 +121,8 @@ def main() -> None:
         UDPServer(("127.0.0.1", 53), Dns),
         ThreadingTCPServer(("127.0.0.1", 1338), Metadata),
         ThreadingTCPServer((EKS_ADDRESS, 443), Eks),
+        # The endpoint that CAPA's stand-in for EKS gives.
+        ThreadingTCPServer(("127.0.0.1", API_SERVER_PORT), Eks),
         ThreadingTCPServer((OTHER_ADDRESS, 443), Https),
         ThreadingTCPServer((OTHER_ADDRESS, 3128), Proxy),
         ThreadingTCPServer((OTHER_ADDRESS, 8080), Proxy),

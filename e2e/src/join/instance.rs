@@ -15,7 +15,7 @@ use super::disk::{self, Containerd};
 use super::network::Network;
 use crate::api::{Id, text};
 use crate::process::succeed;
-use crate::scenario::{Scenario, condition};
+use crate::scenario::{EKS_NAME, Scenario, condition};
 use crate::site::Site;
 use crate::wait;
 
@@ -35,8 +35,13 @@ pub struct Instance<'a> {
 impl<'a> Instance<'a> {
     /// Makes an instance that is powered off, with containerd 2 and no userdata. The site must be a `JoinSite`'s.
     pub fn new(site: &'a Site) -> Instance<'a> {
+        Instance::launched_as(site, &site.aws.run_instance(EKS_NAME))
+    }
+
+    /// The same, for an instance that the mock of EC2 has. The site may also be a `Cloud`'s.
+    pub fn launched_as(site: &'a Site, provider_id: &str) -> Instance<'a> {
         let directory = tempfile::Builder::new().prefix("nodeadm-join-").tempdir().unwrap();
-        let network = Network::start(site, directory.path());
+        let network = Network::start(site, directory.path(), provider_id);
         disk::prepare(&directory.path().join("upper"), &network.file("public-ca.crt"));
         let name = network.private_dns_name.clone();
         Instance { name, containerd: Containerd::V2, site, container: None, network, directory }

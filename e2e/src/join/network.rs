@@ -7,10 +7,10 @@ use std::process::Command;
 
 use serde_json::json;
 
-use crate::aws::{ACCOUNT, REGION, signature};
+use crate::aws::{ACCOUNT, REGION, element};
 use crate::process::Process;
 use crate::site::Site;
-use crate::{http, tools};
+use crate::tools;
 
 /// This registry mirror asks for `MIRROR_LOGIN`, as does any other host under example.com.
 pub const MIRROR: &str = "https://registry.example.com";
@@ -32,16 +32,17 @@ pub struct Network {
 }
 
 impl Network {
-    pub fn start(site: &Site, folder: &Path) -> Network {
+    pub fn start(site: &Site, folder: &Path, provider_id: &str) -> Network {
         let mut command = Command::new(tools::python());
         command.current_dir(folder).arg(tools::repository("e2e/python/join/network.py"));
         command.args([site.server.port, site.aws.port].map(|port| port.to_string()));
         command.arg(tools::node_layers().join("common/usr/bin/busybox")).args(ADDRESSES);
         let log = folder.join("network.log");
         let mut process = Process::start(&mut command, &log);
-        let (instance_id, private_dns_name) = run_instance(site);
+        let (zone, instance_id) = provider_id.trim_start_matches("aws:///").split_once('/').unwrap();
+        let (instance_id, private_dns_name) = (instance_id.to_owned(), private_dns_name(site, instance_id));
         process.wait_until("the mocks listen", || fs::read_to_string(&log).unwrap().contains("listening"));
-        let metadata = metadata(&instance_id, &private_dns_name);
+        let metadata = metadata(zone, &instance_id, &private_dns_name);
         Network { instance_id, private_dns_name, process, folder: folder.to_owned(), metadata }
     }
 
@@ -69,24 +70,13 @@ impl Network {
     }
 }
 
-/// Creates an instance in the mock of EC2, and returns its ID and private DNS name.
-fn run_instance(site: &Site) -> (String, String) {
-    let signature = signature("ec2");
-    let headers = [("Authorization", signature.as_str()), ("Content-Type", "application/x-www-form-urlencoded")];
-    let call = format!(
-        "Action=RunInstances&Version=2016-11-15&MinCount=1&MaxCount=1&ImageId=ami-12c6146b&InstanceType={INSTANCE_TYPE}"
-    );
-    let (_, answer) = http::request(site.aws.port, "POST /", &headers, &call).unwrap();
-    let field = |name: &str| {
-        let (_, rest) = answer.split_once(&format!("<{name}>")).unwrap_or_else(|| panic!("no {name} in {answer}"));
-        rest.split('<').next().unwrap().to_owned()
-    };
-    let address = field("privateIpAddress").replace('.', "-");
-    (field("instanceId"), format!("ip-{address}.{REGION}.compute.internal"))
+/// The name that nodeadm gives the Node of an instance in the mock of EC2.
+fn private_dns_name(site: &Site, instance_id: &str) -> String {
+    let described = site.aws.ec2("DescribeInstances", &format!("InstanceId.1={instance_id}"));
+    element(&described, "privateDnsName").to_owned()
 }
 
-fn metadata(instance_id: &str, private_dns_name: &str) -> BTreeMap<String, String> {
-    let zone = format!("{REGION}a");
+fn metadata(zone: &str, instance_id: &str, private_dns_name: &str) -> BTreeMap<String, String> {
     let identity = json!({
         "accountId": ACCOUNT, "region": REGION, "availabilityZone": zone,
         "instanceId": instance_id, "instanceType": INSTANCE_TYPE, "privateIp": ADDRESSES[0],
@@ -107,7 +97,7 @@ fn metadata(instance_id: &str, private_dns_name: &str) -> BTreeMap<String, Strin
         ("meta-data/local-ipv4", ADDRESSES[0]),
         ("meta-data/mac", MAC),
         (&format!("meta-data/network/interfaces/macs/{MAC}/ipv6s"), ADDRESSES[1]),
-        ("meta-data/placement/availability-zone", &zone),
+        ("meta-data/placement/availability-zone", zone),
         ("meta-data/placement/region", REGION),
         ("meta-data/services/domain", "amazonaws.com"),
     ];

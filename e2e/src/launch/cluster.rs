@@ -4,7 +4,7 @@ use nodeadm_node::yaml;
 use serde_json::{Value, json};
 
 use super::{Cloud, Kind, NodeGroup};
-use crate::api::{text, yaml_documents};
+use crate::api::{Id, text, yaml_documents};
 use crate::controller::Controller;
 use crate::network::Inside;
 use crate::scenario::Scenario;
@@ -39,6 +39,7 @@ impl<'a> EksCluster<'a> {
             object["spec"]["network"] = json!({"vpc": {"availabilityZoneUsageLimit": 2}});
         }
         cluster.apply(&objects);
+        cluster.s.roll_all_at_once(cluster.name());
         cluster
     }
 
@@ -80,6 +81,13 @@ impl<'a> EksCluster<'a> {
     /// Makes EC2 refuse this cluster's new Machines, or take them again.
     pub fn withhold_capacity(&self, lacking: bool) {
         self.s.site.aws.steer("POST /_capacity", json!({"scope": self.name(), "lacking": lacking}));
+    }
+
+    /// Does what an instance refresh would do to a pool, and has CAPA look.
+    pub fn replace_instances(&self, pool: &NodeGroup) {
+        self.s.site.aws.steer("POST /_replace", json!({"group": pool.name}));
+        let look = json!({"metadata": {"annotations": {"look": fastrand::u64(..).to_string()}}});
+        self.s.api.patch(&Id::of(&pool.infrastructure()), look);
     }
 
     /// Publishes a new EKS image for a version such as `1.34`, to every cluster in the cloud.

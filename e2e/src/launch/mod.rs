@@ -50,9 +50,14 @@ impl Cloud {
             "clusters": [{"name": "aws", "cluster": {"server": format!("http://127.0.0.1:{}/_token", aws.port)}}],
         });
         fs::write(&webhook, kubeconfig.to_string()).unwrap();
-        let server = Server::start(&[&format!("--authentication-token-webhook-config-file={}", webhook.display())]);
+        let server = Server::start(&[
+            &format!("--authentication-token-webhook-config-file={}", webhook.display()),
+            "--authorization-mode=Node",
+            "--enable-admission-plugins=NodeRestriction",
+        ]);
         let endpoint = format!("https://127.0.0.1:{}", server.port);
-        aws.steer("POST /_workload", json!({"endpoint": endpoint, "ca": to_base64(server.certificate.as_bytes())}));
+        let ca = to_base64(server.certificate.as_bytes());
+        aws.steer("POST /_workload", json!({"endpoint": endpoint, "ca": ca, "folder": server.file("")}));
         server.api.create(&network_plugin());
 
         let mut site = Site { cluster_api: None, aws: aws.into(), server, core_version: "v1beta2" };

@@ -29,6 +29,7 @@ impl Stage<'_> {
             assert_eq!(applied.len(), objects.len(), "{complaints}");
             self.await_classes(folders);
         }
+        clusters.iter().for_each(|cluster| self.s.roll_all_at_once(&Id::of(cluster).name));
         if !self.has_capa {
             clusters.iter().for_each(|cluster| self.provision(&Id::of(cluster).name));
         }

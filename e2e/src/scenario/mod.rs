@@ -2,6 +2,7 @@
 
 mod backup;
 mod fixtures;
+mod nodes;
 
 use nodeadm_api::{CONFIG_KIND, Group, TEMPLATE_KIND};
 use nodeadm_node::encoding::from_base64;

@@ -20,6 +20,7 @@ use serde_json::{Value, json};
 
 use crate::changes::max_pods;
 use crate::clusterctl::misspelt;
+use crate::contract::file_from;
 use crate::mirror::mirrored;
 use crate::{Sites, Test, tests};
 
@@ -36,7 +37,7 @@ type Case = (Option<&'static str>, Scrape);
 fn each_alert_fires_for_its_own_fault_and_no_other(_: &Sites) {
     // Of its own, since some faults reach the whole cluster.
     let site = Site::new("v1beta2");
-    let (s, controller) = Scenario::running(&site, &["--secrets-manager-cleanup-timeout=1s"]);
+    let (s, controller) = Scenario::running(&site, &["--secrets-manager-cleanup-timeout=1s", "--join-timeout=1s"]);
     add_healthy_group(&s);
     controller.settle();
     let healthy = scrape(&controller);
@@ -44,6 +45,7 @@ fn each_alert_fires_for_its_own_fault_and_no_other(_: &Sites) {
     let mut cases = vec![(None, healthy.clone())];
     cases.extend(faults_in_specs(&s, &controller));
     cases.push((None, scrape(&controller)));
+    cases.extend(faults_in_rollouts(&s, &controller));
     cases.extend(faults_in_aws(&s, &controller));
     drop(controller);
     cases.extend(faults_of_the_controller(&s));
@@ -61,12 +63,7 @@ fn each_alert_fires_for_its_own_fault_and_no_other(_: &Sites) {
 }
 
 fn add_healthy_group(s: &Scenario) {
-    let machines = json!({
-        "instanceType": "m5.large",
-        "ami": {"eksLookupType": "AmazonLinux2023"},
-        "cloudInit": {"insecureSkipSecretsManager": true},
-    });
-    s.api.create(&s.infrastructure("AWSMachineTemplate", "t").with(json!({"spec": {"template": {"spec": machines}}})));
+    s.add_machine_template("t");
     s.add_template("t", mirrored(max_pods(10)));
     s.add_deployment("workers", "t", 0);
     s.add_machine("m", json!({}));
@@ -106,6 +103,27 @@ fn faults_in_specs(s: &Scenario, controller: &Controller) -> Vec<Case> {
     s.api.delete(&s.config("refused"));
     wait::until_eq(refused, 0.0);
     cases
+}
+
+fn faults_in_rollouts(s: &Scenario, controller: &Controller) -> [Case; 2] {
+    let failed = || controller.metric("nodeadm_node_groups_join_failed");
+    s.add_group("failing", json!({}));
+    s.add_launched("failing", "dead");
+    wait::until_eq(failed, 1.0);
+    let join_failed = scrape(controller);
+    s.join("dead");
+    wait::until_eq(failed, 0.0);
+
+    let held = || controller.metric("nodeadm_changes_held");
+    s.put_secret("registry", "token", "first");
+    s.add_pool("managed", "AWSManagedMachinePool", file_from("registry", "token"));
+    s.published("managed");
+    s.put_secret("registry", "token", "rotated");
+    wait::until_eq(held, 1.0);
+    let change_held = scrape(controller);
+    s.put_secret("registry", "token", "first");
+    wait::until_eq(held, 0.0);
+    [(Some("NodeadmJoinFailed"), join_failed), (Some("NodeadmChangeHeld"), change_held)]
 }
 
 fn faults_in_aws(s: &Scenario, controller: &Controller) -> [Case; 2] {

@@ -10,7 +10,7 @@ use nodeadm_api::keys;
 use nodeadm_e2e::api::{Id, merged, text};
 use nodeadm_e2e::api_proxy::ApiProxy;
 use nodeadm_e2e::controller::Controller;
-use nodeadm_e2e::scenario::{Restore, Scenario, secret_value};
+use nodeadm_e2e::scenario::{CLUSTER, Restore, Scenario, secret_value};
 use nodeadm_e2e::site::Site;
 use nodeadm_e2e::{strings, wait};
 use serde_json::{Value, json};
@@ -19,10 +19,10 @@ use crate::changes::{max_pods, max_pods_in};
 use crate::contract::file_from;
 use crate::fetch::{fetching_token, payload};
 use crate::mirror::{mirrored, renew_version_allowance};
-use crate::{NOTHING, Sites, Test, tests};
+use crate::{NOTHING, Sites, Test, tests, turns};
 
 pub fn tests() -> Vec<Test> {
-    tests![NOTHING; the_invariants_hold_while_things_break]
+    tests![NOTHING; the_invariants_hold_while_things_break, a_rollout_keeps_its_turn_while_things_break]
 }
 
 /// With their shares. `python/api_proxy.py` and `python/aws.py` carry most of them out.
@@ -106,10 +106,48 @@ fn the_invariants_hold_while_things_break(_: &Sites) {
     }
 }
 
+/// Each step of a cluster's rollout meets a restart, a failover, a move and a restore, in a seeded order.
+fn a_rollout_keeps_its_turn_while_things_break(_: &Sites) {
+    let (site, rng) = (Site::new("v1beta2"), &mut strings::seeded());
+    let mut world = World::around(Scenario::new(&site));
+    world.s.add_cluster(&json!({}), &json!({}));
+    turns::add_groups(&world.s);
+    world.controller.settle();
+    turns::edit_groups(&world.s, 20);
+    for (group, started) in [("a", "a"), ("b", "ab"), ("p", "abp")] {
+        wait::until_eq(|| turns::started(&world.s), started);
+        let mut faults = ["kill -9", "lost leadership", "move", "restore"];
+        rng.shuffle(&mut faults);
+        for fault in faults {
+            match fault {
+                "lost leadership" => {
+                    world.set_lease_holder("another".into());
+                    world.controller.process.await_exit();
+                    world.restart_controller();
+                }
+                "move" => {
+                    world.s.pause(true);
+                    world.recreate_everything(rng);
+                    world.s.pause(false);
+                }
+                "restore" => world.recreate_everything(rng),
+                _ => world.restart_controller(),
+            }
+            turns::assert_started(&world.s, &world.controller, started);
+        }
+        if group != "p" {
+            world.s.add_joined(group, &format!("{group}-new"));
+            world.s.remove_machine(&format!("{group}-old"));
+        }
+    }
+    assert_eq!(world.s.events("ReplacingNodes").len(), 3);
+}
+
 impl<'a> World<'a> {
     fn new(site: &'a Site) -> World<'a> {
         let s = Scenario::new(site);
         s.add_cluster(&json!({}), &json!({}));
+        s.roll_all_at_once(CLUSTER);
         s.put_secret("registry", "token", "first");
         let replace = |spec: Value| merged(spec, &json!({"updatePolicy": "Replace"}));
         let token = || mirrored(file_from("registry", "token"));
@@ -122,8 +160,12 @@ impl<'a> World<'a> {
         s.add_pool("managed", "AWSManagedMachinePool", replace(token()));
         s.add_pool("replaced", "AWSMachinePool", replace(fetching_token()));
         s.add_pool("steady", "AWSManagedMachinePool", mirrored(json!({})));
-        let proxy = ApiProxy::start(site);
-        let controller = Controller::spawn_with(site, &proxy.kubeconfig, &FLAGS.split(' ').collect::<Vec<_>>());
+        World::around(s)
+    }
+
+    fn around(s: Scenario<'a>) -> World<'a> {
+        let proxy = ApiProxy::start(s.site);
+        let controller = Controller::spawn_with(s.site, &proxy.kubeconfig, &FLAGS.split(' ').collect::<Vec<_>>());
         World { s, proxy, controller, machines: BTreeMap::new(), probes: 0 }
     }
 
@@ -192,16 +234,20 @@ impl<'a> World<'a> {
         self.await_convergence();
     }
 
-    /// Loses the namespace, and restores it in any order under a running controller.
     fn restore(&mut self, rng: &mut Rng) {
         self.await_convergence();
+        self.recreate_everything(rng);
+        self.await_convergence();
+    }
+
+    /// Loses the namespace, and restores it in any order under a running controller.
+    fn recreate_everything(&mut self, rng: &mut Rng) {
         self.controller.process.kill();
         let mut backup = self.s.back_up();
         self.s.erase_all();
         self.restart_controller();
         rng.shuffle(&mut backup);
         Restore::new(&self.s).create(&backup);
-        self.await_convergence();
     }
 
     fn change_something(&mut self, rng: &mut Rng, step: usize) {

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use nodeadm_api::{CONFIG_KIND, TEMPLATE_KIND};
+use nodeadm_api::{CONFIG_KIND, TEMPLATE_KIND, keys};
 use nodeadm_e2e::api::{Id, items, merged, read_yaml, text};
 use nodeadm_e2e::join::{Containerd, Instance, MIRROR, MIRROR_LOGIN, NEEDS};
 use nodeadm_e2e::scenario::Scenario;
@@ -11,7 +11,7 @@ use nodeadm_e2e::{tools, wait};
 use nodeadm_node::encoding::to_base64;
 use serde_json::{Value, json};
 
-use crate::{Sites, Test, tests};
+use crate::{Sites, Test, node_settings, tests};
 
 pub fn tests() -> Vec<Test> {
     tests![NEEDS;
@@ -58,6 +58,7 @@ fn join_and_reboot(s: &Scenario, mode: &str, containerd: Containerd, runtime: &s
         pull_from_the_mirror(instance, image);
         instance.await_success();
         assert_eq!(instance.read("/var/log/commands"), "pre\npost\n");
+        wait::until_eq(|| instance.node()["metadata"]["annotations"][keys::RESULT].take(), "succeeded");
     };
     instance.power_on();
     check(&instance, "first:1");
@@ -147,6 +148,11 @@ fn join_example(sites: &Sites, file: &Path) {
         instance.set_spec(&s, if spec.is_null() { json!({}) } else { spec.clone() });
         instance.power_on();
         check_example(&instance, spec, is_ipv6);
+        let doctor = node_settings::doctor(&s, instance.id(), &instance.node(), &instance.configz());
+        assert!(
+            doctor.stdout.contains("its labels, taints, pod limit and kubelet config are the spec's"),
+            "{doctor:#?}"
+        );
     }
 }
 

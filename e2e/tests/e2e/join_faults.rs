@@ -1,5 +1,6 @@
 //! On a real node: kubelet stays held back, and only a node that has joined reports success.
 
+use nodeadm_api::keys;
 use nodeadm_e2e::controller::Controller;
 use nodeadm_e2e::join::{Containerd, Instance, NEEDS};
 use nodeadm_e2e::scenario::Scenario;
@@ -13,6 +14,8 @@ pub fn tests() -> Vec<Test> {
         a_held_back_kubelet_is_started_by_nothing,
         a_command_may_run_nodeadm_or_start_kubelet,
         a_kubelet_that_exits_is_reported,
+        the_result_names_the_step_that_failed,
+        a_reboot_amid_the_post_commands_is_a_failure,
         a_refused_role_is_reported_until_it_is_admitted,
         a_containerd_that_exits_is_reported,
         a_containerd_without_cri_is_reported,
@@ -67,6 +70,35 @@ fn a_command_may_run_nodeadm_or_start_kubelet(sites: &Sites) {
         instance.await_ready();
         instance.await_success();
     }
+}
+
+#[track_caller]
+fn await_result(instance: &Instance, wanted: &str) {
+    wait::until_eq(|| instance.node()["metadata"]["annotations"][keys::RESULT].take(), wanted);
+    assert!(!instance.reports_success());
+    assert!(
+        !instance.run("journalctl --output=cat").contains("k8s-aws-v1") && !instance.console().contains("k8s-aws-v1")
+    );
+}
+
+fn the_result_names_the_step_that_failed(sites: &Sites) {
+    let (s, _controller) = running(sites);
+    for (pre, post, step) in [("false", "true", "preNodeadmCommands"), ("true", "false", "postNodeadmCommands")] {
+        let spec = json!({"onFailure": "Continue", "preNodeadmCommands": [pre], "postNodeadmCommands": [post]});
+        let mut instance = Instance::of(&s, spec);
+        instance.power_on();
+        await_result(&instance, &format!("failed: {step}"));
+    }
+}
+
+fn a_reboot_amid_the_post_commands_is_a_failure(sites: &Sites) {
+    let (s, _controller) = running(sites);
+    let mut instance = Instance::of(&s, json!({"postNodeadmCommands": ["echo half-$((6 * 7))", "sleep 1000"]}));
+    instance.power_on();
+    instance.await_console("half-42");
+    instance.power_off();
+    instance.power_on();
+    await_result(&instance, "failed: postNodeadmCommands");
 }
 
 fn a_kubelet_that_exits_is_reported(sites: &Sites) {

@@ -23,17 +23,20 @@ mod facts;
 mod faults;
 mod fetch;
 mod first_cluster;
+mod gates;
 mod healing;
 mod identities;
 mod injection;
 mod join;
 mod join_faults;
+mod joined;
 mod launch;
 mod leadership;
 mod migrate;
 mod migrate_classes;
 mod migrate_imports;
 mod mirror;
+mod node_settings;
 mod one_commit;
 mod operating;
 mod packaging;
@@ -41,6 +44,8 @@ mod pod_capacity;
 mod policies;
 mod preview;
 mod proxies;
+mod read_console;
+mod real_rollout;
 mod recipes;
 mod registries;
 mod repositories;
@@ -55,6 +60,7 @@ mod tampering;
 mod templates;
 mod tenants;
 mod topology;
+mod turns;
 mod upgrade_by_clusterctl;
 mod upgrades;
 mod verdicts;
@@ -127,6 +133,7 @@ pub const NOTHING: [Need; 0] = [];
 
 fn main() -> ExitCode {
     let modules = [
+        real_rollout::tests(),
         watches::tests(),
         schema::tests(),
         consoles::tests(),
@@ -187,6 +194,11 @@ fn main() -> ExitCode {
         containerd_config::tests(),
         bash_syntax::tests(),
         autoscaler::tests(),
+        joined::tests(),
+        read_console::tests(),
+        turns::tests(),
+        gates::tests(),
+        node_settings::tests(),
     ];
     let mut arguments = Arguments::from_args();
     // Tests mostly wait for servers.

@@ -3,6 +3,8 @@
 use std::path::Path;
 
 use nodeadm_e2e::cli::run;
+use nodeadm_node::encoding::to_base64;
+use serde_json::json;
 
 const ALL_CLEAR: &str = "No broken link was found.";
 
@@ -68,4 +70,25 @@ fn a_proxy_is_advised_only_where_there_is_none() {
     assert!(!expect(&log, 1, &["exempt EC2"]).contains("spec.proxy"));
     assert!(!expect(&still_retrying, 1, &["if the proxy opens TLS"]).contains("spec.proxy"));
     expect(&without(&still_retrying, &["environment variable"]), 1, &["set spec.proxy"]);
+}
+
+#[test]
+fn a_failed_commands_output_is_shown_and_masked() {
+    let failed = "[ 4459.240222] cloud-init[126]: nodeadm-bootstrap: step preNodeadmCommands: FAILED";
+    let printed = "[ 4459.23] cloud-init[126]: curl: (22) https://user:hunter2@example.com gave 404\n";
+    let log = console("held-back").replace(failed, &format!("{printed}{failed}"));
+    let said = expect(&log, 1, &["Its last output was", "example.com gave 404"]);
+    assert!(!said.contains("hunter2") && !said.contains("Configured daemon"), "{said}");
+}
+
+#[test]
+fn a_log_may_be_as_ec2_or_the_aws_cli_gives_it() {
+    let log = console("refused-role").replace('\n', "\r\n");
+    let encoded = to_base64(log.as_bytes());
+    let wrapped: Vec<&str> = encoded.as_bytes().chunks(76).map(|line| str::from_utf8(line).unwrap()).collect();
+    let answer = |output: &str| format!("{:#}", json!({"InstanceId": "i-1", "Output": output, "Timestamp": "2026"}));
+    let plain = expect(&log, 1, &["Unauthorized"]);
+    for saved in [answer(&log), answer(&encoded), json!(log).to_string(), wrapped.join("\n"), encoded] {
+        assert_eq!(expect(&saved, 1, &[]), plain);
+    }
 }

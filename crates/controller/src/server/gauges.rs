@@ -22,7 +22,7 @@ pub fn read(context: &Context) -> Gauges {
                 largest_userdata = largest_userdata.max(status.userdata_bytes.unwrap_or_default());
                 count(&mut configs_by_state, ConfigState::of(&status).label());
                 let cannot_join = status.condition(ConditionType::NodesCanJoin).is_some_and(|it| it.is_false());
-                groups_that_cannot_join += usize::from(cannot_join);
+                groups_that_cannot_join += usize::from(cannot_join && ConfigState::of(&status) != ConfigState::Failed);
                 // A MachineDeployment counts once, by its template.
                 if !config.metadata.labels.has(keys::DEPLOYMENT_NAME) {
                     groups_that_failed_to_join += usize::from(ConfigState::of(&status) == ConfigState::Failed);
@@ -35,9 +35,11 @@ pub fn read(context: &Context) -> Gauges {
             if filter.is_empty() || template.metadata.labels.text(keys::WATCH_FILTER) == filter {
                 let status: TemplateStatus = template.status();
                 count(&mut templates_by_state, template_state(context, template, &status));
-                groups_that_cannot_join += status.node_groups.iter().filter(|it| !it.cannot_join.is_empty()).count();
-                let launches = status.node_groups.iter().filter_map(|group| group.latest_launch.as_ref());
-                groups_that_failed_to_join += launches.filter(|launch| launch.joined == Status::False).count();
+                for group in &status.node_groups {
+                    let has_failed = group.latest_launch.as_ref().is_some_and(|launch| launch.joined == Status::False);
+                    groups_that_failed_to_join += usize::from(has_failed);
+                    groups_that_cannot_join += usize::from(!has_failed && !group.cannot_join.is_empty());
+                }
                 held_changes += status.node_groups.iter().filter(|group| is_held(group.reason)).count();
             }
         });

@@ -106,6 +106,20 @@ fn a_small_spec_leaves_most_of_the_userdata_free() {
     assert!(sizes[0] <= 4_300 && sizes[1] <= 5_300, "{sizes:?}");
 }
 
+#[test]
+fn only_post_commands_bring_the_report_and_it_takes_at_most_400_bytes() {
+    // What running one post-command takes without the report: its here-document, and the lines that run it.
+    const RUNNING: usize = 499;
+    for on_failure in ["Block", "Continue"] {
+        let spec = json!({"onFailure": on_failure, "preNodeadmCommands": ["true"], "kubelet": {"labelsFromMetadata": {"a": "instance-id"}}});
+        let mut tested = spec.clone();
+        tested["postNodeadmCommands"] = json!(["true"]);
+        let (without, with) = (render(spec).unwrap(), render(tested).unwrap());
+        assert!(with.contains(nodeadm_api::keys::RESULT) && !without.contains(nodeadm_api::keys::RESULT));
+        assert!(with.len() - without.len() <= RUNNING + 400, "{} {}", with.len(), without.len());
+    }
+}
+
 /// Returns the text of the part `30-bootstrap.sh`, however it is encoded.
 fn wrapper(userdata: &str) -> String {
     let part = userdata.split_once("filename=30-bootstrap.sh\n").unwrap().1.rsplit_once("\n--").unwrap().0;

@@ -73,7 +73,7 @@ impl Network {
 /// The name that nodeadm gives the Node of an instance in the mock of EC2.
 fn private_dns_name(site: &Site, instance_id: &str) -> String {
     let described = site.aws.ec2("DescribeInstances", &format!("InstanceId.1={instance_id}"));
-    element(&described, "privateDnsName").to_owned()
+    format!("ip-{}.{REGION}.compute.internal", element(&described, "privateIpAddress").replace('.', "-"))
 }
 
 fn metadata(zone: &str, instance_id: &str, private_dns_name: &str) -> BTreeMap<String, String> {

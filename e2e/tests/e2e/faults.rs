@@ -116,6 +116,13 @@ fn a_rollout_keeps_its_turn_while_things_break(_: &Sites) {
     turns::edit_groups(&world.s, 20);
     for (group, started) in [("a", "a"), ("b", "ab"), ("p", "abp")] {
         wait::until_eq(|| turns::started(&world.s), started);
+        let rollouts = |s: &Scenario| {
+            let deployments =
+                s.api.list(&s.core("MachineDeployment", ""), "").into_iter().map(|mut it| it["spec"].take());
+            let secrets = s.secrets("bootstrap").into_iter().map(|mut it| it["metadata"]["name"].take());
+            Vec::from_iter(deployments.chain(secrets))
+        };
+        let before = rollouts(&world.s);
         let mut faults = ["kill -9", "lost leadership", "move", "restore"];
         rng.shuffle(&mut faults);
         for fault in faults {
@@ -134,13 +141,13 @@ fn a_rollout_keeps_its_turn_while_things_break(_: &Sites) {
                 _ => world.restart_controller(),
             }
             turns::assert_started(&world.s, &world.controller, started);
+            assert_eq!(rollouts(&world.s), before, "after {fault}");
         }
         if group != "p" {
             world.s.add_joined(group, &format!("{group}-new"));
             world.s.remove_machine(&format!("{group}-old"));
         }
     }
-    assert_eq!(world.s.events("ReplacingNodes").len(), 3);
 }
 
 impl<'a> World<'a> {

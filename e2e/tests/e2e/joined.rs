@@ -81,7 +81,7 @@ fn a_late_node_clears_the_failure(sites: &Sites) {
 
     // A restore loses both the Machine's status and the config's.
     drop(controller);
-    s.api.patch_status(&s.core("Machine", "m"), json!({"nodeRef": null}));
+    s.api.patch_status(&s.core("Machine", "m"), Value::Null);
     s.api.patch_status(&s.config("m"), json!({"conditions": null}));
     let _controller = s.start_controller(&["--join-timeout=1s"]);
     s.await_condition("m", "Joined", "True");

@@ -68,6 +68,7 @@ pub(super) fn wrapper(node: &Node, frames: Frames, compress_commands: bool) -> R
     values["reload"] = json!(node.files.iter().any(|file| is_read_by_systemd(&file.path)));
     values["downloads"] = json!(!node.downloads.is_empty());
     values["result_key"] = json!(nodeadm_api::keys::RESULT);
+    values["outpost"] = json!(node.nodeadm["cluster"]["enableOutpost"] == true);
     values["steps"] = json!(steps(node));
     fill("wrapper", &values)
 }

@@ -56,7 +56,7 @@ impl RollAdviser<'_> {
         if let Some(applier) = &deployment.rollout_after_applier {
             return no_command(&format!("{applier} manages the rollout-after field; set it to {now} there"));
         }
-        let patch = json!({"spec": rollout_after::set_to(Some(&now), &deployment.version)});
+        let patch = json!({"spec": rollout_after::set_to(&now, &deployment.version)});
         self.patch(report, &format!("machinedeployment.{CORE_GROUP}/{}", report.name), "merge", &patch)
     }
 

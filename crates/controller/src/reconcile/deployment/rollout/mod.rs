@@ -178,7 +178,7 @@ async fn roll(
             Ok(store(run, situation, Some(&current), patch).await?)
         }
         Step::Withdraw => {
-            patch["spec"] = rollout_after::set_to(None, version);
+            patch["spec"] = rollout_after::removed_from(&live);
             current.holds_turn = current.holds_turn && !machines::have_joined(run, situation);
             store(run, situation, Some(&current), patch).await?;
             events::rollout_withdrawn(run.context, &deployment.metadata).await;
@@ -201,7 +201,7 @@ async fn roll(
         Step::Roll => {
             turns::take_place(run, owner, Place::Started);
             let now = (Timestamp::now() - CLOCK_MARGIN).strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
-            patch["spec"] = rollout_after::set_to(Some(&now), version);
+            patch["spec"] = rollout_after::set_to(&now, version);
             current.holds_turn = !deployment.is_on_delete() && !machines::have_joined(run, situation);
             current.rolled_at = Some(now);
             // A write whose answer is lost may have been made, so the turn is kept until the next run has looked.

@@ -63,7 +63,7 @@ fn of_deployment(s: &Scenario, group: &NodeGroup) -> State {
     let machine = wait::until_some("a new Machine", || group.machines().pop());
     let config = text(&machine["spec"]["bootstrap"]["configRef"]["name"]);
     let is_refused = wait::until_ok("the controller's answer to a new Machine", || {
-        let ready = condition(&s.status(config), "Ready");
+        let ready = condition(&s.status(config), "DataSecretAvailable");
         let is_refused = ready["reason"] == "InvalidSpec";
         if is_refused || ready["status"] == "True" { Ok(is_refused) } else { Err(ready) }
     });

@@ -37,6 +37,8 @@ fn the_commands_do_what_the_page_says(sites: &Sites) {
     wait::until_eq(|| group.instance_userdata().len(), 2);
     assert!(group.instance_userdata().iter().all(|userdata| userdata.contains("serializeImagePulls: false")));
 
+    group.machines().iter().for_each(|machine| s.join(machine["metadata"]["name"].as_str().unwrap()));
+
     follow(look, home.path());
     follow(change, home.path());
     assert_eq!(group.counts().replacements(), 0);

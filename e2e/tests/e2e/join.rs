@@ -148,7 +148,10 @@ fn join_example(sites: &Sites, file: &Path) {
         instance.set_spec(&s, if spec.is_null() { json!({}) } else { spec.clone() });
         instance.power_on();
         check_example(&instance, spec, is_ipv6);
-        let doctor = node_settings::doctor(&s, instance.id(), &instance.node(), &instance.configz());
+        // The cloud controller gives a Node this label.
+        let node =
+            merged(instance.node(), &json!({"metadata": {"labels": {"node.kubernetes.io/instance-type": "m5.large"}}}));
+        let doctor = node_settings::doctor(&s, instance.id(), &node, &instance.configz());
         assert!(
             doctor.stdout.contains("its labels, taints, pod limit and kubelet config are the spec's"),
             "{doctor:#?}"

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use nodeadm_e2e::api::{merged, text};
 use nodeadm_e2e::cluster_api::NEEDS;
-use nodeadm_e2e::scenario::Scenario;
+use nodeadm_e2e::scenario::{CLUSTER, Scenario};
 use nodeadm_e2e::wait;
 use serde_json::{Value, json};
 
@@ -26,6 +26,7 @@ pub fn tests() -> Vec<Test> {
 
 fn a_pool_is_published_once_for_an_edit_and_a_rotation(sites: &Sites) {
     let (s, controller) = Scenario::running(sites.plain(), &["--rollout-delay=6s"]);
+    s.roll_all_at_once(CLUSTER);
     s.put_secret("registry", "token", "first");
     let pools = [
         ("refreshed", "AWSMachinePool", "Replace"),

@@ -168,6 +168,7 @@ fn a_pool_follows_the_instances_that_are_older_than_its_secret(sites: &Sites) {
         ("renamed", "AWSMachinePool", "Replace"),
         ("managed", "AWSManagedMachinePool", "NewNodes"),
     ];
+    s.roll_all_at_once(nodeadm_e2e::scenario::CLUSTER);
     for (pool, kind, policy) in pools {
         s.add_pool(pool, kind, merged(max_pods(10), &json!({"updatePolicy": policy})));
         s.hand_over("MachinePool", pool);

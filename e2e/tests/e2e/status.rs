@@ -73,7 +73,9 @@ fn a_viewer_sees_what_is_stale_and_the_command_rolls_it(sites: &Sites) {
     apply_example(&s, "machine-deployment.yaml");
     s.provision("demo", "demo");
     let machines = bootstrapped_machines(&s, 3);
-    let healthy = json!({"valid": true, "canJoin": true, "current": 3, "secretsManager": {"mirror": "Synced"}});
+    machines.iter().for_each(|machine| s.join(text(&machine["metadata"]["name"])));
+    let healthy =
+        json!({"valid": true, "joined": true, "canJoin": true, "current": 3, "secretsManager": {"mirror": "Synced"}});
     let group = await_group(&s, "workers", healthy);
     assert_eq!(group["userdataBytes"], s.node_group("workers")["userdataBytes"]);
     s.site.server.kubectl(&["-n", &s.namespace, "get", text(&group["source"])], "");
@@ -92,17 +94,18 @@ fn a_viewer_sees_what_is_stale_and_the_command_rolls_it(sites: &Sites) {
     };
     let own = Group::Own.name();
     let_viewer_list(&s, "groups", &format!("clusters,machinedeployments,machinepools,nodeadmconfigtemplates.{own}"));
-    let partial = as_viewer("demo md/workers yes yes ?/? ? ?");
+    let partial = as_viewer("demo md/workers yes unproven ?/? ? ?");
     assert!(partial.code == 2 && partial.stderr.contains("you may not list machines."), "{partial:#?}");
     let_viewer_list(&s, "machines", &format!("machines,nodeadmconfigs.{own}"));
-    let whole = as_viewer("demo md/workers yes yes 0/3 3 0 -");
+    let whole = as_viewer("demo md/workers yes unproven 0/3 3 0 -");
     assert_eq!((whole.code, &*whole.stderr), (0, ""));
     assert!(machines.iter().all(|machine| whole.stdout.contains(text(&machine["metadata"]["name"]))), "{whole:#?}");
     assert!(!whole.stdout.contains("maxPods"), "{whole:#?}");
 
     outwait_second();
     roll(&s, "workers");
-    // No node ever joins here, so the rollout ends at its first new Machine.
+    // No Node is ever ready here, so the rollout ends at its first new Machine.
+    bootstrapped_machines(&s, 4).iter().for_each(|machine| s.join(text(&machine["metadata"]["name"])));
     let replacing = json!({"command": null, "remark": "Cluster API is already replacing them"});
     wait::until_eq(|| await_group(&s, "workers", json!({"current": 1}))["roll"].take(), replacing);
     assert_eq!(machine_sets(&s), 2);
@@ -125,7 +128,10 @@ fn the_command_rolls_a_group_of_a_cluster_class(sites: &Sites) {
     };
     // Without it no instance is launched, and a Machine would simply get the new userdata.
     let launch_all = |count: usize| {
-        bootstrapped_machines(&s, count).iter().for_each(|machine| s.launch(text(&machine["metadata"]["name"])));
+        for machine in bootstrapped_machines(&s, count) {
+            s.launch(text(&machine["metadata"]["name"]));
+            s.join(text(&machine["metadata"]["name"]));
+        }
         await_group(&s, "made", json!({"current": 1}));
     };
     launch_all(1);

@@ -323,8 +323,8 @@ mod tests {
     fn without_a_record_only_a_secret_that_never_changed_is_known() {
         assert_eq!(told(&secret(json!({})), &ids("12")), "");
         assert_eq!(told(&secret(json!({keys::USERDATA_VERSION: "1"})), &ids("12")), "?2");
-        let many = listing((0..5000).map(|number| number.to_string()));
+        let many = listing((0..10_000).map(|number| number.to_string()));
         let record = record(Some((&secret(json!({})), Some(&digests('a')))), &many, &digests('b'));
-        assert_eq!(told(&secret(json!({keys::EARLIER_INSTANCES: record})), &many), "?5000");
+        assert_eq!(told(&secret(json!({keys::EARLIER_INSTANCES: record})), &many), "?10000");
     }
 }

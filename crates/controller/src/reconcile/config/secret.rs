@@ -4,7 +4,7 @@ use nodeadm_api::keys;
 use nodeadm_api::owner::Owner;
 use nodeadm_api::status::ConfigStatus;
 use nodeadm_api::stored::{PREVIOUS, Role, VALUE, payload_ledgers};
-use nodeadm_api::views::Meta;
+use nodeadm_api::views::{MachineGroup, Meta};
 use nodeadm_node::encoding::to_base64;
 use serde_json::{Value, json};
 use tracing::info;
@@ -292,7 +292,8 @@ async fn filled(
         secret["metadata"]["annotations"][keys::PREVIOUS] = Value::Null;
     }
     let annotations = &mut secret["metadata"]["annotations"];
-    if situation.replaces_nodes() {
+    let is_empty = |pool: &MachineGroup| pool.instances().is_empty() && pool.spec.replicas.unwrap_or_default() == 0;
+    if situation.replaces_nodes() && !matches!(situation.owner(), Owner::Pool(pool) if is_empty(pool)) {
         annotations[keys::TURN] = situation.owner().metadata().name.as_str().into();
     }
     annotations[keys::PAYLOADS] = payload_list(ledgers.into_iter()).into();

@@ -21,6 +21,7 @@ pub fn tests() -> Vec<Test> {
         each_group_renders_to_the_published_bytes,
         check_and_cluster_api_refuse_the_same_edits,
         doctor_names_the_patch_or_variable_to_edit,
+        a_change_of_bootstrap_kind_is_refused_and_its_failure_is_reported,
     ];
     all.extend(
         tests![NOTHING; replay_render_patches_as_cluster_api_does, replay_check_and_cluster_api_refuse_the_same_edits],
@@ -224,4 +225,47 @@ fn doctor_names_the_patch_or_variable_to_edit(sites: &Sites) {
     provision(&s);
     let place = "edit spec.topology.workers.machineDeployments[1].variables.overrides[1].value[0] of Cluster/made";
     says("made-train", &["First broken link: config", place]);
+}
+
+fn a_change_of_bootstrap_kind_is_refused_and_its_failure_is_reported(sites: &Sites) {
+    let s = scenario(sites);
+    let mut crd = ["SampleConfig", "SampleConfigTemplate"]
+        .map(|kind| crds::stand_in("bootstrap.cluster.x-k8s.io", "v1beta2", kind, "Namespaced"));
+    crd.iter_mut().for_each(|crd| crd["metadata"]["labels"] = json!({"cluster.x-k8s.io/v1beta1": "v1beta2"}));
+    crds::install(s.api, &crd);
+    let template = |file: &str| fs::read_to_string(tools::repository(&format!("templates/{file}"))).unwrap();
+    let ours = template("clusterclass-eks-nodeadm.yaml")
+        .replace("name: eks-nodeadm", "name: eks")
+        .replace("${AWS_NODE_MACHINE_TYPE:=m7i.large}", "m7i.large")
+        .replace("${AWS_SSH_KEY_NAME:=\"\"}", "\"\"");
+    let theirs =
+        ours.replace("nodeadm.bootstrap", "bootstrap").replace("NodeadmConfigTemplate", "SampleConfigTemplate");
+    let topology = json!({
+        "classRef": {"name": "eks"},
+        "version": "v1.34.0",
+        "variables": [{"name": "region", "value": "us-west-2"}],
+        "workers": {"machineDeployments": [{"class": "workers", "name": "web", "replicas": 0}]},
+    });
+    apply_class(&s, &theirs);
+    apply(&s, &s.core("Cluster", "made").with(json!({"spec": {"topology": topology}})).to_string());
+    provision(&s);
+    generated_for(&s, &s.core("MachineDeployment", ""), "web");
+    let await_status = |code: i32| wait::until_eq(|| live(&s, &["status"], "").code, code);
+    await_status(0);
+    let preview = live(&s, &["diff", "-"], &ours);
+    assert!(preview.code == 2 && preview.stdout.contains("made-web: refused"), "{preview:#?}");
+
+    apply_class(&s, &ours);
+    await_status(1);
+    let failed = live(&s, &["status", "-o", "json"], "").json()["failedTopologies"].take();
+    assert!(failed[0]["cluster"] == "made" && text(&failed[0]["message"]).contains("uid mismatch"), "{failed}");
+    for arguments in [&["status", "made"][..], &["doctor", "made"], &["doctor", "cluster/made", "-A"]] {
+        let outcome = live(&s, arguments, "");
+        assert!(outcome.code == 1 && outcome.stdout.contains("uid mismatch"), "{outcome:#?}");
+    }
+
+    let way_back = live(&s, &["diff", "-"], &theirs);
+    assert_eq!(way_back.code, 0, "{way_back:#?}");
+    apply_class(&s, &theirs);
+    await_status(0);
 }

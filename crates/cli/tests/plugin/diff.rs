@@ -7,7 +7,7 @@ use nodeadm_e2e::cli::{Outcome, run};
 use nodeadm_e2e::tools;
 use serde_json::{Value, json};
 
-fn read(path: &str) -> String {
+pub fn read(path: &str) -> String {
     fs::read_to_string(tools::repository(path)).unwrap()
 }
 
@@ -62,7 +62,7 @@ fn consequences(outcome: &Outcome) -> String {
 }
 
 /// Merges each patch into the object of its kind, or adds it as a new object if it has an `apiVersion`.
-fn edited(manifest: &str, patches: &Value) -> String {
+pub fn edited(manifest: &str, patches: &Value) -> String {
     let mut objects = yaml_documents(manifest);
     for (kind, patch) in patches.as_object().unwrap() {
         match objects.iter_mut().find(|object| object["kind"] == *kind) {
@@ -88,11 +88,11 @@ fn assert_rows(manifest: &str, rows: &[(Value, Value, &str)]) {
     }
 }
 
-fn inner(kind: &str, spec: Value) -> Value {
+pub fn inner(kind: &str, spec: Value) -> Value {
     json!({kind: {"spec": {"template": {"spec": spec}}}})
 }
 
-fn outer(kind: &str, spec: Value) -> Value {
+pub fn outer(kind: &str, spec: Value) -> Value {
     json!({kind: {"spec": spec}})
 }
 
@@ -122,7 +122,7 @@ fn a_deployment_is_judged_with_its_owner_and_machine_template() {
             (old_time(), after("2025-01-01T00:00:00Z".into()), "nothing"),
             (old_time(), after(Value::Null), "nothing"),
             (none(), inner("MachineDeployment", json!({"failureDomain": "us-west-2b"})), "replace"),
-            (none(), outer("MachineDeployment", json!({"replicas": 9})), "nothing"),
+            (none(), outer("MachineDeployment", json!({"replicas": 9})), "scale"),
             (none(), version("v1.34.9"), "replace"),
             (version("${OLD}"), version("${NEW}"), "unknown"),
             (none(), inner("AWSMachineTemplate", json!({"instanceType": "c7i.large"})), "refused"),
@@ -301,7 +301,7 @@ fn a_spec_that_is_refused_already_stops_only_a_change_of_its_own_inputs() {
     assert_rows(
         &read("examples/machine-deployment.yaml"),
         &[
-            (with(token("a")), outer("MachineDeployment", json!({"replicas": 9})), "nothing"),
+            (with(token("a")), outer("MachineDeployment", json!({"replicas": 9})), "scale"),
             (with(token("a")), inner("MachineDeployment", json!({"failureDomain": "us-west-2b"})), "replace"),
             (with(token("a")), edit(), "refused"),
             (with(token("a")), token("b"), "refused"),
@@ -360,4 +360,92 @@ fn no_doubt_hides_a_certain_refusal() {
     let mistyped = inner("MachineDeployment", json!({"bootstrap": {"configRef": {"name": "wrokers"}}}));
     let resized = inner("AWSMachineTemplate", json!({"instanceType": "c7i.large"}));
     assert_rows(&read("examples/machine-deployment.yaml"), &[(json!({}), merged(mistyped, &resized), "refused")]);
+}
+
+#[test]
+fn what_reaches_running_nodes_is_never_nothing() {
+    let none = || json!({});
+    let replicas = |count: Value| outer("MachineDeployment", json!({"replicas": count}));
+    let metadata =
+        |kind: &str, field: &str, key: &str| outer(kind, json!({"template": {"metadata": {field: {key: "a"}}}}));
+    let label = |key| metadata("MachineDeployment", "labels", key);
+    let taint = |when| {
+        inner("MachineDeployment", json!({"taints": [{"key": "a", "effect": "NoExecute", "propagation": when}]}))
+    };
+    let bounds = ["min", "max"].map(|end| format!("cluster.x-k8s.io/cluster-api-autoscaler-node-group-{end}-size"));
+    let autoscaled = json!({"MachineDeployment": {"metadata": {"annotations": {&bounds[0]: "1", &bounds[1]: "9"}}}});
+    let edit = || inner("NodeadmConfigTemplate", json!({"postNodeadmCommands": ["a"]}));
+    assert_rows(
+        &read("examples/machine-deployment.yaml"),
+        &[
+            (replicas(20.into()), replicas(0.into()), "scale"),
+            (none(), replicas(Value::Null), "scale"),
+            (autoscaled, replicas(Value::Null), "nothing"),
+            (none(), replicas("${COUNT}".into()), "unknown"),
+            (none(), merged(replicas(0.into()), &edit()), "scale"),
+            (none(), merged(replicas(0.into()), &inner("MachineDeployment", json!({"version": "v1.34.0"}))), "replace"),
+            (none(), label("node-role.kubernetes.io/worker"), "in-place"),
+            (none(), label("team.node-restriction.kubernetes.io/name"), "in-place"),
+            (
+                label("node.cluster.x-k8s.io/team"),
+                outer("MachineDeployment", json!({"template": {"metadata": null}})),
+                "in-place",
+            ),
+            (none(), merged(label("node.cluster.x-k8s.io/team"), &edit()), "in-place"),
+            (none(), label("a.node-role.kubernetes.io/worker"), "nothing"),
+            (none(), label("mynode.cluster.x-k8s.io/team"), "nothing"),
+            (none(), metadata("MachineDeployment", "annotations", "node.cluster.x-k8s.io/a"), "in-place"),
+            (none(), metadata("MachineDeployment", "annotations", "node-role.kubernetes.io/a"), "nothing"),
+            (none(), taint("Always"), "in-place"),
+            (none(), taint("OnInitialization"), "new-nodes"),
+        ],
+    );
+    let elsewhere =
+        || json!({"MachinePool": {"metadata": {"annotations": {"cluster.x-k8s.io/replicas-managed-by": "a"}}}});
+    let most = |size| outer("AWSManagedMachinePool", json!({"scaling": {"maxSize": size}}));
+    assert_rows(
+        &read("examples/managed-node-group.yaml"),
+        &[
+            (none(), outer("MachinePool", json!({"replicas": 1})), "scale"),
+            (elsewhere(), outer("MachinePool", json!({"replicas": 1})), "nothing"),
+            (none(), most(5), "nothing"),
+            (none(), most(2), "scale"),
+            (elsewhere(), most(5), "scale"),
+            (elsewhere(), most(50), "nothing"),
+            (none(), metadata("MachinePool", "labels", "node.cluster.x-k8s.io/team"), "unknown"),
+        ],
+    );
+    let workers = |fields| {
+        let group = merged(json!({"class": "workers", "name": "workers", "replicas": 20}), &fields);
+        outer("Cluster", json!({"topology": {"workers": {"machineDeployments": [group]}}}))
+    };
+    assert_rows(
+        &class_and_cluster(),
+        &[
+            (workers(none()), workers(json!({"replicas": 0})), "scale"),
+            (workers(none()), workers(json!({"metadata": {"labels": {"node.cluster.x-k8s.io/a": "b"}}})), "in-place"),
+        ],
+    );
+}
+
+pub fn class_and_cluster() -> String {
+    let cluster = read("templates/cluster-template-topology.yaml").replace("${KUBERNETES_VERSION}", "v1.33.0");
+    format!("{}\n---\n{}", read("templates/clusterclass-eks-nodeadm.yaml"), cluster.replace("${CLUSTER_NAME}", "prod"))
+}
+
+#[test]
+fn a_class_cannot_change_the_kind_of_a_groups_bootstrap_template() {
+    for ours in [class_and_cluster(), read("templates/clusterclass-eks-nodeadm.yaml")] {
+        let shared = ours.replace("nodeadm.bootstrap", "bootstrap");
+        let theirs = shared.replace("NodeadmConfigTemplate", "EKSConfigTemplate");
+        for (old, new) in [(&theirs, &ours), (&ours, &theirs), (&shared, &ours), (&theirs, &shared)] {
+            let outcome = diff(old, new, "json");
+            assert_eq!((consequences(&outcome).as_str(), outcome.code), ("refused", 2), "{outcome:#?}");
+            assert!(outcome.stdout.contains("add a group under a new name"), "{outcome:#?}");
+        }
+    }
+    let ours = class_and_cluster();
+    let theirs = ours.replace("nodeadm.bootstrap", "bootstrap").replace("NodeadmConfigTemplate", "EKSConfigTemplate");
+    let renamed = ours.replace("name: workers", "name: workers-al2023");
+    assert_eq!(consequences(&diff(&theirs, &renamed, "json")), "new-nodes");
 }

@@ -4,6 +4,7 @@ mod autoscaler;
 mod capacity;
 mod check;
 mod diff;
+mod diff_page;
 mod doctor;
 mod findings;
 mod fuzz;

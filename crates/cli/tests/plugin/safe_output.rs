@@ -315,7 +315,8 @@ fn no_manifest_or_file_name_forges_a_line() {
             let folder = Folder::with(&[("old", &old), (&file, &new)]);
             for (format, outcome) in folder.logs("old", &file) {
                 assert_not_forged(format, &outcome);
-                headings += usize::from(format == "markdown" && outcome.stdout.starts_with("### "));
+                headings +=
+                    usize::from(format == "markdown" && outcome.stdout.lines().any(|line| line.starts_with("### ")));
             }
         }
         for arguments in [["check", &format!("absent{file}")], ["check", &format!("--{file}")], ["show", &file]] {

@@ -33,6 +33,15 @@ pub fn is_owned(object: &Object) -> bool {
     object.document.value["metadata"]["labels"].get(keys::TOPOLOGY_OWNED).is_some()
 }
 
+/// Why Cluster API has failed to reconcile this Cluster's topology. An upgrade that is under way is no failure.
+pub fn failure(cluster: &Value) -> Option<&str> {
+    let mut conditions = cluster["status"]["conditions"].as_array()?.iter();
+    let condition = conditions.find(|held| held["type"] == "TopologyReconciled" && held["status"] == "False")?;
+    // In v1beta1 the reason is TopologyReconcileFailed.
+    let reason = condition["reason"].as_str().filter(|reason| reason.ends_with("ReconcileFailed"))?;
+    Some(condition["message"].as_str().unwrap_or(reason))
+}
+
 /// A default is written into the Cluster. Whether a later default replaces it depends on how the Cluster is applied.
 pub(crate) fn doubt_earlier_defaults(variables: &mut Variables, live: &Object) {
     let differs = |name: &str| given(&live.document.value, name).is_some_and(|held| *held != variables.values[name]);

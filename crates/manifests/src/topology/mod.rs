@@ -5,6 +5,7 @@ mod class;
 mod expand;
 mod field;
 mod generate;
+mod kind_change;
 mod live_state;
 mod patches;
 mod template;
@@ -21,7 +22,8 @@ use serde_json::json;
 
 pub(crate) use class::matches_name;
 pub use expand::groups_of;
-pub use live_state::{is_owned, was_applied};
+pub use kind_change::{KindChange, bootstrap_kind_changes};
+pub use live_state::{failure, is_owned, was_applied};
 pub use template::PARSER_JOB;
 pub use variable_schema::fill_defaults;
 

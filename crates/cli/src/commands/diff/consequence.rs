@@ -1,10 +1,13 @@
 //! What a change does to a node group, summed up from what each of its parts does.
 
 /// Each variant outweighs those before it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Consequence {
+    #[default]
     Nothing,
     NewNodes,
+    InPlace,
+    Scaled,
     Unknown,
     Replaced,
     Removed,
@@ -17,6 +20,8 @@ impl Consequence {
         match self {
             Consequence::Nothing => ("nothing", "nothing changes on any node"),
             Consequence::NewNodes => ("new-nodes", "new nodes only"),
+            Consequence::InPlace => ("in-place", "running nodes change in place"),
+            Consequence::Scaled => ("scale", "nodes added or deleted"),
             Consequence::Unknown => ("unknown", "cannot tell"),
             Consequence::Replaced => ("replace", "every node replaced"),
             Consequence::Removed => ("removed", "removed"),
@@ -62,6 +67,16 @@ pub fn sum(effects: Vec<Effect>) -> (Consequence, String) {
     } else {
         (Consequence::Unknown, reasons(graver.into_iter()))
     }
+}
+
+/// Adds to a sum what happens to the running nodes. That happens beside the rest, so every reason and doubt is kept.
+pub fn with_running(rest: (Consequence, String), running: &[Effect]) -> (Consequence, String) {
+    if rest.0 == Consequence::Refused {
+        return rest;
+    }
+    let each = running.iter().map(|effect| if effect.is_certain { effect.consequence } else { Consequence::Unknown });
+    let all: Vec<Effect> = [Effect::certain(rest.0, rest.1)].into_iter().chain(running.iter().cloned()).collect();
+    (each.fold(rest.0, Ord::max), reasons(all.iter()))
 }
 
 fn reasons<'a>(effects: impl Iterator<Item = &'a Effect>) -> String {

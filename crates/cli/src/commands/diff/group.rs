@@ -9,9 +9,11 @@ use serde_json::Value;
 use super::capacity::CapacityChange;
 use super::consequence::{self, Consequence, Effect};
 use super::hidden::{self, Producers};
+use super::page::OwnFacts;
+use super::running::Running;
 use super::side::Side;
 use super::userdata::{self, Change, Comparison};
-use super::{applied, owner, pool, topology};
+use super::{applied, labels, owner, pool, topology};
 use nodeadm_manifests::inventory::{Inventory, Object};
 use nodeadm_manifests::live;
 
@@ -44,12 +46,16 @@ fn namesakes(inventory: &Inventory) -> Vec<(&str, &Value)> {
     repeated.map(|object| (object.relative_path(), &object.document.value)).collect()
 }
 
+#[derive(Default)]
 pub struct GroupDiff {
     pub title: String,
     pub file: Option<String>,
     pub consequence: Consequence,
     pub why: String,
+    /// A gentler way to the same end, if there is one.
+    pub advice: Option<String>,
     pub changes: Vec<Change>,
+    pub own_facts: OwnFacts,
     pub capacity: Option<CapacityChange>,
     /// The size of the userdata, before and after.
     pub bytes: [Option<usize>; 2],
@@ -59,17 +65,7 @@ pub struct GroupDiff {
 impl GroupDiff {
     /// An entry for something that is no node group, but may hold or change some.
     pub fn unknown(title: String, why: String) -> GroupDiff {
-        let consequence = Consequence::Unknown;
-        GroupDiff {
-            title,
-            file: None,
-            consequence,
-            why,
-            changes: Vec::new(),
-            capacity: None,
-            bytes: [None, None],
-            payload_bytes: None,
-        }
+        GroupDiff { title, consequence: Consequence::Unknown, why, ..Default::default() }
     }
 
     pub fn has_change(&self) -> bool {
@@ -83,7 +79,7 @@ pub fn compare(
     new: Option<&Side>,
     shared: &SharedChanges,
 ) -> Result<Option<GroupDiff>, live::Error> {
-    let (effects, changes) = match (old, new) {
+    let (effects, mut changes) = match (old, new) {
         (Some(old), Some(new)) => effects(old, new, shared)?,
         (None, Some(new)) => {
             let changes = new.config.as_ref().map(|config| userdata::changes(None, config.evaluation.inputs()));
@@ -104,6 +100,13 @@ pub fn compare(
             (consequence, why) = (Consequence::Refused, "it has errors, so the last good userdata stays".to_owned());
         }
     }
+    let mut advice = None;
+    if let (Some(old), Some(new)) = (old, new) {
+        advice = labels::advice(old, new, consequence, &changes)?;
+        let running = Running::between(old, new)?;
+        (consequence, why) = consequence::with_running((consequence, why), &running.effects);
+        changes.extend(running.changes);
+    }
     let Some(side) = new.or(old).filter(|_| was.or(is).is_some() || consequence != Consequence::Nothing) else {
         return Ok(None);
     };
@@ -113,6 +116,12 @@ pub fn compare(
         file: side.file().map(str::to_owned),
         consequence,
         why,
+        advice,
+        own_facts: if changes.is_empty() && consequence == Consequence::Nothing {
+            OwnFacts::default()
+        } else {
+            OwnFacts::of(was, is)
+        },
         changes,
         capacity: was.zip(is).and_then(|(was, is)| CapacityChange::between(was, is)),
         bytes: [old_rendered, new_rendered].map(|rendered| Some(rendered?.userdata.len())),

@@ -5,9 +5,12 @@ mod capacity;
 mod consequence;
 mod group;
 mod hidden;
+mod labels;
 mod owner;
+mod page;
 mod pool;
 mod print;
+mod running;
 mod side;
 mod topology;
 mod userdata;
@@ -23,7 +26,6 @@ use group::{GroupDiff, SharedChanges};
 use nodeadm_manifests::flags::{Connection, FactFlags, Selection};
 use nodeadm_manifests::inventory::Inventory;
 use side::Config;
-use userdata::Change;
 
 #[derive(Args)]
 pub struct Options {
@@ -64,6 +66,7 @@ pub fn run(options: &Options) -> Result<ExitStatus, Error> {
         diffs.extend(group::compare(before.as_ref(), after.as_ref(), &shared)?);
         errors.extend(after.iter().filter_map(|side| side.config.as_ref()).flat_map(Config::errors));
     }
+    topology::refuse_other_bootstrap_kinds(&old, &new, &mut diffs)?;
     diffs.sort_by_key(|diff| diff.consequence == Consequence::Removed);
     diffs.extend(not_evaluated(&old, &new));
     if new.is_missing_clusters.get() {

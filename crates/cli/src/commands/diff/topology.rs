@@ -1,4 +1,4 @@
-//! What keeps the preview of a group under ClusterClass from being certain.
+//! What Cluster API cannot do to a group under ClusterClass, and what keeps its preview from being certain.
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
@@ -6,9 +6,31 @@ use std::rc::Rc;
 use serde_json::Value;
 
 use super::applied;
+use super::consequence::Consequence;
+use super::group::GroupDiff;
 use super::side::Side;
-use nodeadm_manifests::inventory::Object;
-use nodeadm_manifests::topology::{Topology, fill_defaults, was_applied};
+use nodeadm_manifests::inventory::{Inventory, Object};
+use nodeadm_manifests::live;
+use nodeadm_manifests::topology::{KindChange, Topology, bootstrap_kind_changes, fill_defaults, was_applied};
+
+/// Such a group may be another provider's before or after, and would then seem to come or go.
+pub fn refuse_other_bootstrap_kinds(
+    old: &Inventory,
+    new: &Inventory,
+    diffs: &mut Vec<GroupDiff>,
+) -> Result<(), live::Error> {
+    for KindChange { title, roots, from, to } in bootstrap_kind_changes(old, new)? {
+        let files = roots.map(|root| root.source.as_ref().map(|source| source.name.clone()));
+        diffs.retain(|diff| diff.title != title || !(diff.file.is_none() || files.contains(&diff.file)));
+        let why = format!(
+            "Cluster API cannot change a group's bootstrap template from {from} to {to}, and would stop acting on the \
+             whole Cluster; add a group under a new name, and remove this one later"
+        );
+        let [_, file] = files;
+        diffs.push(GroupDiff { title, file, consequence: Consequence::Refused, why, ..Default::default() });
+    }
+    Ok(())
+}
 
 /// `is_changed` is whether the generated objects differ. What cannot be evaluated counts only if something changes.
 pub fn doubts(old: &Side, new: &Side, is_changed: bool) -> Vec<String> {

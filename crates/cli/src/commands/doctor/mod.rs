@@ -168,11 +168,22 @@ pub fn run(options: &Options) -> Result<ExitStatus, Error> {
         return Ok(ExitStatus::found_if(!matches!(Conclusion::of(&links), Conclusion::Joined)));
     }
     let inventory = Inventory::new(Vec::new(), &options.connection, Some(connect(&options.connection)?));
-    let subjects = match &target {
-        Some(target) if options.all_namespaces => target.find_anywhere(&inventory)?,
-        Some(target) => target.find(&inventory)?,
-        None => Subject::all(&inventory)?,
+    let found = match &target {
+        Some(target) if options.all_namespaces => target.find_anywhere(&inventory),
+        Some(target) => target.find(&inventory),
+        None => Subject::all(&inventory),
     };
+    let (subjects, not_found) = match found {
+        Err(error @ DoctorError::NotFound { .. }) => (Vec::new(), Some(error)),
+        found => (found?, None),
+    };
+    let failures = topology::failures(target.as_ref(), options.all_namespaces, &subjects, &inventory)?;
+    if let Some(error) = not_found.filter(|_| failures.is_empty()) {
+        return Err(error.into());
+    }
+    for (title, link) in &failures {
+        print(title, std::slice::from_ref(link))?;
+    }
     let mut clusters: BTreeMap<_, BTreeMap<_, Vec<Subject>>> = BTreeMap::new();
     for subject in subjects {
         clusters.entry(subject.cluster()).or_default().entry(subject.node_group()).or_default().push(subject);
@@ -186,9 +197,11 @@ pub fn run(options: &Options) -> Result<ExitStatus, Error> {
         }
     }
     if target.is_none() {
-        writeln!(output::stdout(), "Node groups examined: {examined}. With a problem: {troubled}.")?;
+        let failed = Some(failures.len()).filter(|count| *count > 0);
+        let failed = failed.map(|count| format!(" Clusters whose topology fails: {count}.")).unwrap_or_default();
+        writeln!(output::stdout(), "Node groups examined: {examined}. With a problem: {troubled}.{failed}")?;
     }
-    Ok(ExitStatus::found_if(troubled > 0))
+    Ok(ExitStatus::found_if(troubled > 0 || !failures.is_empty()))
 }
 
 /// Prints the chains of one node group. Returns whether one is broken, or does not end in a Node that it should have.

@@ -1,10 +1,13 @@
 //! For a group that comes from a ClusterClass: what stops its topology, and where its config is really written.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use nodeadm_api::stored::DEFAULT_PREFIX;
 use nodeadm_api::views::{CORE_GROUP, NodeGroupKind};
+use nodeadm_node::credentials::masked;
 
+use super::target::{Subject, Target};
 use super::{Link, Stage, State};
 use nodeadm_manifests::diagnostic::Diagnostic;
 use nodeadm_manifests::evaluate::evaluate;
@@ -12,7 +15,7 @@ use nodeadm_manifests::flags::FactFlags;
 use nodeadm_manifests::inventory::{Inventory, Object};
 use nodeadm_manifests::live;
 use nodeadm_manifests::node_group::{NodeGroup, Owner};
-use nodeadm_manifests::topology::{groups_of, is_owned};
+use nodeadm_manifests::topology::{failure, groups_of, is_owned};
 
 /// The group that `check` calls by this name: the real object, or a generated one if Cluster API has made none.
 pub fn group_named(inventory: &Inventory, kind: Option<NodeGroupKind>, name: &str) -> Option<Rc<Object>> {
@@ -23,6 +26,41 @@ pub fn group_named(inventory: &Inventory, kind: Option<NodeGroupKind>, name: &st
         let is_meant = generated.name() == name && kind.is_none_or(|kind| kind.name() == generated.kind());
         is_meant.then_some(group.topology.live_owner.unwrap_or(generated))
     })
+}
+
+/// The title and the broken link of each Cluster whose topology fails: the target, the subjects' own, or with no target
+/// any. It need have no group of this provider, since the failure may be what keeps it from getting one.
+pub fn failures(
+    target: Option<&Target>,
+    all_namespaces: bool,
+    subjects: &[Subject],
+    inventory: &Inventory,
+) -> Result<BTreeMap<String, Link>, live::Error> {
+    let mut clusters = if all_namespaces { inventory.live(CORE_GROUP, "Cluster", "", "")? } else { Vec::new() };
+    match target {
+        Some(Target::Cluster(name) | Target::Named(None, name)) if all_namespaces => {
+            clusters.retain(|cluster| cluster.name() == *name);
+        }
+        Some(Target::Cluster(name) | Target::Named(None, name)) if subjects.is_empty() => {
+            clusters = inventory.live(CORE_GROUP, "Cluster", &inventory.namespace, name).unwrap_or_default();
+        }
+        Some(_) => clusters.clear(),
+        None => {}
+    }
+    // A chain says so itself if its Cluster cannot be read, or if its group was never made.
+    let made = subjects.iter().filter(|subject| target.is_some() && !is_generated(&subject.object));
+    clusters.extend(made.filter_map(|it| inventory.get(CORE_GROUP, "Cluster", &it.cluster().1, &it.object).ok()?));
+    let failed = clusters.iter().filter_map(|cluster| {
+        let why = failure(&cluster.document.value)?;
+        let fix = if why.contains("uid mismatch") {
+            "if a group's bootstrap template has changed its kind, undo that, and add a group under a new name instead"
+        } else {
+            "correct the Cluster or its ClusterClass; `kubectl nodeadm check` on both may name the field"
+        };
+        let message = format!("Cluster API cannot reconcile it, so no change reaches its node groups\n{}", masked(why));
+        Some((format!("Cluster {}/{}", cluster.namespace, cluster.name()), Link::broken(Stage::Topology, message, fix)))
+    });
+    Ok(failed.collect())
 }
 
 pub fn is_generated(object: &Object) -> bool {

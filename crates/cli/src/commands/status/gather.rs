@@ -8,11 +8,14 @@ use nodeadm_api::status::{ConfigStatus, TemplateStatus};
 use nodeadm_api::views::{self, CORE_GROUP, MachineGroup, Meta};
 use nodeadm_api::{CONFIG_KIND, Group, TEMPLATE_KIND};
 use nodeadm_lifecycle::{applier, rollout_after};
+use nodeadm_node::credentials::masked;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::report::FailedTopology;
 use nodeadm_manifests::live::{self, Live};
+use nodeadm_manifests::topology;
 
 const TOPOLOGY_NAME: &str = "topology.cluster.x-k8s.io/deployment-name";
 
@@ -38,6 +41,7 @@ pub struct Cluster {
     pub view: views::Cluster,
     /// The position of each MachineDeployment for which its topology sets the rollout-after field, by its name there.
     pub rolled_by_topology: HashMap<String, usize>,
+    pub topology_failure: Option<String>,
 }
 
 pub struct Deployment {
@@ -75,7 +79,8 @@ impl Cluster {
         let entries = items(&object["spec"]["topology"]["workers"]["machineDeployments"]).enumerate();
         let rolled = entries.filter(|(_, entry)| entry["rollout"]["after"].is_string());
         let rolled_by_topology = rolled.map(|(position, entry)| (text(&entry["name"]), position)).collect();
-        Ok(Cluster { rolled_by_topology, view: serde_json::from_value(object)? })
+        let topology_failure = topology::failure(&object).map(str::to_owned);
+        Ok(Cluster { rolled_by_topology, topology_failure, view: serde_json::from_value(object)? })
     }
 }
 
@@ -134,6 +139,17 @@ pub fn named<T>(all: Vec<T>, metadata: fn(&T) -> &Meta) -> Named<T> {
 }
 
 impl Fleet {
+    /// Any Cluster counts, since the failure may be what keeps it from getting a group of this provider.
+    pub fn failed_topologies(&self) -> Vec<FailedTopology> {
+        let failed = self.clusters.iter().flatten().filter_map(|((namespace, name), cluster)| {
+            let message = masked(cluster.topology_failure.as_ref()?);
+            Some(FailedTopology { namespace: namespace.clone(), cluster: name.clone(), message })
+        });
+        let mut failed: Vec<FailedTopology> = failed.collect();
+        failed.sort();
+        failed
+    }
+
     fn uses(&self, group: Group) -> bool {
         let deployments = self.deployments.iter().map(|deployment| Owner::Deployment(&deployment.view));
         let pools = self.pools.iter().map(|pool| Owner::Pool(&pool.view));

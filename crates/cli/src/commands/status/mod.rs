@@ -54,11 +54,15 @@ pub fn run(options: &Options) -> Result<ExitStatus, Error> {
         return Err(Error::NoCluster { name: name.to_owned(), scope });
     }
 
+    let failed = fleet.failed_topologies();
     let out = &mut output::stdout();
     match options.output {
-        Format::Json => out.json(print::as_json(&groups, &fleet.forbidden))?,
+        Format::Json => out.json(print::as_json(&groups, &failed, &fleet.forbidden))?,
         _ if is_empty => output::note(format_args!("No node group of this provider was found in {scope}.")),
         format => print::as_text(&groups, options.all_namespaces, format == Format::Wide, out)?,
+    }
+    if options.output != Format::Json {
+        print::failed_topologies(&failed, out)?;
     }
     if fleet.is_shared_group_foreign {
         output::note("note: node groups in bootstrap.cluster.x-k8s.io are left out, since CAPA serves that API group");
@@ -67,5 +71,5 @@ pub fn run(options: &Options) -> Result<ExitStatus, Error> {
     if !fleet.forbidden.is_empty() {
         return Err(Error::Incomplete);
     }
-    Ok(ExitStatus::found_if(groups.iter().any(|group| group.needs_attention())))
+    Ok(ExitStatus::found_if(!failed.is_empty() || groups.iter().any(|group| group.needs_attention())))
 }

@@ -7,7 +7,7 @@ use nodeadm_node::credentials::masked;
 use nodeadm_node::limits::USERDATA_BYTES;
 use serde_json::{Value, json};
 
-use super::report::{Aws, Change, Report, State, Topic};
+use super::report::{Aws, Change, FailedTopology, Report, State, Topic};
 use crate::output::{self, Log};
 
 const HEADINGS: [&str; 11] =
@@ -44,6 +44,16 @@ pub fn as_text(reports: &[Report], has_namespaces: bool, names_nodes: bool, out:
                 writeln!(out, "  {:13}{line}", if number == 0 { label } else { "" })?;
             }
         }
+    }
+    Ok(())
+}
+
+pub fn failed_topologies(failed: &[FailedTopology], out: &mut Log) -> io::Result<()> {
+    for FailedTopology { namespace, cluster, message } in failed {
+        writeln!(out)?;
+        writeln!(out, "Cluster {namespace}/{cluster}")?;
+        writeln!(out, "  {:13}Cluster API cannot reconcile it, so no change reaches its node groups", "topology")?;
+        message.lines().try_for_each(|line| writeln!(out, "  {:13}{line}", ""))?;
     }
     Ok(())
 }
@@ -140,8 +150,9 @@ fn details(report: &Report, names_nodes: bool) -> Vec<(&'static str, String)> {
     details
 }
 
-pub fn as_json(reports: &[Report], forbidden: &[String]) -> Value {
-    json!({"nodeGroups": reports.iter().map(group_as_json).collect::<Value>(), "forbidden": forbidden})
+pub fn as_json(reports: &[Report], failed: &[FailedTopology], forbidden: &[String]) -> Value {
+    let groups: Value = reports.iter().map(group_as_json).collect();
+    json!({"nodeGroups": groups, "failedTopologies": failed, "forbidden": forbidden})
 }
 
 fn group_as_json(report: &Report) -> Value {

@@ -1,4 +1,4 @@
-//! What `status` says of one node group.
+//! What `status` says of one node group, or of one Cluster.
 
 use std::collections::BTreeSet;
 
@@ -107,6 +107,14 @@ pub enum Topic {
     Stale,
     Change,
     Aws,
+}
+
+/// A Cluster on whose changes Cluster API has stopped acting.
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct FailedTopology {
+    pub namespace: String,
+    pub cluster: String,
+    pub message: String,
 }
 
 /// How to replace the stale nodes.

@@ -4,7 +4,7 @@ export PATH := $(CURDIR)/$(TOOLS)/linters/bin:$(PATH)
 export AWS_EC2_METADATA_DISABLED := true
 
 PYTHON_SOURCES := hack e2e/python e2e/node
-SHELL_SOURCES := .ci/run $(wildcard e2e/node/usr/local/bin/* e2e/join-node/usr/local/*bin/*)
+SHELL_SOURCES := .ci/run hack/action.sh $(wildcard e2e/node/usr/local/bin/* e2e/join-node/usr/local/*bin/*)
 CRATE_TESTS := $(sort $(notdir $(basename $(patsubst %/main.rs,%,$(wildcard crates/*/tests/*.rs crates/*/tests/*/main.rs)))))
 
 .PHONY: build run test test-unit bench test-install check generate kubelet-tables containerd-tables instance-types fuzz release image plugin

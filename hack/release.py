@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import re
 import shutil
@@ -59,6 +60,9 @@ def main() -> None:
     (release / "nodeadm.yaml").write_text(plugin.krew_manifest())
     for archive in plugin.archives():
         shutil.copy(archive, release)
+    # The GitHub Action checks its download against this list, which `sha256sum --check` reads too.
+    sums = [f"{hashlib.sha256(file.read_bytes()).hexdigest()}  {file.name}\n" for file in sorted(release.iterdir())]
+    (release / "checksums.txt").write_text("".join(sums))
     if not plugin.archives():
         print("The krew manifest lists no platform: run `make plugin` first", file=sys.stderr)
     print(release)

@@ -1,5 +1,6 @@
 //! The end-to-end suite. Tests share a site where a namespace of their own is enough.
 
+mod action;
 mod admission;
 mod alerts;
 mod autoscaler;
@@ -165,6 +166,7 @@ fn main() -> ExitCode {
         policies::tests(),
         one_commit::tests(),
         diff::tests(),
+        action::tests(),
         migrate::tests(),
         doctor::tests(),
         faults::tests(),

@@ -1,0 +1,9 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - ../../base
+  - batch.yaml
+  - token.yaml
+patches:
+  - path: workers.yaml
+    target: {kind: NodeadmConfigTemplate}

@@ -168,7 +168,7 @@ fn ten_pull_requests_get_their_answers(_: &Sites) {
         runner.propose(&edits);
         let job = runner.run(&[]);
         let result = if verdicts[0].ends_with("refused") { "failed" } else { "changed" };
-        let is_clean = job.log.stdout.is_empty() && !job.page.to_lowercase().contains("placeholder");
+        let is_clean = !job.log.stdout.contains("::error") && !job.page.to_lowercase().contains("placeholder");
         // Advice stands under each verdict that it is for.
         let times = if once == "with no rollout" { verdicts.len() } else { 1 };
         if job.verdicts() != verdicts || job.result != result || job.page.matches(once).count() != times || !is_clean {

@@ -4,8 +4,7 @@ use std::cell::Cell;
 
 use super::{Outcome, unknown};
 
-pub(crate) const TEXT_BYTES: usize = 1 << 20;
-pub(crate) const ITERATIONS: usize = 100_000;
+const TEXT_BYTES: usize = 1 << 20;
 pub(crate) const DEPTH: usize = 32;
 /// What a value costs beside its text.
 pub(crate) const VALUE_BYTES: usize = 64;
@@ -13,7 +12,7 @@ pub(crate) const VALUE_BYTES: usize = 64;
 const WORK: usize = 32 << 20;
 
 thread_local! {
-    // gtmpl-ng takes plain functions, which cannot carry state.
+    // Nearly every function spends, so the count is kept here and not passed to each.
     static SPENT: Cell<usize> = const { Cell::new(0) };
 }
 

@@ -1,7 +1,5 @@
 //! Values as Go's `fmt`, `strconv` and `encoding/json` write them.
 
-use gtmpl_ng::{FloatFormat, format_float};
-
 use super::value::Value;
 use super::{Outcome, budget, unsupported};
 
@@ -85,9 +83,9 @@ fn formatted(size: &str, verb: char, argument: &Value) -> Outcome<String> {
         (_, 'd', Value::Int(number) | Value::Int64(number)) if let Some(width) = small(size) => {
             if size.starts_with('0') { format!("{number:0width$}") } else { format!("{number:width$}") }
         }
-        ("", 'f', Value::Float(number)) => format_float(*number, FloatFormat::Fixed, Some(6)),
+        ("", 'f', Value::Float(number)) => format!("{number:.6}"),
         (_, 'f', Value::Float(number)) if let Some(places) = size.strip_prefix('.').and_then(small) => {
-            format_float(*number, FloatFormat::Fixed, Some(places))
+            format!("{number:.places$}")
         }
         ("", 'd' | 's', Value::Float(number)) => format!("%!{verb}(float64={})", float(*number)),
         ("", 'd' | 's' | 'q', Value::Missing | Value::Null) => format!("%!{verb}(<nil>)"),

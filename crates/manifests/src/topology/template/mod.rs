@@ -1,16 +1,17 @@
 //! Evaluates a ClusterClass patch's Go template as Cluster API does, or says why it cannot.
 //!
-//! gtmpl-ng parses the template and runs its control flow, but its values are looser than Go's. So `rewrite` sends
-//! every read, call and print through `engine`, where `value` and `functions` apply Go's types and sprig's rules.
-//! All of this runs in a parser worker, since `budget` cannot count the work inside gtmpl-ng or a regular expression.
+//! `tokens`, `parse` and `run` are the interpreter, and `value` and `functions` apply Go's types and sprig's rules. The
+//! crates for Go templates have looser types, and so accept templates on which Cluster API fails. All of this runs in a
+//! parser worker, since `budget` cannot count the work inside a regular expression.
 
 mod budget;
-mod engine;
 mod format;
 mod functions;
-mod rewrite;
+mod parse;
+mod run;
 #[cfg(test)]
 mod tests;
+mod tokens;
 mod value;
 
 use std::cell::RefCell;
@@ -67,13 +68,13 @@ pub fn render(template: &str, variables: &serde_json::Value, unknowable: &[(Stri
 
 fn evaluate(request: Request) -> Outcome<String> {
     budget::reset();
-    let rewritten = rewrite::rewrite(&request.template)?;
+    let template = parse::parse(&request.template)?;
     let variables = serde_json::from_str(&request.variables_json).or_else(|_| budget::exceeded("nesting"))?;
     let mut data = value::Value::from_json(&variables)?;
     for (path, reason) in &request.unknowable {
         data.hide(path, reason);
     }
-    engine::run(&rewritten, data)
+    run::run(&template, &data)
 }
 
 type Outcome<T> = Result<T, Failure>;

@@ -88,6 +88,14 @@ fn gives_the_text_that_go_gives() {
             r#"{{ .builtin.cluster.name }} {{ if .builtin.cluster }}{{ index .builtin "cluster" "name" }}{{ end }}"#,
             "prod prod",
         ),
+        ("{{ add ($n := 2) $n }} {{ if(.name) }}{{ $ = 1 }}{{ $ | }}{{ end }} {{ .absent.x 1 }}", "4 1 <no value>"),
+        ("{{ range add 1 1 }}{{ . }}{{ end }}{{ range -1 }}a{{ else }}b{{ end }}", "01b"),
+        ("{{ $z := 0 }}{{ range $z = .zones }}{{ end }}{{ range $z := .zones }}{{ end }}{{ $z }}", "a"),
+        (
+            "{{ range 2 }}{{ range 0 }}{{ else }}{{ break }}{{ end }}a{{ range 0 }}{{ else }}{{ continue }}{{ end }}b{{ end }}",
+            "aa",
+        ),
+        (r#"{{ define "a" }} {{ end }}{{ block "a" .name }}{{ $ }}{{ end }}{{ define "a" }}{{ end }}"#, "web-1"),
         (r#"{{ if false }}{{ .builtin.cluster.uid }}{{ bcrypt "a" }}{{ end }}"#, ""),
     ];
     for (template, text) in cases {
@@ -119,6 +127,16 @@ fn fails_where_go_fails_and_shows_no_value() {
         "{{ .name",
         "{{ $undefined }}",
         "{{ .node-type }}",
+        "{{ .name }}{{ end }}",
+        "{{ break }}",
+        "{{ nil }}",
+        "{{ $undeclared = 1 }}",
+        "{{ with .name }}{{ else if .name }}{{ end }}",
+        "{{ range $at, $n := 2 }}{{ end }}",
+        "{{ range list .null }}{{ .x }}{{ end }}",
+        r#"{{ template "absent" }}"#,
+        r#"{{ define "a" }}a{{ end }}{{ define "a" }}b{{ end }}"#,
+        r#"{{ $n := 1 }}{{ define "a" }}{{ $n }}{{ end }}"#,
         r#"{{ "\d" }}"#,
         "{{ if false }}{{ 1 | 2 }}{{ end }}",
     ];

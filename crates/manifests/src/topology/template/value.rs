@@ -72,6 +72,24 @@ impl Value {
         *place = hidden;
     }
 
+    /// Counts the value against the budget. Call this for each value that is made or copied.
+    pub(crate) fn paid_for(&self) -> Outcome<&Self> {
+        self.pay(0).map(|()| self)
+    }
+
+    fn pay(&self, depth: usize) -> Outcome<()> {
+        budget::allow_depth(depth)?;
+        budget::spend(budget::VALUE_BYTES)?;
+        match self {
+            Self::String(text) => budget::spend(text.len()),
+            Self::List(items) | Self::Unordered(items) => items.iter().try_for_each(|item| item.pay(depth + 1)),
+            Self::Map(map) | Self::Record(map) => {
+                map.iter().try_for_each(|(key, item)| budget::spend(key.len()).and_then(|()| item.pay(depth + 1)))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Fails if this very value is unknowable.
     pub(crate) fn known(&self) -> Outcome<&Self> {
         match self {

@@ -6,11 +6,13 @@ use super::wrong_count;
 use crate::topology::template::value::Value;
 use crate::topology::template::{Outcome, error, format, unsupported};
 
-pub const NAMES: &str = "eq ne lt le gt ge not len index print println printf \
+pub const NAMES: &str = "and or eq ne lt le gt ge not len index print println printf \
     default empty coalesce all any ternary fail kindIs kindOf";
 
 pub fn call(name: &str, arguments: &[Value]) -> Outcome<Value> {
     Ok(match (name, arguments) {
+        // The caller has stopped at any earlier argument that settles the answer.
+        ("and" | "or", [.., last]) => last.clone(),
         ("eq", [left, others @ ..]) if !others.is_empty() => {
             others.iter().try_fold(false, |found, right| if found { Ok(true) } else { equal(left, right) })?.into()
         }

@@ -8,7 +8,7 @@ mod patterns;
 mod strings;
 mod versions;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
 use super::value::Value;
@@ -41,6 +41,11 @@ const NOT_WRITTEN: &str = "\
 
 pub fn names() -> impl Iterator<Item = &'static str> {
     WRITTEN.iter().map(|(names, _)| *names).chain([NOT_WRITTEN]).flat_map(str::split_ascii_whitespace)
+}
+
+pub fn exists(name: &str) -> bool {
+    static NAMES: LazyLock<HashSet<&str>> = LazyLock::new(|| names().collect());
+    NAMES.contains(name)
 }
 
 pub fn call(name: &str, arguments: &[Value]) -> Outcome<Value> {

@@ -245,6 +245,55 @@ fn a_variable_in_a_flow_list_keeps_its_name() {
 }
 
 #[test]
+fn a_variable_in_a_flow_list_does_not_change_how_the_rest_of_the_file_is_read() {
+    let other = "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: a, finalizers: [${X}, ${Y:-${Z:-a,b}}]}}\n";
+    for command in [
+        "echo ${V:-1.2}",
+        "echo $<______> ${V:-1.2}",
+        "echo ${V:-1.2}\n    and\n\n\n    ${W}",
+        r#""echo ${V:-\"1.2\"} ${W:-\x41}""#,
+        "'echo ${V:-''1.2''}'",
+        "| # ${W:-1.3}\n    echo ${V:-1.2} ${#a[@]}",
+        ">\n    echo ${V:-1.2}\n    ${W:-é}",
+        "!!str &a echo ${V:-1.2} # ${W:-1.3}",
+    ] {
+        let alone = format!("{HEAD}spec:\n  preNodeadmCommands:\n  - {command}\n");
+        let both = format!("{alone}{other}");
+        let rendered = run(&["render", "-"], &alone).stdout;
+        assert!(rendered.contains("1.2"), "{command}");
+        assert_eq!(run(&["render", "-"], &both).stdout, rendered, "{command}");
+        assert_eq!(run(&["check", "--strict", "-"], &both).code, run(&["check", "--strict", "-"], &alone).code);
+        let folder = tempfile::tempdir().unwrap();
+        let [old, new] = ["old.yaml", "new.yaml"].map(|name| folder.path().join(name).display().to_string());
+        fs::write(&old, &both).unwrap();
+        fs::write(&new, both.replace("1.2", "1.3")).unwrap();
+        assert!(run(&["diff", &old, &new], "").stdout.contains("1.3"), "{command}");
+    }
+}
+
+#[test]
+fn a_syntax_error_after_a_variable_in_a_flow_list_is_marked_at_its_own_line() {
+    let found = errors(format!("{HEAD}spec:\n  preNodeadmCommands: [${{A}}]\n  onFailure: a: b\n"));
+    assert_eq!((&found[0]["rule"], &found[0]["line"]), (&json!("syntax"), &json!(6)));
+}
+
+#[test]
+fn each_of_many_groups_gets_its_own_findings() {
+    let group = |number: usize| {
+        let flag = if number.is_multiple_of(3) { format!("--no-such-{number}") } else { "--v=2".to_owned() };
+        let head = HEAD.replace("name: c", &format!("name: c{number}"));
+        format!("{head}spec: {{kubelet: {{flags: [{flag}]}}}}\n---\n")
+    };
+    let report = run(&["check", "-o", "json", "--kubernetes-version=1.34", "-"], String::from_iter((0..60).map(group)));
+    let report = report.json();
+    assert_eq!(items(&report["findings"]).len(), 20);
+    for (finding, number) in items(&report["findings"]).iter().zip((0..).step_by(3)) {
+        assert_eq!(finding["line"], number * 5 + 4);
+        assert!(finding.to_string().contains(&format!("no-such-{number}")), "{finding}");
+    }
+}
+
+#[test]
 fn an_unknown_field_is_marked_at_its_name_and_a_wrong_type_at_its_value() {
     assert_eq!(errors(format!("{HEAD}spec:\n  onFailur: Block\n"))[0]["column"], 3);
     assert_eq!(errors(format!("{HEAD}spec:\n  onFailure: 1\n"))[0]["column"], 14);

@@ -3,6 +3,7 @@
 mod files;
 mod gitops;
 mod kustomize;
+mod masks;
 mod pasted;
 mod repository;
 mod skipped;

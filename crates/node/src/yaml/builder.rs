@@ -7,6 +7,7 @@ use std::ops::Range;
 use granit_parser::{Event, ScalarStyle, Span, Tag};
 use serde_json::{Map, Value};
 
+use super::read::ItemFilter;
 use super::{Document, Limits, Place, Problem, ReadError, scalar};
 use crate::Segment;
 use crate::encoding::from_base64;
@@ -54,12 +55,13 @@ struct Open {
     node: Node,
     /// The key whose value comes next.
     key: Option<Node>,
-    /// The keys that are written in this map, as opposed to merged into it.
-    own_keys: BTreeSet<String>,
+    /// The keys that were merged into this map, and are not written in it so far.
+    merged_keys: BTreeSet<String>,
 }
 
-pub(super) struct Builder {
+pub(super) struct Builder<'a> {
     limits: Limits,
+    keeps_item: &'a ItemFilter<'a>,
     values: usize,
     aliased_values: usize,
     document: Document,
@@ -72,10 +74,11 @@ pub(super) struct Builder {
     recording: Vec<(usize, usize, usize)>,
 }
 
-impl Builder {
-    pub fn new(limits: Limits) -> Builder {
+impl<'a> Builder<'a> {
+    pub fn new(limits: Limits, keeps_item: &'a ItemFilter<'a>) -> Builder<'a> {
         Builder {
             limits,
+            keeps_item,
             values: 0,
             aliased_values: 0,
             document: Document::default(),
@@ -154,13 +157,18 @@ impl Builder {
             Step::Start { .. } if self.open.len() >= self.limits.depth => past(Problem::TooDeep(self.limits.depth)),
             Step::Start { is_list, offset } => {
                 let empty = if is_list { Value::Array(Vec::new()) } else { Map::new().into() };
-                self.open.push(Open { node: node(empty, offset..offset, false), key: None, own_keys: BTreeSet::new() });
+                self.open.push(Open {
+                    node: node(empty, offset..offset, false),
+                    key: None,
+                    merged_keys: BTreeSet::new(),
+                });
                 Ok(())
             }
             Step::End { offset } => {
                 let Some(Open { mut node, .. }) = self.open.pop() else { return Ok(()) };
                 node.place.value.end = offset;
                 node.place.inner.shrink_to_fit();
+                node.value.as_array_mut().into_iter().for_each(Vec::shrink_to_fit);
                 self.add(node)
             }
             Step::Alias(mut steps) => steps.try_for_each(|index| self.apply(self.recorded[index].clone(), at, true)),
@@ -169,6 +177,13 @@ impl Builder {
 
     /// Puts a finished value into the list or map that is open.
     fn add(&mut self, mut node: Node) -> Result<(), ReadError> {
+        if let [Open { key: Some(key), .. }, list] = &self.open[..]
+            && key.value == "items"
+            && list.node.value.is_array()
+            && !(self.keeps_item)(&node.value)
+        {
+            return Ok(());
+        }
         let Some(parent) = self.open.last_mut() else {
             (self.document.value, self.document.place) = (node.value, node.place);
             return Ok(());
@@ -179,8 +194,10 @@ impl Builder {
                 items.push(node.value);
             }
             (_, None) => parent.key = Some(node),
-            (Value::Object(fields), Some(key)) if key.is_merge_key => merge(fields, &mut parent.node.place, node)?,
-            (fields, Some(Node { value: key, place: Place { value: key_range, .. }, .. })) => {
+            (Value::Object(fields), Some(key)) if key.is_merge_key => {
+                merge(fields, &mut parent.merged_keys, &mut parent.node.place, node)?;
+            }
+            (Value::Object(fields), Some(Node { value: key, place: Place { value: key_range, .. }, .. })) => {
                 let name = match key {
                     Value::String(name) => name,
                     Value::Array(_) | Value::Object(_) => {
@@ -189,20 +206,26 @@ impl Builder {
                     }
                     scalar => scalar.to_string(),
                 };
-                if !parent.own_keys.insert(name.clone()) {
+                if fields.insert(name.clone(), node.value).is_some() && !parent.merged_keys.remove(&name) {
                     self.document.repeated_keys.push(key_range.clone());
                 }
                 node.place.key = Some(key_range);
-                fields[&name] = node.value;
                 parent.node.place.inner.push((Segment::Key(name), node.place));
             }
+            // Only lists and maps are ever open.
+            _ => {}
         }
         Ok(())
     }
 }
 
 /// As in Go, a merge overrides the keys before it, and in a list of maps the first map wins.
-fn merge(fields: &mut Map<String, Value>, place: &mut Place, merged: Node) -> Result<(), ReadError> {
+fn merge(
+    fields: &mut Map<String, Value>,
+    merged_keys: &mut BTreeSet<String>,
+    place: &mut Place,
+    merged: Node,
+) -> Result<(), ReadError> {
     let at = merged.place.value.start;
     let maps: Vec<(Value, Place)> = match merged.value {
         Value::Array(maps) => maps.into_iter().zip(merged.place.inner.into_iter().map(|(_, place)| place)).collect(),
@@ -210,6 +233,7 @@ fn merge(fields: &mut Map<String, Value>, place: &mut Place, merged: Node) -> Re
     };
     for (map, from) in maps.into_iter().rev() {
         let Value::Object(map) = map else { return Err(ReadError::syntax(at, "only a map can be merged")) };
+        merged_keys.extend(map.keys().filter(|key| !fields.contains_key(*key)).cloned());
         fields.extend(map);
         place.inner.extend(from.inner);
     }

@@ -7,6 +7,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use granit_parser::{ErrorKind, Event, Options, Parser, ScalarStyle, StrInput};
+use serde_json::Value;
 
 use super::Document;
 use super::builder::Builder;
@@ -67,6 +68,7 @@ fn options() -> Options {
 }
 
 type ScalarHook<'a> = dyn Fn(&mut Cow<str>, ScalarStyle, Range<usize>) -> Result<(), ReadError> + 'a;
+pub(super) type ItemFilter<'a> = dyn Fn(&Value) -> bool + 'a;
 
 /// Reads the documents of a text one at a time.
 pub struct Reader<'a> {
@@ -74,16 +76,22 @@ pub struct Reader<'a> {
     limits: Limits,
     options: Options,
     on_scalar: Option<&'a ScalarHook<'a>>,
+    keeps_item: &'a ItemFilter<'a>,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(text: &'a str, limits: Limits) -> Reader<'a> {
-        Reader { text, limits, options: options(), on_scalar: None }
+        Reader { text, limits, options: options(), on_scalar: None, keeps_item: &|_| true }
     }
 
     /// `hook` may change or refuse the text of each scalar, before that is given a type.
     pub fn on_scalar(self, hook: &'a ScalarHook<'a>) -> Reader<'a> {
         Reader { on_scalar: Some(hook), ..self }
+    }
+
+    /// Drops each of a document's `items` that `keeps_item` rejects as soon as it is read, so that it takes no memory.
+    pub fn filter_items(self, keeps_item: &'a ItemFilter<'a>) -> Reader<'a> {
+        Reader { keeps_item, ..self }
     }
 
     /// Reads as a program reads its config file: nothing after the first document, and with no line break added to a
@@ -96,7 +104,7 @@ impl<'a> Reader<'a> {
     /// Reads as kubectl reads a manifest. An empty document gives null, and nothing follows an error.
     pub fn documents(self) -> impl Iterator<Item = Result<Document, ReadError>> {
         let mut parser = Parser::new_from_str_with_options(self.text, self.options.clone());
-        let mut builder = Builder::new(self.limits);
+        let mut builder = Builder::new(self.limits, self.keeps_item);
         let (mut refusal, mut has_failed) = (self.refusal(), false);
         std::iter::from_fn(move || {
             if has_failed {

@@ -60,3 +60,36 @@ fn a_repeated_key_is_noted_once_and_goes_with_its_item() {
     assert_eq!(Vec::from_iter(document.repeated_keys.iter().map(|key| key.start)), [18]);
     assert_eq!(Vec::from_iter(document.into_items("items").iter().map(|item| item.repeated_keys.len())), [1, 0]);
 }
+
+#[test]
+fn a_merged_key_may_be_written_once() {
+    for (text, repeats) in [("{<<: {a: 1}, a: 2}", 0), ("{<<: {a: 1}, a: 2, a: 3}", 1), ("{a: 1, <<: {a: 2}, a: 3}", 1)]
+    {
+        assert_eq!(Reader::new(text, LIMITS).first().unwrap().repeated_keys.len(), repeats, "{text}");
+    }
+}
+
+#[test]
+fn an_item_that_is_dropped_can_still_be_aliased_and_moves_no_other() {
+    let text = "items: [&a {b: 1}, {c: *a}]\nother: [*a]";
+    let document = Reader::new(text, LIMITS).filter_items(&|item| item.get("c").is_some()).first().unwrap();
+    assert_eq!(document.value, json!({"items": [{"c": {"b": 1}}], "other": [{"b": 1}]}));
+    assert_eq!(&text[document.into_items("items")[0].place.value.clone()], "{c: *a}");
+}
+
+/// The writer does not read such text back, so this test must.
+#[test]
+fn every_short_ascii_text_reads_back_as_it_was_written() {
+    let pieces = ["", "a", "1", " ", "\n", ":", "#", "-", "'", "\"", "\\", "|", "[", "?", "---", "..."];
+    let pairs = Vec::from_iter(pieces.iter().flat_map(|one| pieces.map(|other| format!("{one}{other}"))));
+    let singles =
+        (' '..='~').map(|one| [format!("{one}"), format!("{one} a"), format!("a{one}"), format!("a\n{one}\n")]);
+    let triples =
+        pairs.iter().flat_map(|pair| pieces.map(|last| [format!("{pair}{last}"), format!("a{pair}\n{last}")]));
+    for text in singles.flatten().chain(triples.flatten()) {
+        let value = json!({&text: [text], "z": text});
+        let Ok(written) = to_string(&value) else { panic!("{text:?} cannot be written") };
+        assert_eq!(serde_yaml::from_str::<Value>(&written).ok().as_ref(), Some(&value), "{written}");
+        assert_eq!(Reader::new(&written, LIMITS).first().unwrap().value, value, "{written}");
+    }
+}

@@ -7,4 +7,4 @@ mod verdict;
 
 pub use finding::{Certainty, Finding, Findings, Severity, summarise_errors};
 pub use shell::PARSER_JOBS;
-pub use verdict::{NodeGroup, Refusal, Rendered, judge};
+pub use verdict::{NodeGroup, Refusal, Rendered, findings_of, judge};

@@ -61,13 +61,23 @@ pub struct Refusal {
 
 /// Resolves, checks and renders, each once. The same inputs always give the same bytes.
 pub fn judge(group: NodeGroup) -> Result<Rendered, Refusal> {
+    judge_with(group, Fingerprint::new)
+}
+
+/// The findings of [`judge`], without the cost of the digests.
+pub fn findings_of(group: NodeGroup) -> Vec<Finding> {
+    judge_with(group, |_, _| Fingerprint::default())
+        .map_or_else(|refusal| refusal.findings, |rendered| rendered.warnings)
+}
+
+fn judge_with(group: NodeGroup, fingerprint: fn(Inputs, &Node) -> Fingerprint) -> Result<Rendered, Refusal> {
     let inputs = group.inputs;
     let mut findings = Findings::ignoring(&inputs.spec.ignore_checks);
     let (node, faults) = resolve::resolve(inputs);
     let faults: Vec<Finding> = faults.into_iter().map(Finding::from).collect();
     let Some(node) = node else { return Err(Refusal { findings: faults, fingerprint: None }) };
     let is_fully_resolved = faults.iter().all(|fault| fault.rule.level != Level::Fatal);
-    let fingerprint = is_fully_resolved.then(|| Fingerprint::new(inputs, &node));
+    let fingerprint = is_fully_resolved.then(|| fingerprint(inputs, &node));
 
     let mut spec_findings = findings.empty_like();
     rules::check_spec(inputs, &node, &mut spec_findings);

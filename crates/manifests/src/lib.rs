@@ -14,6 +14,7 @@ pub mod near_miss;
 pub mod node_group;
 pub mod object;
 pub mod owner;
+mod parallel;
 pub mod schema;
 pub mod secrets;
 pub mod topology;

@@ -41,7 +41,10 @@ impl Object {
     }
 
     pub fn text(&self, pointer: &str) -> &str {
-        self.document.value.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
+        // `Value::pointer` copies each key, which is slow for what is asked this often.
+        let value = &self.document.value;
+        let by_keys = pointer.split('/').skip(1).try_fold(value, |inner, key| inner.get(key));
+        by_keys.or_else(|| value.pointer(pointer)).and_then(Value::as_str).unwrap_or_default()
     }
 
     pub fn group(&self) -> &str {

@@ -14,7 +14,7 @@ use super::{Error, ExitStatus, counted, load, name_skipped};
 use crate::output;
 use crate::report::{self, Format};
 use nodeadm_manifests::diagnostic::Diagnostic;
-use nodeadm_manifests::evaluate::evaluate;
+use nodeadm_manifests::evaluate::findings_of_each;
 use nodeadm_manifests::flags::{Connection, FactFlags, Selection};
 use nodeadm_manifests::inventory::{Inventory, Object};
 use nodeadm_manifests::live;
@@ -60,9 +60,9 @@ pub fn run(options: &Options) -> Result<ExitStatus, Error> {
 /// The findings, and how many configs and templates were checked.
 pub(super) fn diagnose(inventory: &Inventory, facts: &FactFlags) -> Result<(Vec<Diagnostic>, usize), live::Error> {
     let (mut diagnostics, mut checked) = (Vec::new(), HashSet::new());
-    for group in node_group::find(inventory)? {
-        let evaluation = evaluate(&group, inventory, facts)?;
-        diagnostics.extend(group.diagnostics(&evaluation.findings));
+    let groups = node_group::find(inventory)?;
+    for (group, findings) in groups.iter().zip(findings_of_each(&groups, inventory, facts)?) {
+        diagnostics.extend(group.diagnostics(&findings));
         checked.extend(group.written().map(Rc::as_ptr));
     }
     diagnostics.extend(inventory.from_files.iter().filter_map(|object| pool_secret_name(object)));

@@ -7,17 +7,21 @@ mod variables;
 
 use std::rc::Rc;
 
+use nodeadm_api::Group;
+use nodeadm_api::owner::Owner;
 use nodeadm_api::spec::Spec;
-use nodeadm_checks::{Finding, Rendered, judge, rules};
+use nodeadm_api::views::Infrastructure;
+use nodeadm_checks::{Finding, Rendered, findings_of, judge, rules};
 use nodeadm_node::facts::{ClusterFacts, NodeGroupFacts};
 use nodeadm_node::{FieldPath, Fingerprint, Inputs, PayloadStore, References, autoscaler};
+use serde_json::Value;
 
 use crate::flags::FactFlags;
 use crate::input::has_variable;
 use crate::inventory::{Inventory, Object};
 use crate::live;
 use crate::node_group::NodeGroup;
-use crate::schema;
+use crate::{parallel, schema};
 use surroundings::Surroundings;
 
 pub struct Evaluation {
@@ -48,6 +52,77 @@ impl Evaluation {
 }
 
 pub fn evaluate(group: &NodeGroup, inventory: &Inventory, flags: &FactFlags) -> Result<Evaluation, live::Error> {
+    let (case, gathered) = gather(group, inventory, flags)?;
+    let (found, fingerprint, rendered) = match case.can_be_judged.then(|| judge(case.node_group())) {
+        Some(Ok(rendered)) => (rendered.warnings.clone(), Some(rendered.fingerprint.clone()), Some(rendered)),
+        Some(Err(refusal)) => (refusal.findings, refusal.fingerprint.map(|fingerprint| *fingerprint), None),
+        None => (Vec::new(), None, None),
+    };
+    let findings = gathered.all_findings(case.with_doubts(found), group, inventory);
+    let Case { spec, cluster, node_group, references, payload_store, .. } = case;
+    let Gathered { is_spec_known, infrastructure, placeholders, .. } = gathered;
+    Ok(Evaluation {
+        spec,
+        is_spec_known,
+        cluster,
+        node_group,
+        references,
+        payload_store,
+        infrastructure,
+        rendered,
+        fingerprint,
+        findings,
+        placeholders,
+    })
+}
+
+/// The findings that [`evaluate`] gives for each group, worked out on every core.
+pub fn findings_of_each(
+    groups: &[NodeGroup],
+    inventory: &Inventory,
+    flags: &FactFlags,
+) -> Result<Vec<Vec<Finding>>, live::Error> {
+    let mut all_gathered = Vec::new();
+    let cases = groups.iter().map(|group| {
+        let (case, gathered) = gather(group, inventory, flags)?;
+        all_gathered.push(gathered);
+        Ok::<_, live::Error>(case)
+    });
+    let all_found = parallel::try_map(cases, |case| {
+        if case.can_be_judged { case.with_doubts(findings_of(case.node_group())) } else { Vec::new() }
+    })?;
+    let each = groups.iter().zip(all_gathered).zip(all_found);
+    Ok(each.map(|((group, gathered), found)| gathered.all_findings(found, group, inventory)).collect())
+}
+
+/// What the checks are given. It holds no object, so another thread can judge it.
+struct Case<'a> {
+    spec: Spec,
+    /// The spec as its file has it.
+    written: Value,
+    cluster: ClusterFacts,
+    node_group: NodeGroupFacts,
+    references: References,
+    payload_store: PayloadStore,
+    api_group: Group,
+    owner: Option<Owner<'a>>,
+    launcher: Option<(String, Infrastructure)>,
+    can_be_judged: bool,
+}
+
+/// What else was learnt in gathering a [`Case`].
+struct Gathered {
+    is_spec_known: bool,
+    infrastructure: Option<Rc<Object>>,
+    findings: Vec<Finding>,
+    placeholders: Vec<String>,
+}
+
+fn gather<'a>(
+    group: &'a NodeGroup,
+    inventory: &Inventory,
+    flags: &FactFlags,
+) -> Result<(Case<'a>, Gathered), live::Error> {
     let (spec, written, mut findings) = schema::read_spec(&group.source, group.api_group);
     let surroundings = Surroundings::find(group, inventory)?;
     let mut placeholders = Vec::new();
@@ -62,53 +137,65 @@ pub fn evaluate(group: &NodeGroup, inventory: &Inventory, flags: &FactFlags) -> 
     let is_spec_known = !findings.iter().any(Finding::is_error)
         && !variables::hide_kubelet_settings(&written)
         && group.topology.as_ref().is_none_or(|topology| topology.is_spec_known && !topology.is_refused());
-    let mut evaluation = Evaluation {
-        is_spec_known,
+    let case = Case {
         node_group: surroundings.node_group(&spec, flags, &mut placeholders),
         references: references::resolve(&spec, group, inventory, &mut placeholders, &mut findings)?,
         payload_store: surroundings.payload_store(&spec, flags, &mut placeholders)?,
         spec,
+        written,
         cluster,
-        infrastructure: surroundings.infrastructure.clone(),
-        rendered: None,
-        fingerprint: None,
-        findings: Vec::new(),
-        placeholders,
+        api_group: group.api_group,
+        owner: group.owner.as_ref().map(|owner| owner.view()),
+        launcher: surroundings.infrastructure.as_ref().map(|object| (object.kind().to_owned(), object.view())),
+        // What the schema or the limit on references refused is missing, and would mislead every other rule.
+        can_be_judged: has_spec(group) && !findings.iter().any(Finding::is_error),
     };
-    if group.topology.as_ref().is_some_and(|topology| topology.is_refused() || topology.template.is_none()) {
-        // There is no spec to judge: Cluster API would refuse the topology, or its template was not found.
-        return Ok(evaluation);
+    Ok((case, Gathered { is_spec_known, infrastructure: surroundings.infrastructure, findings, placeholders }))
+}
+
+/// False if Cluster API would refuse the topology, or its template was not found.
+fn has_spec(group: &NodeGroup) -> bool {
+    group.topology.as_ref().is_none_or(|topology| !topology.is_refused() && topology.template.is_some())
+}
+
+impl Case<'_> {
+    fn node_group(&self) -> nodeadm_checks::NodeGroup<'_> {
+        let Case { spec, cluster, node_group, references, payload_store, .. } = self;
+        nodeadm_checks::NodeGroup {
+            inputs: Inputs { spec, cluster, node_group, references, payload_store },
+            api_group: self.api_group,
+            owner: self.owner,
+            infrastructure: self.launcher.as_ref().map(|(kind, view)| (kind.as_str(), view)),
+        }
     }
-    // What the schema or the limit on references refused is missing, and would mislead every other rule.
-    if !findings.iter().any(Finding::is_error) {
-        let launcher = evaluation.infrastructure.as_ref().map(|object| (object.kind(), object.view()));
-        let node_group = nodeadm_checks::NodeGroup {
-            inputs: evaluation.inputs(),
-            api_group: group.api_group,
-            owner: group.owner.as_ref().map(|owner| owner.view()),
-            infrastructure: launcher.as_ref().map(|(kind, view)| (*kind, view)),
-        };
-        let (mut found, fingerprint, rendered) = match judge(node_group) {
-            Ok(rendered) => (rendered.warnings.clone(), Some(rendered.fingerprint.clone()), Some(rendered)),
-            Err(refusal) => (refusal.findings, refusal.fingerprint.map(|fingerprint| *fingerprint), None),
-        };
-        variables::doubt_errors(&mut found, &evaluation.spec, &written, |spec| {
-            let filled = nodeadm_checks::NodeGroup { inputs: Inputs { spec, ..node_group.inputs }, ..node_group };
-            judge(filled).map_or_else(|refusal| refusal.findings, |rendered| rendered.warnings)
+
+    fn with_doubts(&self, mut found: Vec<Finding>) -> Vec<Finding> {
+        let unfilled = self.node_group();
+        variables::doubt_errors(&mut found, &self.spec, &self.written, |spec| {
+            findings_of(nodeadm_checks::NodeGroup { inputs: Inputs { spec, ..unfilled.inputs }, ..unfilled })
         });
-        (evaluation.fingerprint, evaluation.rendered) = (fingerprint, rendered);
-        if !evaluation.is_spec_known || may_get_annotations(group, inventory) {
+        found
+    }
+}
+
+impl Gathered {
+    /// Its own findings, and those that the checks have `found` in the spec.
+    fn all_findings(&self, mut found: Vec<Finding>, group: &NodeGroup, inventory: &Inventory) -> Vec<Finding> {
+        if !has_spec(group) {
+            return Vec::new();
+        }
+        if !self.is_spec_known || may_get_annotations(group, inventory) {
             found.retain(|finding| *finding.rule != rules::SCALE_FROM_ZERO);
         }
         for finding in found.iter_mut().filter(|_| group.is_template()) {
             finding.path.0.splice(..0, FieldPath::of("template.spec").0);
         }
-        findings.extend(found);
+        found.splice(..0, self.findings.iter().cloned());
+        if let Some(topology) = &group.topology {
+            found.iter_mut().for_each(|finding| topology.doubt_if_patched(finding, group.is_template()));
+        }
+        found
     }
-    if let Some(topology) = &group.topology {
-        findings.iter_mut().for_each(|finding| topology.doubt_if_patched(finding, group.is_template()));
-    }
-    Ok(Evaluation { findings, ..evaluation })
 }
 
 /// Whether the autoscaler's annotations may yet be supplied: by a variable, a kustomize patch, or a class's Clusters.

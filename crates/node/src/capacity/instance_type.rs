@@ -1,4 +1,7 @@
-//! The table of EC2's instance types. It is searched where it lies in the program, and never copied.
+//! The table of EC2's instance types. It lies in the program as text, and a line is parsed when it is asked for.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
 
 const TABLE: &str = include_str!("instance_types.txt");
 
@@ -33,7 +36,9 @@ impl Interfaces {
 
 impl InstanceType {
     pub fn named(name: &str) -> Option<InstanceType> {
-        TABLE.lines().filter(|line| line.starts_with(name)).filter_map(parse).find(|found| found.name == name)
+        static LINES: LazyLock<HashMap<&str, &str>> =
+            LazyLock::new(|| TABLE.lines().filter_map(|line| Some((line.split_once(' ')?.0, line))).collect());
+        parse(LINES.get(name)?)
     }
 
     pub fn all() -> impl Iterator<Item = InstanceType> {

@@ -2,12 +2,19 @@
 //!
 //! A value reaches a script only through [`shell_word`], which the frames call as `sh`, or through [`here_document`].
 
+use std::num::NonZeroUsize;
 use std::sync::LazyLock;
 
 use handlebars::{Handlebars, RenderError, handlebars_helper};
+use lru::LruCache;
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use crate::encoding::{digest_fields, gzip, is_plain_text, to_base64};
+use crate::limits;
+
+/// How many filled frames are kept.
+const REMEMBERED: NonZeroUsize = NonZeroUsize::new(16).expect("it is not zero");
 
 /// How much the boot scripts report. Both forms hold kubelet back, and write the success file only for a Node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,7 +66,17 @@ fn without_layout(source: &str, is_python: bool) -> String {
 }
 
 pub(super) fn fill(frame: &str, values: &Value) -> Result<String, RenderError> {
-    FRAMES.render(frame, values)
+    // The node groups of a fleet mostly have the same scripts.
+    static RECENT: LazyLock<Mutex<LruCache<String, String>>> = LazyLock::new(|| Mutex::new(LruCache::new(REMEMBERED)));
+    let key = format!("{frame} {values}");
+    if let Some(script) = RECENT.lock().get(&key) {
+        return Ok(script.clone());
+    }
+    let script = FRAMES.render(frame, values)?;
+    if script.len() <= limits::USERDATA_BYTES {
+        RECENT.lock().put(key, script.clone());
+    }
+    Ok(script)
 }
 
 /// Writes `text` as one argument of a shell command, in quotes unless none of its characters means anything to bash.

@@ -73,7 +73,9 @@ fn is_toml_too_deep(config: &str) -> bool {
     }
     // Invalid TOML counts too, since the parser builds what it can before it reports an error.
     let measure = || exceeds(&DeValue::Table(DeTable::parse_recoverable(config).0.into_inner()), limits::NESTING);
-    !config.is_empty() && !matches!(stack::on_large(measure), Ok(Ok(false)))
+    // Each level takes one of these marks, so most configs need neither a parse nor a thread.
+    let marks = config.bytes().filter(|byte| b".[{".contains(byte)).count();
+    marks >= limits::NESTING && !matches!(stack::on_large(measure), Ok(Ok(false)))
 }
 
 fn first_excess(value: &Value, path: &mut FieldPath) -> Option<(FieldPath, String)> {

@@ -246,7 +246,7 @@ fn a_variable_in_a_flow_list_keeps_its_name() {
 
 #[test]
 fn a_variable_in_a_flow_list_does_not_change_how_the_rest_of_the_file_is_read() {
-    let other = "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: a, finalizers: [${X}, ${Y:-${Z:-a,b}}]}}\n";
+    let other = "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: a, finalizers: [${X:-é}, ${Y:-${Z:-a,b}}]}}\n";
     for command in [
         "echo ${V:-1.2}",
         "echo $<______> ${V:-1.2}",
@@ -254,7 +254,7 @@ fn a_variable_in_a_flow_list_does_not_change_how_the_rest_of_the_file_is_read() 
         r#""echo ${V:-\"1.2\"} ${W:-\x41}""#,
         "'echo ${V:-''1.2''}'",
         "| # ${W:-1.3}\n    echo ${V:-1.2} ${#a[@]}",
-        ">\n    echo ${V:-1.2}\n    ${W:-é}",
+        ">\n    echo ${V:-1.2}\n    ${W:-a}",
         "!!str &a echo ${V:-1.2} # ${W:-1.3}",
     ] {
         let alone = format!("{HEAD}spec:\n  preNodeadmCommands:\n  - {command}\n");

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::Path;
+use std::time::Instant;
 
 use nodeadm_e2e::{cli, strings, tools};
 
@@ -17,7 +18,9 @@ pub fn compare() {
         let folder = tempfile::tempdir().unwrap();
         write_trees(folder.path(), are_distinct);
         for _ in 0..strings::setting("CASES", 1) {
+            let start = Instant::now();
             let check = cpu_seconds(folder.path(), &["check", "new"], 0);
+            println!("  {names} names: check ends after {:.2} s", start.elapsed().as_secs_f64());
             let diff = cpu_seconds(folder.path(), &["diff", "old", "new"], 1);
             let ratio = diff / check;
             println!("  {names} names: check {check:.2} s, diff {diff:.2} s, {ratio:.2} times (target {TARGET})");

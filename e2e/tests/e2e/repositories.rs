@@ -14,7 +14,7 @@ use crate::{Sites, Test, tests};
 
 pub fn tests() -> Vec<Test> {
     let mut all = tests![[Need::Program("kubectl")]; references_follow_what_kustomize_renames];
-    all.extend(tests![[Need::Program("prlimit")]; a_file_of_tiny_documents_takes_little_memory]);
+    all.extend(tests![[Need::Program("prlimit")]; a_file_of_tiny_documents_takes_little_memory, a_long_list_and_nested_anchors_take_little_memory]);
     all
 }
 
@@ -94,5 +94,17 @@ fn a_file_of_tiny_documents_takes_little_memory(_: &Sites) {
         check.arg(format!("--data={}", 64 << 20)).arg(tools::built("kubectl-nodeadm")).args(["check", "-"]);
         let outcome = cli::finish(&mut check, document.repeat((8 << 20) / document.len()) + &config);
         assert!(outcome.code == 0 && outcome.stderr.contains("Checked 1 config"), "{document} {outcome:#?}");
+    }
+}
+
+fn a_long_list_and_nested_anchors_take_little_memory(_: &Sites) {
+    let list = format!("items:\n{}kind: List\n", "- a: 1\n".repeat(150_000));
+    let anchors = String::from_iter((0..90).map(|level| format!("&a{level} [")));
+    let nested = format!("a: {anchors}{}{}\n", "a,".repeat(98_000), "]".repeat(90));
+    for document in [list, nested] {
+        let mut check = Command::new("prlimit");
+        check.arg(format!("--data={}", 64 << 20)).arg(tools::built("kubectl-nodeadm")).args(["check", "-"]);
+        let outcome = cli::finish(&mut check, format!("{document}---\n{}", cli::config(&json!({}))));
+        assert!(outcome.code == 0 && outcome.stderr.contains("Checked 1 config"), "{document:.20} {outcome:#?}");
     }
 }

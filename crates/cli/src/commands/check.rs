@@ -52,6 +52,8 @@ pub fn run(options: &Options) -> Result<ExitStatus, Error> {
         let tally = [counted(errors, "error"), counted(diagnostics.len() - errors, "warning")];
         output::note(format_args!("Checked {}: {}", counted(checked, "config"), tally.join(", ")));
     }
+    // The program ends here, and freeing a large repository value by value would only delay that.
+    std::mem::forget(inventory);
     Ok(ExitStatus::found_if(
         errors > 0 || options.strict && diagnostics.iter().any(|diagnostic| !diagnostic.is_ignored),
     ))

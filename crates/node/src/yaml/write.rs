@@ -4,8 +4,10 @@
 //! are not strings. serde_yaml has no switch for quoting, but it double-quotes any string with a
 //! control character. So risky strings get a marker that holds one, which is cut from the output.
 
+use std::borrow::Cow;
 use std::fmt::Write;
 
+use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use crate::encoding::digest_fields;
@@ -19,7 +21,7 @@ pub struct Unwritable;
 pub fn to_string(value: &Value) -> Result<String, Unwritable> {
     // No string can hold the digest of the document that it is part of.
     let nonce = digest_fields([value.to_string()]);
-    let marked = serde_yaml::to_string(&mark(value, &format!("\u{1}{nonce}"))).map_err(|_| Unwritable)?;
+    let marked = serde_yaml::to_string(&Marked(value, &format!("\u{1}{nonce}"))).map_err(|_| Unwritable)?;
     let text = escape_non_ascii(marked.replace(&format!("\"\\x01{nonce}"), "\""));
     let reads_back = || serde_yaml::from_str::<Value>(&text).is_ok_and(|read_back| read_back == *value);
     if is_ordinary(value, 0) || reads_back() { Ok(text) } else { Err(Unwritable) }
@@ -42,18 +44,25 @@ pub fn to_stream<'a>(documents: impl IntoIterator<Item = &'a Value>) -> Result<S
     Ok(documents.into_iter().map(to_string).collect::<Result<Vec<_>, _>>()?.join("---\n"))
 }
 
-fn mark(value: &Value, marker: &str) -> serde_yaml::Value {
-    let string = |text: &str| {
-        serde_yaml::Value::String(if needs_quotes(text) { format!("{marker}{text}") } else { text.to_owned() })
-    };
-    match value {
-        Value::String(text) => string(text),
-        Value::Array(items) => items.iter().map(|item| mark(item, marker)).collect(),
-        Value::Object(fields) => {
-            serde_yaml::Value::Mapping(fields.iter().map(|(key, item)| (string(key), mark(item, marker))).collect())
+/// A value that is written with the marker before each string that needs quotes.
+struct Marked<'a>(&'a Value, &'a str);
+
+impl Serialize for Marked<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Marked(value, marker) = *self;
+        match value {
+            Value::String(text) => serializer.serialize_str(&mark(text, marker)),
+            Value::Array(items) => serializer.collect_seq(items.iter().map(|item| Marked(item, marker))),
+            Value::Object(fields) => {
+                serializer.collect_map(fields.iter().map(|(key, item)| (mark(key, marker), Marked(item, marker))))
+            }
+            scalar => scalar.serialize(serializer),
         }
-        scalar => serde_yaml::to_value(scalar).unwrap_or_default(),
     }
+}
+
+fn mark<'a>(text: &'a str, marker: &str) -> Cow<'a, str> {
+    if needs_quotes(text) { format!("{marker}{text}").into() } else { text.into() }
 }
 
 fn needs_quotes(text: &str) -> bool {

@@ -8,6 +8,7 @@ use nodeadm_checks::rules::{self, Rule};
 use nodeadm_checks::{Certainty, Finding, Severity};
 use nodeadm_node::Segment;
 
+use crate::build::{Spot, Wanted};
 use crate::input::{File, Source};
 use crate::object::Object;
 use crate::schema;
@@ -24,20 +25,26 @@ pub struct Diagnostic {
     pub path: String,
     pub problem: String,
     pub fix: String,
+    /// Whether its object was built, in which case other objects may be built from the same line.
+    pub is_built: bool,
 }
 
 impl Diagnostic {
     pub fn of(finding: &Finding, object: &Object) -> Diagnostic {
-        let place = object.document.place.find(&[&[Segment::Key("spec".into())], &finding.path.0[..]].concat());
         let is_unknown_field =
             *finding.rule == rules::SCHEMA && !schema::has_field(&finding.path, object.kind() == TEMPLATE_KIND);
         let is_about_name = is_unknown_field || schema::is_about_name(finding.rule);
-        let span = place.key.clone().filter(|_| is_about_name || !place.is_scalar()).unwrap_or(place.value.clone());
-        let in_cluster = || Rc::new(Source { name: "<cluster>".to_owned(), text: String::new() });
+        let path = [&[Segment::Key("spec".into())], &finding.path.0[..]].concat();
+        let in_cluster =
+            || Spot { source: Rc::new(Source { name: "<cluster>".to_owned(), text: String::new() }), span: 0..0 };
+        let Spot { source, span } = object
+            .spot(Wanted { path: &path, is_key: is_about_name, problem: &finding.problem })
+            .unwrap_or_else(in_cluster);
         Diagnostic {
             object: format!("{}/{}", object.kind(), object.name()),
             path: finding.path.to_string(),
-            ..Diagnostic::in_file(finding, object.source.clone().unwrap_or_else(in_cluster), span)
+            is_built: object.origin.recipe.is_some(),
+            ..Diagnostic::in_file(finding, source, span)
         }
     }
 
@@ -52,6 +59,7 @@ impl Diagnostic {
             path: String::new(),
             problem: finding.problem.clone(),
             fix: finding.fix.clone(),
+            is_built: false,
         }
     }
 
@@ -85,12 +93,13 @@ impl Diagnostic {
     }
 }
 
-/// Sorts by file and place. A finding in a template that several groups share is kept once.
+/// Sorts by file and place. A finding in a template or base that several groups share is kept once, at its gravest.
 pub fn in_order(mut diagnostics: Vec<Diagnostic>) -> Vec<Diagnostic> {
     let key = |diagnostic: &Diagnostic| {
-        (diagnostic.source.name.clone(), diagnostic.span.start, diagnostic.object.clone(), diagnostic.problem.clone())
+        let object = if diagnostic.is_built { String::new() } else { diagnostic.object.clone() };
+        (diagnostic.source.name.clone(), diagnostic.span.start, object, diagnostic.problem.clone())
     };
-    diagnostics.sort_by_cached_key(key);
+    diagnostics.sort_by_cached_key(|diagnostic| (key(diagnostic), !diagnostic.is_error(), diagnostic.is_ignored));
     diagnostics.dedup_by_key(|diagnostic| key(diagnostic));
     diagnostics
 }

@@ -7,6 +7,8 @@ use globset::{GlobBuilder, GlobMatcher};
 use nodeadm_api::stored::DEFAULT_PREFIX;
 use nodeadm_node::kubelet::tables::minor_of;
 
+use crate::live::Live;
+
 // These are global, so a command that declares one gets it from either side of its own name.
 #[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Cluster")]
@@ -26,6 +28,13 @@ pub struct Connection {
     /// With --as, act as a member of this group. May be repeated
     #[arg(long, global = true, value_name = "GROUP")]
     pub as_group: Vec<String>,
+}
+
+impl Connection {
+    /// The namespace of objects that name none.
+    pub fn default_namespace<'a>(&'a self, live: Option<&'a Live>) -> &'a str {
+        self.namespace.as_deref().or(live.map(Live::default_namespace)).unwrap_or("default")
+    }
 }
 
 #[derive(Args, Clone, Default)]

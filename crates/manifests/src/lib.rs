@@ -1,8 +1,10 @@
 //! A repository or a cluster as objects.
 //!
-//! [`input`] reads manifests as kubectl does. An [`inventory`] finds objects in them or in a live cluster,
-//! [`node_group`] pairs each config with what uses it, and [`evaluate`] has the checks judge that pair.
+//! [`input`] reads manifests as kubectl does, and [`build`] runs kustomize and Helm on them. An [`inventory`] finds
+//! objects in the result or in a live cluster, [`node_group`] pairs each config with what uses it, and
+//! [`evaluate`] has the checks judge that pair.
 
+pub mod build;
 pub mod diagnostic;
 pub mod evaluate;
 pub mod flags;

@@ -45,7 +45,7 @@ pub fn find(inventory: &Inventory) -> Result<Vec<Diagnostic>, live::Error> {
     for reference in &references {
         let Reference { holder, given, .. } = reference;
         let is_unfilled = [given.group(), &given.kind, &given.name].into_iter().any(has_variable);
-        if is_unfilled || inventory.is_patched(holder) {
+        if is_unfilled || holder.origin.doubt.is_some() {
             continue;
         }
         let is_ours = given.nodeadm_group(reference.kind).is_some();

@@ -7,14 +7,20 @@ use nodeadm_node::encoding::from_base64;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::input::{Document, Origin, Source, has_variable};
+use crate::build::{Origin, Spot, Wanted};
+use crate::input::{Document, Source, has_variable};
+
+/// What `flux build` and `flux diff` print in place of an encrypted value.
+const SOPS_MASK: &[u8] = b"**SOPS**";
+/// How a value that SOPS has encrypted begins.
+const SOPS_CIPHERTEXT: &[u8] = b"ENC[AES256_GCM,";
 
 /// Group, kind, namespace and name.
 pub type Id = [String; 4];
 
 pub struct Object {
     pub document: Document,
-    /// Its file, or `None` if it comes from the cluster.
+    /// Its file, or `None` if it comes from the cluster. A built object has only the name of the file that stands for it.
     pub source: Option<Rc<Source>>,
     pub namespace: String,
     pub origin: Rc<Origin>,
@@ -23,7 +29,32 @@ pub struct Object {
 }
 
 impl Object {
-    /// Its file, from the folder that was given. Empty for a file that was named, for stdin and for the cluster.
+    /// `namespace` counts if the object names none.
+    pub(crate) fn new(
+        document: Document,
+        source: Option<Rc<Source>>,
+        origin: Rc<Origin>,
+        namespace: &str,
+    ) -> Rc<Object> {
+        let own = document.value["metadata"]["namespace"].as_str().filter(|given| !given.is_empty());
+        let namespace = own.unwrap_or(namespace).to_owned();
+        Rc::new(Object { document, source, namespace, origin, made_from: None })
+    }
+
+    /// Empty for an object from the cluster.
+    pub(crate) fn file_name(&self) -> &str {
+        self.source.as_ref().map_or("", |source| &source.name)
+    }
+
+    /// Where a value is written. `None` for an object from the cluster.
+    pub(crate) fn spot(&self, wanted: Wanted) -> Option<Spot> {
+        match &self.origin.recipe {
+            Some(recipe) => Some(recipe.spot(self, wanted)),
+            None => Some(Spot::in_document(self.source.as_ref()?, &self.document, wanted)),
+        }
+    }
+
+    /// See [`Origin::relative`]. Empty for a file that was named, for stdin and for the cluster.
     pub fn relative_path(&self) -> &str {
         &self.origin.relative
     }
@@ -97,19 +128,35 @@ impl Object {
         ["ExternalSecret", "SealedSecret"].contains(&self.kind()).then(|| target.unwrap_or(self.name()))
     }
 
-    /// A key of a Secret or ConfigMap. `Some(None)` if it is there but encrypted or not filled in.
+    /// A key of a Secret or ConfigMap. `Some(None)` if it is there but encrypted, masked or not filled in.
     pub fn data(&self, key: &str) -> Option<Option<Vec<u8>>> {
+        let is_hidden = |bytes: &Vec<u8>| {
+            self.document.value.get("sops").is_some()
+                || self.source.is_some()
+                    && (str::from_utf8(bytes).is_ok_and(is_only_variable) || holds(bytes, SOPS_CIPHERTEXT))
+        };
+        Some(self.written_data(key)?.filter(|bytes| !is_hidden(bytes) && !self.is_masked(key)))
+    }
+
+    /// Whether Flux has printed its mask for this key, which is the same whatever the value is.
+    pub fn is_masked(&self, key: &str) -> bool {
+        self.source.is_some() && self.written_data(key).flatten().is_some_and(|bytes| holds(&bytes, SOPS_MASK))
+    }
+
+    fn written_data(&self, key: &str) -> Option<Option<Vec<u8>>> {
         let value = &self.document.value;
         let (plain, encoded) = if self.kind() == "Secret" { ("stringData", "data") } else { ("data", "binaryData") };
-        let is_encrypted = value.get("sops").is_some();
         match (value[plain][key].as_str(), value[encoded][key].as_str()) {
             (None, None) => None,
-            (Some(_), _) if is_encrypted => Some(None),
-            (Some(text), _) if self.source.is_some() && is_only_variable(text) => Some(None),
             (Some(text), _) => Some(Some(text.into())),
+            (_, Some(text)) if text.as_bytes() == SOPS_MASK => Some(Some(text.into())),
             (_, Some(text)) => Some(from_base64(text.as_bytes())),
         }
     }
+}
+
+fn holds(bytes: &[u8], part: &[u8]) -> bool {
+    bytes.windows(part.len()).any(|window| window == part)
 }
 
 fn is_only_variable(text: &str) -> bool {

@@ -9,9 +9,9 @@ use super::{Error, ExitStatus, check, counted, print_to_stderr};
 use crate::output;
 use nodeadm_manifests::diagnostic::Diagnostic;
 use nodeadm_manifests::flags::FactFlags;
-use nodeadm_manifests::input::{self, Repository};
 use nodeadm_manifests::migrate::{Manifest, MigrateError, Migration, Outcome, save};
 use nodeadm_manifests::near_miss;
+use nodeadm_manifests::{build, input};
 
 #[derive(Args)]
 pub struct Options {
@@ -45,7 +45,7 @@ pub fn run(options: &Options) -> Result<ExitStatus, Error> {
     for input in &migration.inputs {
         outcome.add(input, &mut migration.manifests[input.manifests.clone()], options.write)?;
     }
-    let result = outcome.inventory(Repository::read(&on_disk, &[])?, options.write);
+    let result = outcome.inventory(&build::patch_files(&on_disk)?, options.write);
     let facts = FactFlags { kubernetes_version: options.kubernetes_version.clone(), ..Default::default() };
     let mut diagnostics = check::diagnose(&result, &facts)?.0;
     diagnostics.extend(near_miss::find(&result)?);

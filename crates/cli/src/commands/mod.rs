@@ -10,22 +10,34 @@ pub mod render;
 pub mod show;
 pub mod status;
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::rc::Rc;
 
+use crate::output;
 use crate::report::{self, Format};
+use nodeadm_manifests::build::{self, Builder, Given, Repository, Unread, UnreadKind};
 use nodeadm_manifests::diagnostic::Diagnostic;
 use nodeadm_manifests::flags::{Connection, Selection};
-use nodeadm_manifests::input::{self, Repository};
-use nodeadm_manifests::inventory::{Inventory, Skipped};
+use nodeadm_manifests::input;
+use nodeadm_manifests::inventory::Inventory;
 use nodeadm_manifests::live::{self, Live};
 use nodeadm_manifests::near_miss;
+
+/// How many of the things that were not built are named on stderr.
+const MOST_NOTES: usize = 20;
 
 /// What keeps a command from doing its work.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
     Input(#[from] input::ReadError),
+    #[error(transparent)]
+    Build(#[from] build::Error),
+    #[error("at {revision}: {error}")]
+    AtBase { revision: String, error: build::Error },
+    #[error("give OLD and NEW, or NEW alone; only --base takes more paths")]
+    TooManyPaths,
     #[error(transparent)]
     Cluster(#[from] live::Error),
     #[error("cannot write the output: {0}")]
@@ -76,33 +88,31 @@ fn load(
     connection: &Connection,
     live: Option<Rc<Live>>,
 ) -> Result<(Inventory, Vec<Diagnostic>), Error> {
-    let repository = Repository::read(paths, &selection.exclude)?;
-    let mut diagnostics: Vec<_> =
-        repository.files.iter().filter_map(|(file, _)| Diagnostic::unreadable(file)).collect();
-    let inventory = Inventory::of(repository, connection, live);
+    let namespace = connection.default_namespace(live.as_deref());
+    let repository = Builder::new(output::progress).read(&Given::all(paths), &selection.exclude, namespace)?;
+    take_stock(repository, live)
+}
+
+fn take_stock(repository: Repository, live: Option<Rc<Live>>) -> Result<(Inventory, Vec<Diagnostic>), Error> {
+    output::hide(&repository.secrets);
+    let mut diagnostics: Vec<_> = repository.unreadable.iter().filter_map(Diagnostic::unreadable).collect();
+    let inventory = Inventory::of(repository, live);
     diagnostics.extend(near_miss::find(&inventory)?);
     Ok((inventory, diagnostics))
 }
 
-/// Says on stderr what was left out: what only Helm or kustomize can make manifests of, and Clusters that are hidden.
+/// Says on stderr what was left out: what could not be built, and Clusters that are hidden.
 fn name_skipped(inventory: &Inventory) {
-    let of = |kinds: &'static [&str]| inventory.skipped.iter().filter(|skipped| kinds.contains(&skipped.what));
-    for Skipped { name, what, .. } in of(&[Skipped::CHART, Skipped::VALUES, Skipped::PATCH]) {
-        crate::output::note(format_args!("note: skipped {}, which is {what}", name.escape_debug()));
+    let sources = inventory.unread.iter().filter(|unread| unread.kind == UnreadKind::Source);
+    let skipped = BTreeSet::from_iter(sources.map(|Unread { name, what, .. }| (name, what)));
+    for (name, what) in skipped.iter().take(MOST_NOTES) {
+        output::note(format_args!("note: not built in full: {name}, which is {what}"));
+    }
+    if let more @ 1.. = skipped.len().saturating_sub(MOST_NOTES) {
+        output::note(format_args!("note: not built in full: {more} more"));
     }
     if inventory.is_missing_clusters.get() {
-        crate::output::note(
-            "note: Clusters in other namespaces cannot be listed, so any that use the class are left out",
-        );
-    }
-    if of(&[Skipped::CHART]).next().is_some() {
-        crate::output::note(format_args!("note: to cover a chart, pass what `helm template` prints"));
-    }
-    if let count @ 1.. = of(&[Skipped::KUSTOMIZATION]).count() {
-        crate::output::note(format_args!(
-            "note: {} not applied; to cover that, pass what `kustomize build` prints",
-            counted(count, "kustomization")
-        ));
+        output::note("note: Clusters in other namespaces cannot be listed, so any that use the class are left out");
     }
 }
 
@@ -113,7 +123,7 @@ fn connect(connection: &Connection) -> Result<Rc<Live>, live::Error> {
 /// Prints findings for a command whose stdout is for something else. Returns whether one is an error.
 fn print_to_stderr(diagnostics: Vec<Diagnostic>) -> Result<bool, Error> {
     let diagnostics = nodeadm_manifests::diagnostic::in_order(diagnostics);
-    report::print(&diagnostics, Format::Text, &mut crate::output::stderr())?;
+    report::print(&diagnostics, Format::Text, &mut output::stderr())?;
     Ok(diagnostics.iter().any(Diagnostic::is_error))
 }
 

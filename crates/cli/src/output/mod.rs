@@ -7,12 +7,20 @@
 
 pub mod escape;
 
+use std::collections::BTreeSet;
 use std::fmt;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::sync::{PoisonError, RwLock};
 
 use clap::builder::styling::Style;
-use nodeadm_node::credentials::without_logins;
+use nodeadm_node::credentials::{HIDDEN, without_logins};
 use serde_json::Value;
+
+/// A shorter value, such as `true` or `110`, would be masked in every unrelated place too.
+const SHORTEST_SECRET: usize = 6;
+
+/// The values that a build has copied out of Secrets, the longest first.
+static SECRETS: RwLock<Vec<String>> = RwLock::new(Vec::new());
 
 /// It does not implement `Write`, so that nothing passes it unseen.
 pub struct Log(BufWriter<Box<dyn Write>>);
@@ -37,7 +45,27 @@ pub fn note(text: impl fmt::Display) {
 
 /// Masks and escapes a text, so that it can be part of a line.
 pub fn inline(text: &str) -> String {
-    escape::commands(&escape::controls(&without_logins(text)))
+    escape::commands(&escape::controls(&masked(text)))
+}
+
+/// Masks these values from now on, wherever they appear.
+pub fn hide(values: &BTreeSet<String>) {
+    let mut secrets = SECRETS.write().unwrap_or_else(PoisonError::into_inner);
+    secrets.extend(values.iter().filter(|value| value.len() >= SHORTEST_SECRET).cloned());
+    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+}
+
+fn masked(text: &str) -> String {
+    let secrets = SECRETS.read().unwrap_or_else(PoisonError::into_inner);
+    secrets.iter().fold(without_logins(text), |text, secret| text.replace(secret, HIDDEN))
+}
+
+/// Counts the builds on a terminal, in one line that is wiped when they are done.
+pub fn progress(done: usize, all: usize) {
+    if io::stderr().is_terminal() {
+        let line = if done < all { format!("Built {done} of {all}") } else { String::new() };
+        let _ = write!(io::stderr().lock(), "\r{line:30}\r");
+    }
 }
 
 impl Log {
@@ -75,7 +103,7 @@ impl Log {
     pub fn json(&mut self, mut value: Value) -> io::Result<()> {
         fn mask(value: &mut Value) {
             match value {
-                Value::String(text) => *text = without_logins(text),
+                Value::String(text) => *text = masked(text),
                 Value::Array(items) => items.iter_mut().for_each(mask),
                 Value::Object(fields) => fields.values_mut().for_each(mask),
                 _ => {}

@@ -37,7 +37,7 @@ fn each_kind_of_change_has_its_consequence() {
         (&managed, edited(&managed, commands), "replace", 1),
         (&managed, edited(&managed, "spec: {preNodeadmCommands: [a], updatePolicy: Freeze}"), "nothing", 1),
         (&class, class.replace("      kubelet:", "      updatePolicy: Freeze\n      kubelet:"), "replace", 1),
-        (&deployment, String::new(), "removed", 1),
+        (&deployment, "{kind: Namespace, metadata: {name: default}}".to_owned(), "removed", 1),
     ] {
         let outcome = diff(old, &new, "json");
         assert_eq!(
@@ -152,6 +152,8 @@ fn a_value_that_cannot_be_read_is_never_guessed() {
     );
     let sops = |value| json!({"Secret": {"apiVersion": "v1", "metadata": {"name": "token"}, "sops": {}, "data": {"value": format!("ENC[{value}]")}}});
     let external = |key| json!({"ExternalSecret": {"apiVersion": "external-secrets.io/v1", "metadata": {"name": "a"}, "spec": {"target": {"name": "token"}, "dataFrom": [{"extract": {"key": key}}]}}});
+    let masked =
+        json!({"Secret": {"apiVersion": "v1", "metadata": {"name": "token"}, "data": {"value": "KipTT1BTKio="}}});
     let with = |source| merged(using.clone(), &source);
     assert_rows(
         &read("examples/machine-deployment.yaml"),
@@ -166,6 +168,9 @@ fn a_value_that_cannot_be_read_is_never_guessed() {
             (with(external("a")), outer("ExternalSecret", json!({"refreshInterval": "1h"})), "nothing"),
             (with(external("a")), external("b"), "unknown"),
             (using.clone(), sops("a"), "unknown"),
+            (with(token("**SOPS**")), token("**SOPS**"), "unknown"),
+            (with(token("a")), token("**SOPS**"), "unknown"),
+            (with(masked.clone()), masked, "unknown"),
         ],
     );
 }

@@ -33,13 +33,18 @@ spec:
           name: workers
 ";
 
-fn in_tree(files: &[(&str, &str)], arguments: &[&str]) -> Outcome {
+fn write_tree(files: &[(&str, &str)]) -> tempfile::TempDir {
     let tree = tempfile::tempdir().unwrap();
     for (name, content) in files {
         let path = tree.path().join(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, content).unwrap();
     }
+    tree
+}
+
+fn in_tree(files: &[(&str, &str)], arguments: &[&str]) -> Outcome {
+    let tree = write_tree(files);
     cli::finish(cli::command().current_dir(tree.path()).args(arguments), "")
 }
 
@@ -57,7 +62,7 @@ fn mistyped() -> String {
 }
 
 #[test]
-fn a_chart_is_skipped_and_named_but_its_plain_manifests_are_checked() {
+fn a_chart_with_no_release_is_named_and_its_plain_manifests_are_checked() {
     let templated = format!("{{{{- if .Values.on }}}}\n{TEMPLATE}{{{{- end }}}}\n");
     let mut files = vec![
         ("chart/Chart.yaml", "apiVersion: v2\nname: nodes\n"),
@@ -66,7 +71,7 @@ fn a_chart_is_skipped_and_named_but_its_plain_manifests_are_checked() {
         ("workers.yaml", TEMPLATE),
     ];
     let notes =
-        ["skipped chart, which is a Helm chart", "skipped prod/settings.yaml", "Checked 1 config: 0 errors, 0 w"];
+        ["in full: chart, which is a Helm chart", "in full: prod/settings.yaml", "Checked 1 config: 0 errors, 0 w"];
     assert_says(&in_tree(&files, &["check", "."]), 0, &notes);
     assert_says(&in_tree(&files, &["render", "."]), 0, &notes[..1]);
     // As a pre-commit hook names them.
@@ -78,41 +83,50 @@ fn a_chart_is_skipped_and_named_but_its_plain_manifests_are_checked() {
 }
 
 #[test]
-fn a_patch_is_known_by_the_kustomization_that_names_it() {
-    let strategic = TEMPLATE.replace("      kubelet:", "      kubelet:\n        $patch: replace");
-    let operations = "- {op: replace, path: /spec/template/spec/kubelet/config/maxPods, value: 58}\n";
-    let target = "target: {kind: NodeadmConfigTemplate}";
-    for (name, naming, patch) in [
-        ("kustomization.yaml", "patches: [{path: patches/p.yaml}]".to_owned(), strategic.as_str()),
-        ("kustomization.yml", "patchesStrategicMerge: [./patches/../patches/p.yaml]".to_owned(), &strategic),
-        ("Kustomization", format!("patches: [{{path: patches/p.yaml, {target}}}]"), operations),
-        ("kustomization.yaml", format!("patchesJson6902: [{{path: patches/p.yaml, {target}}}]"), operations),
-    ] {
-        let (name, kustomization) = (format!("prod/{name}"), format!("resources: [../base]\n{naming}\n"));
-        let files = [
-            ("base/kustomization.yaml", "resources: [workers.yaml]\n"),
-            ("base/workers.yaml", TEMPLATE),
-            ("prod/patches/p.yaml", patch),
-            (&name, &kustomization),
-        ];
-        let note = "skipped prod/patches/p.yaml, which is a kustomize patch";
-        assert_says(&in_tree(&files, &["check", "."]), 0, &[note, "2 kustomizations", "Checked 1 config: 0 errors"]);
-        assert_says(&in_tree(&files, &["check", "prod/patches/p.yaml"]), 0, &[note, "Checked 0 configs"]);
+fn a_missing_tool_is_an_error_that_names_it() {
+    let release = "{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: r}, \
+                   spec: {chart: {spec: {chart: ./chart, sourceRef: {kind: GitRepository, name: flux-system}}}}}";
+    let overlay = [("prod/kustomization.yaml", "resources: [workers.yaml]\n"), ("prod/workers.yaml", TEMPLATE)];
+    let chart = [("chart/Chart.yaml", "apiVersion: v2\nname: nodes\n"), ("release.yaml", release)];
+    for (files, says) in [(overlay, "building prod needs kustomize"), (chart, "in release.yaml needs helm")] {
+        let tree = write_tree(&files);
+        for arguments in [&["check", "."][..], &["render", "."], &["capacity", "."], &["diff", ".", "."]] {
+            let mut command = cli::command();
+            command.env("PATH", tree.path()).current_dir(tree.path()).args(arguments);
+            assert_says(&cli::finish(&mut command, ""), 2, &[says]);
+        }
     }
-    assert_eq!(in_tree(&[("p.yaml", &strategic)], &["check", "."]).code, 1);
 }
 
 #[test]
-fn kustomizations_that_include_each_other_or_nothing_real_do_no_harm() {
-    let files = [
-        ("a/kustomization.yaml", "resources: [., ../b, absent]\npatches: [{path: absent}, 7, {target: {}}]\n"),
-        ("b/kustomization.yaml", "resources: [../a]\nsecretGenerator: [{files: [., a=b=c]}]\n"),
-        ("c/kustomization.yaml", "- ["),
-        ("a/workers.yaml", TEMPLATE),
-    ];
-    for path in [".", "a"] {
-        assert_says(&in_tree(&files, &["check", path]), 0, &["Checked 1 config"]);
+fn empty_input_is_an_error() {
+    for input in ["", "\n", "# nothing\n---\n", "Error: accumulating resources\n"] {
+        let example = "examples/machine-deployment.yaml";
+        let commands = [
+            &["check", "-"][..],
+            &["render", "-"],
+            &["capacity", "-"],
+            &["diff", "-", example],
+            &["diff", example, "-"],
+        ];
+        for arguments in commands {
+            assert_says(&cli::run(arguments, input), 2, &["<stdin> holds no Kubernetes object"]);
+        }
     }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_linked_folder_is_read_and_a_broken_link_is_named() {
+    let tree = write_tree(&[("elsewhere/workers.yaml", &mistyped()), ("clusters/notes.txt", "")]);
+    for (link, target) in
+        [("clusters/prod", "../elsewhere"), ("elsewhere/loop", "../clusters"), ("clusters/gone", "../gone")]
+    {
+        std::os::unix::fs::symlink(target, tree.path().join(link)).unwrap();
+    }
+    let outcome = cli::finish(cli::command().current_dir(tree.path()).args(["check", "clusters"]), "");
+    assert_says(&outcome, 1, &["Checked 1 config: 1 error", "clusters/gone, which is a link that leads nowhere"]);
+    assert!(outcome.stdout.contains("clusters/prod/workers.yaml:10:"), "{outcome:#?}");
 }
 
 #[test]

@@ -20,7 +20,8 @@ use crate::object::Object;
 /// Each source, and its place in the Application.
 fn sources(object: &Object) -> Vec<(FieldPath, &Value)> {
     let (spec, place) = (&object.document.value["spec"], FieldPath::of("spec.sources"));
-    let several = Vec::from_iter(items(&spec["sources"]).enumerate().map(|(index, source)| (place.index(index), source)));
+    let several =
+        Vec::from_iter(items(&spec["sources"]).enumerate().map(|(index, source)| (place.index(index), source)));
     if several.is_empty() { vec![(FieldPath::of("spec.source"), &spec["source"])] } else { several }
 }
 
@@ -33,12 +34,15 @@ pub(super) fn plans(object: &Rc<Object>, context: &Context) -> Vec<Plan> {
     let only_lends_values = |source: &Value| source["ref"].is_string() && source["path"].is_null();
     let built = sources(object).into_iter().filter(|(_, source)| !only_lends_values(source));
     let namespace = object.text("/spec/destination/namespace");
-    built.map(|(place, source)| Plan { namespace: namespace.to_owned(), ..plan(object, &place, source, context) }).collect()
+    built
+        .map(|(place, source)| Plan { namespace: namespace.to_owned(), ..plan(object, &place, source, context) })
+        .collect()
 }
 
 fn plan(object: &Rc<Object>, place: &FieldPath, source: &Value, context: &Context) -> Plan {
     let (tree, path) = (context.tree, text(&source["path"]));
-    let lent = items(&source["helm"]["valueFiles"]).filter_map(|file| Some(text(file).strip_prefix('$')?.split_once('/')?.1));
+    let lent =
+        items(&source["helm"]["valueFiles"]).filter_map(|file| Some(text(file).strip_prefix('$')?.split_once('/')?.1));
     // Every repository has a top, so that path does not show that the source is this one.
     let Some(folder) = inside(&context.top(path), path).filter(|folder| !is_top(path) && folder.is_dir()) else {
         let files = lent.filter_map(|file| inside(&context.top(file), file)).collect();
@@ -90,13 +94,15 @@ fn kustomize(settings: &Value, folder: &Path, tree: &Tree) -> Plan {
     let original = written(tree, folder);
     let mut edited = original.clone();
     if edited.is_object() {
-        for field in ["namespace", "namePrefix", "nameSuffix"].into_iter().filter(|it| !text(&settings[it]).is_empty()) {
+        for field in ["namespace", "namePrefix", "nameSuffix"].into_iter().filter(|it| !text(&settings[it]).is_empty())
+        {
             edited[field] = settings[field].clone();
         }
         if settings["commonAnnotations"].is_object() {
             json_patch::merge(&mut edited["commonAnnotations"], &settings["commonAnnotations"]);
         }
-        let labels = json!({"pairs": settings["commonLabels"], "includeSelectors": settings["labelWithoutSelector"] != true});
+        let labels =
+            json!({"pairs": settings["commonLabels"], "includeSelectors": settings["labelWithoutSelector"] != true});
         append(&mut edited, "labels", settings["commonLabels"].is_object().then_some(&labels).into_iter());
         append(&mut edited, "patches", items(&settings["patches"]));
         let is_wanted = |path: &&Value| settings["ignoreMissingComponents"] != true || folder.join(text(path)).exists();

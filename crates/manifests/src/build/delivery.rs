@@ -98,10 +98,9 @@ impl Plan {
     pub fn kustomize(tree: &Tree, folder: &Path, edited: Option<Value>) -> Plan {
         let (job, left_out) = kustomization::job(tree, folder, edited);
         let changer = left_out.iter().find(|(_, role)| !matches!(role, Role::Resource | Role::Generator));
-        let gap = changer.or(left_out.first()).map(|(name, _)| Gap {
-            what: format!("built in part from {name}"),
-            may_change_objects: changer.is_some(),
-        });
+        let gap = changer
+            .or(left_out.first())
+            .map(|(name, _)| Gap { what: format!("built in part from {name}"), may_change_objects: changer.is_some() });
         Plan { job, gap, ..Default::default() }
     }
 

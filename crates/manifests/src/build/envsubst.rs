@@ -151,7 +151,8 @@ impl Reader<'_> {
             return self.expansion(depth + 1);
         }
         let mut argument = String::new();
-        while let Some(next) = self.rest.chars().next().filter(|it| !ends.contains(*it) && !self.rest.starts_with("${")) {
+        while let Some(next) = self.rest.chars().next().filter(|it| !ends.contains(*it) && !self.rest.starts_with("${"))
+        {
             match ["$$", "\\/", "\\\\"].into_iter().find(|escape| has_escapes && self.skip(escape)) {
                 Some(escape) => argument += &escape[1..],
                 None => {

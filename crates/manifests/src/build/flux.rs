@@ -33,7 +33,15 @@ pub(super) fn revision(object: &Object, pool: &Pool) -> Value {
     let reference = source_reference(object);
     let source = pool.find(SOURCE_GROUP, reference, object);
     let spec = source.as_ref().map_or(&Value::Null, |source| &source.document.value["spec"]);
-    json!([reference["kind"], reference["name"], spec["url"], spec["ref"], spec["include"], spec["chart"], spec["version"]])
+    json!([
+        reference["kind"],
+        reference["name"],
+        spec["url"],
+        spec["ref"],
+        spec["include"],
+        spec["chart"],
+        spec["version"]
+    ])
 }
 
 fn source_reference(object: &Object) -> &Value {
@@ -67,13 +75,17 @@ pub(super) fn kustomization(object: &Rc<Object>, context: &Context) -> Plan {
     };
     let resources = kustomization_in(&folder).is_none().then(|| resources_in(tree, &folder));
     let original = match &resources {
-        Some(found) => json!({"resources": Vec::from_iter(found.iter().map(|it| relative(&folder, it).display().to_string()))}),
+        Some(found) => {
+            json!({"resources": Vec::from_iter(found.iter().map(|it| relative(&folder, it).display().to_string()))})
+        }
         None => written(tree, &folder),
     };
     // Flux edits the kustomization itself. An overlay would differ: its patches come after the renaming.
     let mut edited = original.clone();
     if edited.is_object() {
-        for (theirs, ours) in [("targetNamespace", "namespace"), ("namePrefix", "namePrefix"), ("nameSuffix", "nameSuffix")] {
+        for (theirs, ours) in
+            [("targetNamespace", "namespace"), ("namePrefix", "namePrefix"), ("nameSuffix", "nameSuffix")]
+        {
             if spec[theirs].is_string() {
                 edited[ours] = spec[theirs].clone();
             }
@@ -175,7 +187,8 @@ pub(super) fn release(object: &Rc<Object>, context: &Context) -> Plan {
     plan.layers.push(Layer::Values(object.clone(), FieldPath::of("spec.values").0));
     for (index, renderer) in items(&spec["postRenderers"]).enumerate() {
         release.patches.extend(Some(renderer["kustomize"]["patches"].clone()).filter(Value::is_array));
-        plan.layers.push(Layer::Patches(object.clone(), FieldPath::of("spec.postRenderers").index(index).key("kustomize").0));
+        plan.layers
+            .push(Layer::Patches(object.clone(), FieldPath::of("spec.postRenderers").index(index).key("kustomize").0));
     }
     if matches!(plan.job.work, Work::Refused(_)) {
         return plan;
@@ -204,7 +217,9 @@ fn add_values(reference: &Value, object: &Object, pool: &Pool, release: &mut Rel
     }
     let is_quoted = ['\'', '"'].iter().any(|quote| content.starts_with(*quote) && content.ends_with(*quote));
     match reference["targetPath"].as_str().filter(|path| !path.is_empty()) {
-        Some(path) if is_quoted => release.settings.push(format!("--set-string={path}={}", content.trim_matches(['\'', '"']))),
+        Some(path) if is_quoted => {
+            release.settings.push(format!("--set-string={path}={}", content.trim_matches(['\'', '"'])))
+        }
         Some(path) => release.settings.push(format!("--set={path}={content}")),
         None => release.values.push(content),
     }

@@ -81,7 +81,10 @@ impl Reads {
     fn add_kustomization(&mut self, tree: &Tree, folder: &Path, mut kustomization: Value) {
         self.seen.insert(folder.to_owned());
         let is_known = |field: &String| {
-            OTHER_FIELDS.split(' ').chain(PATHS.iter().filter_map(|(path, _)| path.split('/').next())).any(|it| it == field)
+            OTHER_FIELDS
+                .split(' ')
+                .chain(PATHS.iter().filter_map(|(path, _)| path.split('/').next()))
+                .any(|it| it == field)
         };
         self.may_read_more |= !kustomization.as_object().is_some_and(|fields| fields.keys().all(is_known));
         for release in items(&kustomization["helmCharts"]) {

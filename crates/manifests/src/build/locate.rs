@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::rc::Rc;
 
 use nodeadm_node::{FieldPath, Segment};
@@ -116,7 +116,8 @@ fn narrowed(whole: &Spot, inner: &Spot) -> Option<Spot> {
     let (earlier, head) = before.rsplit_once('\n').unwrap_or(("", before));
     let (head, tail) = (head.trim_start(), after.lines().next()?.trim_end());
     let line = format!("{head}{tail}");
-    let (offset, _) = whole.source.text.get(whole.span.clone())?.match_indices(&line).nth(earlier.matches(&line).count())?;
+    let (offset, _) =
+        whole.source.text.get(whole.span.clone())?.match_indices(&line).nth(earlier.matches(&line).count())?;
     let start = whole.span.start + offset + head.len();
     Some(Spot { source: whole.source.clone(), span: start..start + inner.span.len().min(tail.len()) })
 }
@@ -203,9 +204,10 @@ impl Recipe {
 
     /// The patches that may be meant for the object, in the order in which they are applied.
     fn patches(&self, object: &Object) -> Vec<Holder> {
-        let kustomizations = self.reads.iter().filter(|(_, role)| *role == Role::Kustomization).flat_map(|(file, _)| {
-            Holder::all_in(self.tree.parsed(file)).into_iter().map(|holder| (holder, Vec::new(), file.parent()))
-        });
+        let kustomizations =
+            self.reads.iter().filter(|(_, role)| *role == Role::Kustomization).flat_map(|(file, _)| {
+                Holder::all_in(self.tree.parsed(file)).into_iter().map(|holder| (holder, Vec::new(), file.parent()))
+            });
         let of_delivery = self.layers.iter().filter_map(|layer| match layer {
             Layer::Patches(delivery, path) => Some((Holder::Object(delivery.clone()), path.clone(), None)),
             _ => None,
@@ -222,7 +224,9 @@ impl Recipe {
                         None if entry.is_string() => holder.all_in_text(&list.index(index).0),
                         None => holder.all_in_text(&list.index(index).key("patch").0),
                     };
-                    patches.extend(documents.into_iter().filter(|it| self.may_match(&entry["target"], it.at(&[]), object)));
+                    patches.extend(
+                        documents.into_iter().filter(|it| self.may_match(&entry["target"], it.at(&[]), object)),
+                    );
                 }
             }
         }
@@ -231,8 +235,11 @@ impl Recipe {
 
     /// Without a target, a patch names its own. A target that is more than a plain word may match anything.
     fn may_match(&self, target: &Value, patch: &Value, object: &Object) -> bool {
-        let [kind, name] =
-            if target.is_object() { [&target["kind"], &target["name"]] } else { [&patch["kind"], &patch["metadata"]["name"]] };
+        let [kind, name] = if target.is_object() {
+            [&target["kind"], &target["name"]]
+        } else {
+            [&patch["kind"], &patch["metadata"]["name"]]
+        };
         let is_pattern = |text: &str| text.is_empty() || text.contains(|it: char| !it.is_alphanumeric() && it != '-');
         let name = self.filled(text(name));
         (is_pattern(text(kind)) || *kind == object.kind()) && (is_pattern(&name) || object.name().contains(&name))
@@ -325,7 +332,8 @@ fn places_in(holder: &Holder, wanted: &[Segment]) -> Vec<Written> {
         (vec![Segment::Index(index), Segment::Key("value".into())], Vec::from_iter(steps))
     });
     let mut places = Vec::new();
-    let is_alike = |pair: (&Segment, &Segment)| matches!(pair, (Segment::Index(_), Segment::Index(_))) || pair.0 == pair.1;
+    let is_alike =
+        |pair: (&Segment, &Segment)| matches!(pair, (Segment::Index(_), Segment::Index(_))) || pair.0 == pair.1;
     for (root, target) in operations.chain([Default::default()]) {
         walk(holder.at(&root), &mut root.clone(), &mut |path, _| {
             let inner = &path[root.len()..];
@@ -356,7 +364,9 @@ fn line_in_template(template: &str, kind: &str, path: &[Segment], value: &Value)
         line = found.unwrap_or(line);
     }
     let literal = scalar_text(value);
-    let is_item = |line: &str| !literal.is_empty() && !has_variable(line) && line.trim_matches(['"', '\'']) == literal.trim_start_matches('-');
+    let is_item = |line: &str| {
+        !literal.is_empty() && !has_variable(line) && line.trim_matches(['"', '\'']) == literal.trim_start_matches('-')
+    };
     let item = find(line.start, &is_item).filter(|_| matches!(path.last(), Some(Segment::Index(_))));
     // The mark takes in the dashes that a flag begins with.
     let dashes = literal.len() - literal.trim_start_matches('-').len();

@@ -40,13 +40,21 @@ pub(super) struct Output {
 impl Output {
     pub fn unread(&self, name: &str, what: &str, kind: UnreadKind, digest: String) -> Unread {
         let Origin { relative, root, .. } = &self.origin;
-        Unread { name: name.to_owned(), relative: relative.clone(), what: what.to_owned(), kind, digest, root: root.clone() }
+        Unread {
+            name: name.to_owned(),
+            relative: relative.clone(),
+            what: what.to_owned(),
+            kind,
+            digest,
+            root: root.clone(),
+        }
     }
 
     /// Documents that are not Kubernetes objects are dropped as they are read.
     pub fn add_file(&mut self, tree: &Tree, name: &str, bytes: &[u8], origin: Origin) {
         let file = input::parse_keeping(name, bytes, is_object);
-        let unread = |what, kind| Unread { relative: origin.relative.clone(), ..self.unread(name, what, kind, sha256(bytes)) };
+        let unread =
+            |what, kind| Unread { relative: origin.relative.clone(), ..self.unread(name, what, kind, sha256(bytes)) };
         match file.documents {
             Err(_) => {
                 self.unread.push(unread("not YAML", UnreadKind::Fault));
@@ -57,7 +65,9 @@ impl Output {
             }
             Ok(documents) => {
                 let origin = Rc::new(origin);
-                documents.into_iter().for_each(|document| self.add(tree, document, file.source.clone(), origin.clone()));
+                documents
+                    .into_iter()
+                    .for_each(|document| self.add(tree, document, file.source.clone(), origin.clone()));
             }
         }
     }
@@ -83,7 +93,9 @@ impl Output {
             (Work::Refused(why), _) => Err(why.clone()),
             (_, None) => Ok(()),
             (_, Some(Ok(pieces))) => pieces.iter().try_for_each(|piece| self.add_piece(tree, piece)),
-            (_, Some(Err(Failure::MissingTool(tool)))) => return Err(Error::MissingTool { root: self.title.clone(), tool }),
+            (_, Some(Err(Failure::MissingTool(tool)))) => {
+                return Err(Error::MissingTool { root: self.title.clone(), tool });
+            }
             // What was left out may be the very thing that it fails for, and is reported as not built.
             (_, Some(Err(Failure::Said(why)))) => match &mut self.plan.gap {
                 Some(gap) => {
@@ -116,7 +128,8 @@ impl Output {
         self.plan.secrets.extend(secrets);
         // A delivery's files may serve many clusters, and so may a base.
         let own = file.as_ref().filter(|file| self.delivery.is_none() && file.starts_with(&self.plan.job.folder));
-        let source = Rc::new(Source { name: own.map_or(self.file.clone(), |file| tree.name(file)), text: String::new() });
+        let source =
+            Rc::new(Source { name: own.map_or(self.file.clone(), |file| tree.name(file)), text: String::new() });
         let origin = Rc::new(Origin { file, recipe: self.recipe.clone(), ..self.origin.clone() });
         for Document { mut value, .. } in documents {
             if let Some(Value::Object(metadata)) = value.get_mut("metadata")
@@ -138,7 +151,9 @@ impl Output {
             documents.map_err(|fault| format!("what is built from it cannot be read: {}", fault.problem))
         };
         let opts_out = |document: &Document| {
-            ["labels", "annotations"].iter().any(|it| text(&document.value["metadata"][it][SUBSTITUTE_KEY]) == "disabled")
+            ["labels", "annotations"]
+                .iter()
+                .any(|it| text(&document.value["metadata"][it][SUBSTITUTE_KEY]) == "disabled")
         };
         match self.recipe.as_ref().and_then(|recipe| recipe.variables.as_ref()) {
             Some(variables) if !(printed.contains(SUBSTITUTE_KEY) && parse(printed)?.iter().any(opts_out)) => {
@@ -150,6 +165,11 @@ impl Output {
 }
 
 impl Origin {
+    /// The origin of a file that belongs to no repository.
+    pub(crate) fn of_file(name: &str) -> Origin {
+        Origin { position: name.into(), ..Default::default() }
+    }
+
     /// The origin of what lies one step further in.
     pub(super) fn below(&self, step: &Path) -> Origin {
         Origin {

@@ -28,8 +28,12 @@ impl Revision {
         let wanted = format!("{name}^{{commit}}");
         let commit = git(&top, &["rev-parse", "--verify", "--end-of-options", &wanted], None)
             .map_err(|_| Error::Git(format!("there is no revision {name}; a shallow clone must fetch it first")))?;
-        let revision =
-            Revision { scratch: tempfile::tempdir()?, commit: commit.trim_end().to_owned(), top, paths: paths.to_vec() };
+        let revision = Revision {
+            scratch: tempfile::tempdir()?,
+            commit: commit.trim_end().to_owned(),
+            top,
+            paths: paths.to_vec(),
+        };
         revision.export(&revision.top, &revision.commit, &revision.copy())?;
         // This marks the top, as it does in the work tree.
         fs::create_dir_all(revision.copy().join(".git"))?;
@@ -47,7 +51,9 @@ impl Revision {
         run(&["read-tree", commit])?;
         run(&["checkout-index", "--all", &format!("--prefix={}/", target.display())])?;
         for entry in run(&["ls-files", "--stage", "-z"])?.split('\0').filter_map(|it| it.strip_prefix("160000 ")) {
-            if let Some((commit, path)) = entry.split_once(" 0\t").filter(|(_, it)| repository.join(it).join(".git").exists()) {
+            if let Some((commit, path)) =
+                entry.split_once(" 0\t").filter(|(_, it)| repository.join(it).join(".git").exists())
+            {
                 self.export(&repository.join(path), commit, &target.join(path))?;
             }
         }
@@ -81,13 +87,17 @@ impl Revision {
         }
         let changed = git(&self.top, &["diff-index", "--name-only", "-z", &self.commit, "--"], None)?
             + &git(&self.top, &["ls-files", "--others", "--exclude-standard", "-z"], None)?;
-        let users = new.objects.iter().filter(|it| it.group().ends_with("cluster.x-k8s.io") || it.group().ends_with("fluxcd.io"));
+        let users = new
+            .objects
+            .iter()
+            .filter(|it| it.group().ends_with("cluster.x-k8s.io") || it.group().ends_with("fluxcd.io"));
         let specs: String = users.map(|object| object.document.value["spec"].to_string()).collect();
         let reaches = |object: &Value| {
             let (kind, name) = (text(&object["kind"]), &object["metadata"]["name"]);
-            let delivers = delivery::paths(object).into_iter().filter_map(|path| delivery::inside(&self.top, path)).any(|folder| {
-                tree.is_given(&folder) || tree.givens.iter().any(|given| given.path.starts_with(&folder))
-            });
+            let delivers =
+                delivery::paths(object).into_iter().filter_map(|path| delivery::inside(&self.top, path)).any(
+                    |folder| tree.is_given(&folder) || tree.givens.iter().any(|given| given.path.starts_with(&folder)),
+                );
             let maps = [&object["data"], &object["stringData"], &object["spec"]["postBuild"]["substitute"]];
             let mut variables = maps.into_iter().filter_map(Value::as_object).flat_map(|map| map.keys());
             let is_referred = ["Secret", "ConfigMap", "ClusterClass", "Template"].iter().any(|end| kind.ends_with(end))
@@ -103,7 +113,8 @@ impl Revision {
                 continue;
             }
             let [was, is] = [self.copy().join(within), path].map(|path| input::parse("", &input::read_if_there(&path)));
-            let differs = |one, other| values(one).any(|object| !values(other).any(|it| it == object) && reaches(object));
+            let differs =
+                |one, other| values(one).any(|object| !values(other).any(|it| it == object) && reaches(object));
             names.extend((differs(&was, &is) || differs(&is, &was)).then_some(name));
         }
         Ok(names)
@@ -112,7 +123,10 @@ impl Revision {
 
 fn git(folder: &Path, arguments: &[&str], index: Option<&Path>) -> Result<String, Error> {
     let mut command = Command::new("git");
-    command.current_dir(folder).args(["-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false"]).args(arguments);
+    command
+        .current_dir(folder)
+        .args(["-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false"])
+        .args(arguments);
     command.envs(index.map(|index| ("GIT_INDEX_FILE", index))).stdin(Stdio::null());
     let output = command.output().map_err(|error| Error::Git(format!("git does not start: {error}")))?;
     if !output.status.success() {

@@ -51,9 +51,11 @@ impl Candidates {
             let files = input::expand(std::slice::from_ref(&given.path), &tree.excluded)?;
             // A patch means nothing by itself, so it stands for the kustomization above that names it.
             let real = &tree.givens[index].path;
-            for folder in folders_around(real).filter(|folder| real.is_absolute() && kustomization_in(folder).is_some()) {
+            for folder in folders_around(real).filter(|folder| real.is_absolute() && kustomization_in(folder).is_some())
+            {
                 let reads = Reads::of(tree, folder, &written(tree, folder)).paths;
-                if reads.iter().any(|(path, role)| *role != Role::Resource && path.starts_with(real) && path.is_file()) {
+                if reads.iter().any(|(path, role)| *role != Role::Resource && path.starts_with(real) && path.is_file())
+                {
                     finder.add_kustomization(folder, index);
                 }
             }
@@ -88,7 +90,8 @@ impl Candidates {
         for index in remaining {
             self.all[*index].reads.iter().for_each(|(path, _)| included.entry(path).or_default().push(*index));
         }
-        let by_other = |users: Option<&Vec<usize>>, index: usize| users.is_some_and(|all| all.iter().any(|it| *it != index));
+        let by_other =
+            |users: Option<&Vec<usize>>, index: usize| users.is_some_and(|all| all.iter().any(|it| *it != index));
         let outer = those(remaining, |index| !by_other(included.get(self.all[index].real.as_path()), index));
 
         let mut delivered: HashMap<PathBuf, Vec<usize>> = HashMap::new();
@@ -97,7 +100,8 @@ impl Candidates {
             let files = candidate.reads.iter().map(|(path, _)| path).chain([&candidate.real]);
             for path in files.filter_map(|file| self.named.get(file)).flatten() {
                 // A path with a variable may come to mean any folder in the one before the variable.
-                let path = path.split_once("${").map_or(&**path, |(head, _)| head.rsplit_once('/').unwrap_or_default().0);
+                let path =
+                    path.split_once("${").map_or(&**path, |(head, _)| head.rsplit_once('/').unwrap_or_default().0);
                 let folder = inside(&self.top(tree, candidate.given, path), path).filter(|_| !delivery::is_top(path));
                 folder.into_iter().for_each(|folder| delivered.entry(folder).or_default().push(*index));
             }
@@ -149,7 +153,14 @@ impl Finder<'_> {
             self.note_deliveries(&file.real);
         }
         let relative = if self.tree.givens.len() == 1 { file.relative.display().to_string() } else { name.clone() };
-        self.found.all.push(Candidate { kind, real: file.real.clone(), name, relative, given: index, reads: Vec::new() });
+        self.found.all.push(Candidate {
+            kind,
+            real: file.real.clone(),
+            name,
+            relative,
+            given: index,
+            reads: Vec::new(),
+        });
     }
 
     /// A Flux Kustomization is often kept in a file of that name.
@@ -162,7 +173,9 @@ impl Finder<'_> {
         let text = Decoded::lossy(&bytes).text;
         if ["sourceRef", "repoURL"].iter().any(|word| text.contains(word)) && !text.contains("openAPIV3Schema") {
             let parsed = self.tree.parsed(file);
-            self.found.named.insert(file.to_owned(), values(&parsed).flat_map(delivery::paths).map(str::to_owned).collect());
+            self.found
+                .named
+                .insert(file.to_owned(), values(&parsed).flat_map(delivery::paths).map(str::to_owned).collect());
         }
     }
 

@@ -55,7 +55,8 @@ impl Job {
             Role::Kustomization if tree.first_value(path).is_object() => tree.first_value(path).to_string(),
             _ => tree.digest(path),
         };
-        let inputs = reads.iter().map(|(path, role)| [relative(folder, path).display().to_string(), digest(path, *role)]);
+        let inputs =
+            reads.iter().map(|(path, role)| [relative(folder, path).display().to_string(), digest(path, *role)]);
         let key = sha256(json!([settings, Vec::from_iter(inputs)]).to_string().as_bytes());
         Job { folder: folder.to_owned(), reads, key, work }
     }
@@ -208,7 +209,8 @@ fn printed(command: &mut Command, tool: &'static str, place: &Path) -> Result<St
 /// The end of a tool's message, on one line. `None` if it may hold a Secret's data.
 fn message(stderr: &str) -> Option<String> {
     static SECRET: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"stringData|\bdata\\?"?:|/data/|literal|env source|illegally|invalid utf8"#).expect("the pattern is a constant")
+        Regex::new(r#"stringData|\bdata\\?"?:|/data/|literal|env source|illegally|invalid utf8"#)
+            .expect("the pattern is a constant")
     });
     let is_advice = |line: &&str| line.starts_with("# Warning") || line.starts_with("Use --debug");
     let words = stderr.lines().filter(|line| !is_advice(line)).flat_map(str::split_whitespace);

@@ -86,9 +86,11 @@ fn reads(output: &Output) -> impl Iterator<Item = &Path> {
 /// Reads a root that is a file, or plans the build of one that is a folder.
 fn start(tree: &Tree, candidate: &Candidate) -> Result<Output, Error> {
     let Candidate { real, name, relative, .. } = candidate;
-    let origin = Origin { relative: relative.clone(), position: name.into(), root: relative.clone(), ..Default::default() };
+    let origin =
+        Origin { relative: relative.clone(), position: name.into(), root: relative.clone(), ..Default::default() };
     let mut output = Output { title: name.clone(), file: name.clone(), origin: origin.clone(), ..Default::default() };
-    let only_reading = |files, what| Plan { job: Job::of_files(tree, real, files, Work::Nothing), ..Plan::unread(what) };
+    let only_reading =
+        |files, what| Plan { job: Job::of_files(tree, real, files, Work::Nothing), ..Plan::unread(what) };
     match &candidate.kind {
         Kind::File(path) => output.add_file(tree, name, &input::read(path)?, origin),
         Kind::Stream(path) => {
@@ -275,7 +277,12 @@ fn note_gaps(output: &Output, pool: &Pool, repository: &mut Repository) {
         repository.hidden_variables.insert(HiddenVariable { scope: scope.clone(), name: Some(name.clone()), digest });
     }
     if is_built && variables.missing != Missing::None {
-        let is_defining = |content: &Value| variables.defined.values().any(|it| content[0]["name"] == it.holder.name() && content[0]["kind"] == it.holder.kind());
+        let is_defining = |content: &Value| {
+            variables
+                .defined
+                .values()
+                .any(|it| content[0]["name"] == it.holder.name() && content[0]["kind"] == it.holder.kind())
+        };
         referred.retain(|content| !is_defining(content));
         repository.hidden_variables.insert(HiddenVariable { scope, name: None, digest: digest(referred.into()) });
     }

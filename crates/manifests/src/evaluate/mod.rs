@@ -58,7 +58,7 @@ pub fn evaluate(group: &NodeGroup, inventory: &Inventory, flags: &FactFlags) -> 
         Some(Err(refusal)) => (refusal.findings, refusal.fingerprint.map(|fingerprint| *fingerprint), None),
         None => (Vec::new(), None, None),
     };
-    let findings = gathered.all_findings(case.with_doubts(found), group, inventory);
+    let findings = gathered.all_findings(case.with_doubts(found), group);
     let Case { spec, cluster, node_group, references, payload_store, .. } = case;
     let Gathered { is_spec_known, infrastructure, placeholders, .. } = gathered;
     Ok(Evaluation {
@@ -92,7 +92,7 @@ pub fn findings_of_each(
         if case.can_be_judged { case.with_doubts(findings_of(case.node_group())) } else { Vec::new() }
     })?;
     let each = groups.iter().zip(all_gathered).zip(all_found);
-    Ok(each.map(|((group, gathered), found)| gathered.all_findings(found, group, inventory)).collect())
+    Ok(each.map(|((group, gathered), found)| gathered.all_findings(found, group)).collect())
 }
 
 /// What the checks are given. It holds no object, so another thread can judge it.
@@ -180,11 +180,11 @@ impl Case<'_> {
 
 impl Gathered {
     /// Its own findings, and those that the checks have `found` in the spec.
-    fn all_findings(&self, mut found: Vec<Finding>, group: &NodeGroup, inventory: &Inventory) -> Vec<Finding> {
+    fn all_findings(&self, mut found: Vec<Finding>, group: &NodeGroup) -> Vec<Finding> {
         if !has_spec(group) {
             return Vec::new();
         }
-        if !self.is_spec_known || may_get_annotations(group, inventory) {
+        if !self.is_spec_known || may_get_annotations(group) {
             found.retain(|finding| *finding.rule != rules::SCALE_FROM_ZERO);
         }
         for finding in found.iter_mut().filter(|_| group.is_template()) {
@@ -198,11 +198,11 @@ impl Gathered {
     }
 }
 
-/// Whether the autoscaler's annotations may yet be supplied: by a variable, a kustomize patch, or a class's Clusters.
-fn may_get_annotations(group: &NodeGroup, inventory: &Inventory) -> bool {
+/// Whether the autoscaler's annotations may yet be supplied: by a variable, what was not built, or a class's Clusters.
+fn may_get_annotations(group: &NodeGroup) -> bool {
     let Some(owner) = &group.owner else { return false };
     let annotations = &owner.object.document.value["metadata"]["annotations"];
     autoscaler::KEYS.iter().any(|key| annotations[key].as_str().is_some_and(has_variable))
-        || [&owner.object, &group.source].iter().any(|object| inventory.is_patched(object))
+        || owner.object.origin.doubt.is_some()
         || group.topology.as_ref().is_some_and(|topology| topology.cluster.is_none())
 }

@@ -11,6 +11,9 @@ use globset::GlobMatcher;
 use super::MOST_FILE_BYTES;
 
 const STDIN: &str = "-";
+const KUSTOMIZATION_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+/// A few links among folders can lead to the same files in countless ways.
+const MOST_LINKED_FOLDERS: usize = 10_000;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{}: {source}", path.display())]
@@ -20,10 +23,13 @@ pub struct ReadError {
 }
 
 /// A file that the user named, or that is in a folder that the user named.
-pub(super) struct Found {
+pub(crate) struct Found {
     pub path: PathBuf,
     /// Its path from that folder. Empty if the user named the file itself.
     pub relative: PathBuf,
+    /// Its path as [`resolved`] gives it.
+    pub real: PathBuf,
+    pub is_broken_link: bool,
 }
 
 impl Found {
@@ -42,54 +48,80 @@ impl Found {
     }
 }
 
-/// Replaces each folder by all its files, in order. Hidden folders and links to folders are not entered.
-pub(super) fn expand(paths: &[PathBuf], excluded: &[GlobMatcher]) -> Result<Vec<Found>, ReadError> {
-    let mut files = Vec::new();
+/// Replaces each folder by all its files, in order. Hidden folders are not entered.
+pub(crate) fn expand(paths: &[PathBuf], excluded: &[GlobMatcher]) -> Result<Vec<Found>, ReadError> {
+    let mut walk = Walk { excluded, files: Vec::new(), open: Vec::new(), linked_folders: 0 };
     for path in paths {
-        let found = Found { path: path.clone(), relative: PathBuf::new() };
+        let found = Found { path: path.clone(), relative: PathBuf::new(), real: resolved(path), is_broken_link: false };
         if path.is_dir() && !is_stdin(path) {
-            walk(&found, excluded, &mut files)?;
+            walk.enter(&found)?;
         } else if is_stdin(path) || !found.is_excluded(excluded) {
-            files.push(found);
+            walk.files.push(found);
         }
     }
     let mut seen = HashSet::new();
-    files.retain(|file| seen.insert(file.path.clone()));
-    Ok(files)
+    walk.files.retain(|file| seen.insert(file.path.clone()));
+    Ok(walk.files)
 }
 
-fn walk(folder: &Found, excluded: &[GlobMatcher], files: &mut Vec<Found>) -> Result<(), ReadError> {
-    let entries = fs::read_dir(&folder.path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
-    let mut entries = entries.map_err(|source| ReadError { path: folder.path.clone(), source })?;
-    entries.sort_by_key(fs::DirEntry::file_name);
-    for entry in entries {
-        let found = Found { path: entry.path(), relative: folder.relative.join(entry.file_name()) };
-        if found.is_excluded(excluded) {
-            continue;
-        }
-        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-            if !is_hidden(&entry.file_name()) {
-                walk(&found, excluded, files)?;
+struct Walk<'a> {
+    excluded: &'a [GlobMatcher],
+    files: Vec<Found>,
+    /// The folders that the walk is in. A link to one of them, or to a folder around one, would lead in a circle.
+    open: Vec<PathBuf>,
+    linked_folders: usize,
+}
+
+impl Walk<'_> {
+    fn enter(&mut self, folder: &Found) -> Result<(), ReadError> {
+        let failed = |source| ReadError { path: folder.path.clone(), source };
+        let mut entries =
+            fs::read_dir(&folder.path).and_then(Iterator::collect::<Result<Vec<_>, _>>).map_err(failed)?;
+        entries.sort_by_key(fs::DirEntry::file_name);
+        self.open.push(folder.real.clone());
+        for entry in entries {
+            let (path, name, kind) = (entry.path(), entry.file_name(), entry.file_type().map_err(failed)?);
+            let real = if kind.is_symlink() { resolved(&path) } else { folder.real.join(&name) };
+            let is_broken_link = kind.is_symlink() && !path.exists();
+            let found = Found { path, relative: folder.relative.join(&name), real, is_broken_link };
+            if found.is_excluded(self.excluded) {
+                continue;
             }
-        } else if found.path.is_file() {
-            files.push(found);
+            if kind.is_file() || is_broken_link || found.path.is_file() {
+                self.files.push(found);
+            } else if found.path.is_dir()
+                && !is_hidden(&name)
+                && !self.open.iter().any(|it| it.starts_with(&found.real))
+            {
+                self.linked_folders += usize::from(kind.is_symlink());
+                if self.linked_folders > MOST_LINKED_FOLDERS {
+                    let why =
+                        format!("more than {MOST_LINKED_FOLDERS} links lead to folders; leave some out with --exclude");
+                    return Err(failed(std::io::Error::other(why)));
+                }
+                self.enter(&found)?;
+            }
         }
+        self.open.pop();
+        Ok(())
     }
-    Ok(())
 }
 
-fn has_manifest_extension(path: &Path) -> bool {
+pub fn is_kustomization(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| KUSTOMIZATION_NAMES.iter().any(|known| name == *known))
+}
+
+pub(crate) fn kustomization_in(folder: &Path) -> Option<PathBuf> {
+    KUSTOMIZATION_NAMES.iter().map(|name| folder.join(name)).find(|file| file.is_file())
+}
+
+pub(crate) fn has_manifest_extension(path: &Path) -> bool {
     let extension = path.extension().unwrap_or_default();
     ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known))
 }
 
 fn is_hidden(name: &OsStr) -> bool {
     name.as_encoded_bytes().starts_with(b".")
-}
-
-/// Whether the manifests at this path are read, when it lies at `within` in a folder that was given.
-pub(super) fn is_read(path: &Path, within: &Path) -> bool {
-    !within.iter().any(is_hidden) && (has_manifest_extension(path) || !path.is_file())
 }
 
 pub fn is_stdin(path: &Path) -> bool {
@@ -110,7 +142,7 @@ pub fn resolved(path: &Path) -> PathBuf {
 }
 
 /// The folders around a resolved path, outwards, as far as the top of its Git repository.
-pub(super) fn folders_around(path: &Path) -> impl Iterator<Item = &Path> {
+pub(crate) fn folders_around(path: &Path) -> impl Iterator<Item = &Path> {
     std::iter::successors(Some(path), |inner| inner.parent().filter(|_| !inner.join(".git").exists())).skip(1)
 }
 
@@ -124,7 +156,7 @@ pub fn read(path: &Path) -> Result<Vec<u8>, ReadError> {
     Ok(bytes)
 }
 
-/// Reads a path that a kustomization names. The result is empty unless that is a regular file which can be read.
-pub(super) fn read_if_there(path: &Path) -> Vec<u8> {
+/// Reads a path that a manifest names. The result is empty unless that is a regular file which can be read.
+pub(crate) fn read_if_there(path: &Path) -> Vec<u8> {
     if path.is_file() { read(path).unwrap_or_default() } else { Vec::new() }
 }

@@ -1,12 +1,8 @@
 //! Reads manifests as kubectl does, in any of the encodings and line endings that editors save.
 
 mod files;
-mod gitops;
-mod kustomize;
 mod masks;
 mod pasted;
-mod repository;
-mod skipped;
 mod text;
 mod yaml;
 
@@ -18,11 +14,9 @@ use nodeadm_checks::rules::{self, Rule};
 use regex::Regex;
 use serde_json::Value;
 
-pub use files::{ReadError, display_name, is_stdin, read, resolved};
-pub use kustomize::is_kustomization;
+pub(crate) use files::{Found, expand, folders_around, has_manifest_extension, kustomization_in, read_if_there};
+pub use files::{ReadError, display_name, is_kustomization, is_stdin, read, resolved};
 pub use nodeadm_node::yaml::{Document, Place};
-pub use repository::{Origin, Repository};
-pub use skipped::Skipped;
 pub use text::Decoded;
 pub use yaml::{separated, whole_documents};
 
@@ -70,8 +64,8 @@ pub struct File {
 /// The manifests and kustomizations at these paths. A file that several links lead to is listed once.
 pub(crate) fn editable_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, ReadError> {
     let mut seen = std::collections::HashSet::new();
-    let found = files::expand(paths, &[])?.into_iter();
-    let wanted = found.filter(|file| file.is_manifest() || kustomize::is_kustomization(&file.path));
+    let found = files::expand(paths, &[])?.into_iter().filter(|file| !file.is_broken_link);
+    let wanted = found.filter(|file| file.is_manifest() || is_kustomization(&file.path));
     Ok(wanted.map(|file| file.path).filter(|path| seen.insert(files::resolved(path))).collect())
 }
 
@@ -80,7 +74,7 @@ pub fn parse(name: &str, bytes: &[u8]) -> File {
 }
 
 /// A document that `keep` rejects is dropped as soon as it is read, to save memory.
-fn parse_keeping(name: &str, bytes: &[u8], keep: fn(&Value) -> bool) -> File {
+pub(crate) fn parse_keeping(name: &str, bytes: &[u8], keep: fn(&Value) -> bool) -> File {
     let (text, documents) = match manifest_text(bytes) {
         Ok(text) => {
             let documents = yaml::parse(&text, keep);
@@ -101,6 +95,12 @@ fn manifest_text(bytes: &[u8]) -> Result<String, Fault> {
         ));
     }
     Ok(text)
+}
+
+/// A config of ours is checked even without a name.
+pub(crate) fn is_object(value: &Value) -> bool {
+    let is_ours = value["apiVersion"].as_str().is_some_and(|version| version.contains("cluster.x-k8s.io"));
+    value["kind"].is_string() && (is_ours || value["metadata"]["name"].is_string())
 }
 
 pub(crate) fn is_list(value: &Value) -> bool {

@@ -89,8 +89,9 @@ impl Namesakes {
     }
 }
 
+/// For a built object, its build counts as a file.
 fn file_of(object: &Object) -> &Path {
-    Path::new(object.source.as_ref().map_or("", |source| &source.name))
+    &object.origin.position
 }
 
 /// The object's file, and then each folder around that. The last is the empty path, which holds everything.

@@ -1,6 +1,6 @@
 //! The migrated texts: as changes to files, as one stream, and as objects to check.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use nodeadm_node::yaml;
 use serde_json::Value;
@@ -10,7 +10,7 @@ use super::migration::Input;
 use super::save::Change;
 use super::{MigrateError, edit, export, file};
 use crate::flags::Connection;
-use crate::input::{self, Repository, Skipped};
+use crate::input;
 use crate::inventory::Inventory;
 
 /// What the migration makes of the files.
@@ -62,16 +62,12 @@ impl Outcome {
     }
 
     /// The result as `check` would read it, which takes no kustomize patch for an object.
-    pub fn inventory(&self, before: Repository, is_in_place: bool) -> Inventory {
-        let patches = before.skipped.iter().filter(|skipped| skipped.what == Skipped::PATCH);
-        let patches: HashSet<&String> = patches.map(|patch| &patch.name).collect();
-        let mut origins: HashMap<_, _> =
-            before.files.into_iter().map(|(file, origin)| (file.source.name.clone(), origin)).collect();
+    pub fn inventory(&self, patches: &HashSet<String>, is_in_place: bool) -> Inventory {
         let files = self.texts.iter().filter(|(name, _)| !patches.contains(name)).map(|(name, text)| {
             let shown = if is_in_place { name.clone() } else { format!("{name} (migrated)") };
-            (input::parse(&shown, text.as_bytes()), origins.remove(name).unwrap_or_default())
+            input::parse(&shown, text.as_bytes())
         });
-        Inventory::of(Repository { files: files.collect(), skipped: Vec::new() }, &Connection::default(), None)
+        Inventory::new(files.collect(), &Connection::default(), None)
     }
 }
 

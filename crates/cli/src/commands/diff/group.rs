@@ -14,6 +14,7 @@ use super::running::Running;
 use super::side::Side;
 use super::userdata::{self, Change, Comparison};
 use super::{applied, labels, owner, pool, topology};
+use nodeadm_manifests::build::HiddenVariable;
 use nodeadm_manifests::inventory::{Inventory, Object};
 use nodeadm_manifests::live;
 
@@ -21,19 +22,19 @@ use nodeadm_manifests::live;
 pub struct SharedChanges {
     /// The first is from before the change, and the second from after it.
     producers: [Producers; 2],
-    changed_variables: BTreeSet<String>,
+    changed_variables: BTreeSet<HiddenVariable>,
     /// Whether anything changes among the objects whose names repeat, between which a reference can be ambiguous.
     do_namesakes_change: bool,
 }
 
 impl SharedChanges {
-    pub fn of(inventories: [&Inventory; 2]) -> Result<SharedChanges, live::Error> {
+    pub fn of(inventories: [&Inventory; 2]) -> SharedChanges {
         let [before, after] = inventories.map(namesakes);
-        Ok(SharedChanges {
+        SharedChanges {
             producers: inventories.map(Producers::of),
-            changed_variables: hidden::changed_variables(inventories)?,
+            changed_variables: hidden::changed_variables(inventories),
             do_namesakes_change: before != after,
-        })
+        }
     }
 }
 
@@ -138,8 +139,11 @@ fn effects(old: &Side, new: &Side, shared: &SharedChanges) -> Result<(Vec<Effect
         }
     };
     let objects = objects(new)?;
-    if let Some(name) = objects.iter().find_map(|object| hidden::used_variable(object, &shared.changed_variables)) {
-        effects.push(Effect::possible(Consequence::Replaced, format!("the value of the variable {name} changes")));
+    if let Some(name) = hidden::used_variable(new, &objects, &shared.changed_variables)? {
+        effects.push(Effect::possible(
+            Consequence::Replaced,
+            format!("the value of the variable {name} may change, and cannot be read"),
+        ));
     }
     if shared.do_namesakes_change && objects.iter().any(|object| new.inventory.is_in_doubt(object)) {
         effects.push(Effect::possible(
@@ -165,9 +169,7 @@ fn effects(old: &Side, new: &Side, shared: &SharedChanges) -> Result<(Vec<Effect
     }
     let is_changed = !changes.is_empty() || effects.iter().any(|effect| effect.consequence != Consequence::Nothing);
     let mut doubts = topology::doubts(old, new, is_changed);
-    if is_changed && objects.iter().any(|object| new.inventory.is_patched(object)) {
-        doubts.push("a kustomize patch applies to it; compare what kustomize builds".to_owned());
-    }
+    doubts.extend(objects.iter().find_map(|object| object.origin.doubt.clone()).filter(|_| is_changed));
     if old.config.is_some() && new.config.is_none() && new.referred("bootstrap/configRef")?.is_none() {
         doubts.push("the config or template that it now refers to is not at hand, and may not exist".to_owned());
     }

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::applied;
 use super::side::{Config, Side};
+use nodeadm_manifests::build::HiddenVariable;
 use nodeadm_manifests::inventory::{Inventory, Object};
 use nodeadm_manifests::live;
 
@@ -46,14 +47,22 @@ enum Origin {
     Readable,
     /// Ciphertext, or a variable.
     Hidden(Value),
+    /// Flux has printed the same mask for every value.
+    Masked,
     Produced(Rc<Object>),
     NotAtHand,
 }
 
+fn referred(side: &Side, config: &Config, reference: &Reference) -> Result<Option<Rc<Object>>, live::Error> {
+    let group = &config.group;
+    side.inventory.get_near_either("", reference.kind.name(), &reference.name, &group.source, Some(group.home()))
+}
+
 fn origin(side: &Side, config: &Config, reference: &Reference, producers: &Producers) -> Result<Origin, live::Error> {
     let near = &config.group.source;
-    let object = side.inventory.get("", reference.kind.name(), &reference.name, near)?;
+    let object = referred(side, config, reference)?;
     Ok(match (object, producers.get(reference, near)) {
+        (Some(object), _) if object.is_masked(&reference.key) => Origin::Masked,
         (Some(object), _) if object.data(&reference.key) == Some(None) => Origin::Hidden(
             ["data", "stringData", "binaryData"]
                 .map(|field| object.document.value[field][&reference.key].clone())
@@ -83,6 +92,9 @@ pub fn doubt(
     }
     Ok(match (before, after) {
         (Origin::Readable, Origin::Readable) | (Origin::NotAtHand, Origin::NotAtHand) => None,
+        (Origin::Masked, _) | (_, Origin::Masked) => {
+            Some(format!("Flux has masked {name}, so it may have changed; give the repository, not what flux prints"))
+        }
         (Origin::Hidden(was), Origin::Hidden(is)) => {
             (was != is).then(|| format!("{name} changes, but is encrypted or holds a variable"))
         }
@@ -100,46 +112,35 @@ pub fn doubt(
     })
 }
 
-/// The variables that Flux Kustomizations in the files define differently after the change.
-pub fn changed_variables(inventories: [&Inventory; 2]) -> Result<BTreeSet<String>, live::Error> {
-    if inventories[0].has_cluster() {
-        return Ok(BTreeSet::new());
-    }
-    let (before, after) = (definitions(inventories[0])?, definitions(inventories[1])?);
-    Ok(before.symmetric_difference(&after).map(|[name, ..]| name.clone()).collect())
+/// The variables whose values are not at hand, and that are defined differently after the change.
+pub fn changed_variables([old, new]: [&Inventory; 2]) -> BTreeSet<HiddenVariable> {
+    if old.has_cluster() { BTreeSet::new() } else { &old.hidden_variables ^ &new.hidden_variables }
 }
 
-/// Lists each variable as its name, its Kustomization's name, and its value.
-fn definitions(inventory: &Inventory) -> Result<BTreeSet<[String; 3]>, live::Error> {
-    let mut definitions = BTreeSet::new();
-    for object in inventory.from_files.iter().filter(|object| object.group() == "kustomize.toolkit.fluxcd.io") {
-        let mut add = |values: &Value| {
-            for (name, value) in values.as_object().into_iter().flatten() {
-                definitions.insert([name.clone(), object.name().to_owned(), value.to_string()]);
-            }
-        };
-        let post_build = &object.document.value["spec"]["postBuild"];
-        add(&post_build["substitute"]);
-        for from in post_build["substituteFrom"].as_array().into_iter().flatten() {
-            let [kind, name] = ["kind", "name"].map(|field| from[field].as_str().unwrap_or_default());
-            if let Some(source) = inventory.get("", kind, name, object)? {
-                add(&source.document.value["data"]);
-                add(&source.document.value["stringData"]);
-            }
+/// The first of these variables that the group uses: in `objects`, in its class and Cluster, or in what it refers to.
+pub fn used_variable(
+    side: &Side,
+    objects: &[Rc<Object>],
+    variables: &BTreeSet<HiddenVariable>,
+) -> Result<Option<String>, live::Error> {
+    if variables.is_empty() {
+        return Ok(None);
+    }
+    let mut objects = objects.to_vec();
+    objects.extend(side.topology().into_iter().flat_map(|topology| topology.inputs().cloned()));
+    if let Some(config) = &side.config {
+        for reference in config.evaluation.inputs().references.keys() {
+            objects.extend(referred(side, config, reference)?);
         }
     }
-    Ok(definitions)
-}
-
-/// The first of these variables that the object uses.
-pub fn used_variable<'a>(object: &Object, variables: &'a BTreeSet<String>) -> Option<&'a String> {
-    if variables.is_empty() {
-        return None;
-    }
-    let text = object.document.value.to_string();
-    let mut names = text
-        .split("${")
-        .skip(1)
-        .filter_map(|rest| rest.split(|it: char| !it.is_ascii_alphanumeric() && it != '_').next());
-    names.find_map(|name| variables.get(name))
+    Ok(objects.iter().find_map(|object| {
+        let text = object.document.value.to_string();
+        let uses = text.split("${").skip(1).map(|rest| rest.trim_start_matches('#'));
+        let mut names = uses.filter_map(|rest| rest.split(|it: char| !it.is_ascii_alphanumeric() && it != '_').next());
+        let reaches = |variable: &HiddenVariable, name: &str| {
+            variable.name.as_ref().is_none_or(|own| own == name)
+                && Path::new(object.relative_path()).starts_with(&variable.scope)
+        };
+        names.find(|name| variables.iter().any(|variable| reaches(variable, name))).map(str::to_owned)
+    }))
 }

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::rc::Rc;
 
-use nodeadm_node::encoding::sha256;
 use serde_json::Value;
 
 use super::delivery::Plan;
@@ -12,7 +11,7 @@ use super::locate::Recipe;
 use super::tools::{Builder, Failure, Piece, Work};
 use super::tree::{Tree, normalized, relative};
 use super::{Error, Origin, Unread, UnreadKind, text};
-use crate::input::{self, Document, File, Source, is_object};
+use crate::input::{self, Document, File, Parsed, Source, is_object};
 use crate::object::Object;
 
 const ORIGIN_ANNOTATION: &str = "config.kubernetes.io/origin";
@@ -50,11 +49,10 @@ impl Output {
         }
     }
 
-    /// Documents that are not Kubernetes objects are dropped as they are read.
-    pub fn add_file(&mut self, tree: &Tree, name: &str, bytes: &[u8], origin: Origin) {
-        let file = input::parse_keeping(name, bytes, is_object);
-        let unread =
-            |what, kind| Unread { relative: origin.relative.clone(), ..self.unread(name, what, kind, sha256(bytes)) };
+    pub fn add_file(&mut self, tree: &Tree, name: &str, parsed: Parsed, origin: Origin) {
+        let Parsed { text, documents, digest } = parsed;
+        let file = File { source: Rc::new(Source { name: name.to_owned(), text }), documents };
+        let unread = |what, kind| Unread { relative: origin.relative.clone(), ..self.unread(name, what, kind, digest) };
         match file.documents {
             Err(_) => {
                 self.unread.push(unread("not YAML", UnreadKind::Fault));
@@ -110,9 +108,11 @@ impl Output {
     }
 
     fn add_files(&mut self, tree: &Tree) -> Result<(), Error> {
-        for (file, _) in self.plan.job.reads.clone().into_iter().filter(|(file, _)| !tree.is_excluded(file)) {
+        let files = self.plan.job.reads.iter().map(|(file, _)| file.clone());
+        let files = Vec::from_iter(files.filter(|file| !tree.is_excluded(file)));
+        for (parsed, file) in Parsed::all(files.iter())?.into_iter().zip(files) {
             let origin = self.origin.below(&relative(&self.plan.job.folder, &file));
-            self.add_file(tree, &tree.name(&file), &input::read(&file)?, origin);
+            self.add_file(tree, &tree.name(&file), parsed, origin);
         }
         Ok(())
     }

@@ -18,7 +18,7 @@ use super::roots::{Candidate, Candidates, Kind};
 use super::tools::{Builder, Job, Work};
 use super::tree::Tree;
 use super::{Error, HiddenVariable, Origin, Repository, UnreadKind, argo, chart, flux, items};
-use crate::input::{self, kustomization_in};
+use crate::input::{self, Parsed, kustomization_in};
 use crate::object::Object;
 
 const DEEPEST: usize = 20;
@@ -68,7 +68,15 @@ pub(super) fn run(builder: &mut Builder, tree: &Rc<Tree>, candidates: &Candidate
     while !remaining.is_empty() {
         let roots = candidates.outermost(tree, &remaining);
         remaining.retain(|index| roots.binary_search(index).is_err());
-        let start = |root: usize| Ok((Lineage { root, branch: None, depth: 0 }, start(tree, &candidates.all[root])?));
+        let files = roots.iter().filter_map(|root| match &candidates.all[*root].kind {
+            Kind::File(path) | Kind::Stream(path) => Some((*root, path)),
+            _ => None,
+        });
+        let parsed = Parsed::all(files.clone().map(|(_, path)| path))?;
+        let mut parsed: HashMap<usize, Parsed> = files.map(|(root, _)| root).zip(parsed).collect();
+        let start = |root: usize| {
+            Ok((Lineage { root, branch: None, depth: 0 }, start(tree, &candidates.all[root], parsed.remove(&root))?))
+        };
         walk.build(roots.into_iter().map(start).collect::<Result<_, Error>>()?)?;
         while !walk.waiting.is_empty() {
             walk.deliver()?;
@@ -83,18 +91,21 @@ fn reads(output: &Output) -> impl Iterator<Item = &Path> {
     output.plan.job.reads.iter().map(|(path, _)| path.as_path())
 }
 
-/// Reads a root that is a file, or plans the build of one that is a folder.
-fn start(tree: &Tree, candidate: &Candidate) -> Result<Output, Error> {
+/// Takes the objects of a root that is a file or a stream, which is `parsed` already, or plans the
+/// build of one that is a folder.
+fn start(tree: &Tree, candidate: &Candidate, parsed: Option<Parsed>) -> Result<Output, Error> {
     let Candidate { real, name, relative, .. } = candidate;
     let origin =
         Origin { relative: relative.clone(), position: name.into(), root: relative.clone(), ..Default::default() };
     let mut output = Output { title: name.clone(), file: name.clone(), origin: origin.clone(), ..Default::default() };
     let only_reading =
         |files, what| Plan { job: Job::of_files(tree, real, files, Work::Nothing), ..Plan::unread(what) };
+    if let Some(parsed) = parsed {
+        output.add_file(tree, name, parsed, origin.clone());
+    }
     match &candidate.kind {
-        Kind::File(path) => output.add_file(tree, name, &input::read(path)?, origin),
+        Kind::File(_) => {}
         Kind::Stream(path) => {
-            output.add_file(tree, name, &input::read(path)?, origin);
             if !output.loose.is_empty() && path != Path::new("/dev/null") {
                 return Err(Error::Empty(name.clone()));
             }
@@ -102,7 +113,7 @@ fn start(tree: &Tree, candidate: &Candidate) -> Result<Output, Error> {
         Kind::ChartFile => {
             let bytes = input::read(real)?;
             if !(real.iter().any(|folder| folder == "templates") && bytes.windows(2).any(|pair| pair == b"{{")) {
-                output.add_file(tree, name, &bytes, origin);
+                output.add_file(tree, name, Parsed::of(&bytes), origin);
                 (output.unreadable, output.unread, output.loose) = Default::default();
             }
         }

@@ -11,8 +11,11 @@ use std::rc::Rc;
 use std::sync::LazyLock;
 
 use nodeadm_checks::rules::{self, Rule};
+use nodeadm_node::encoding::sha256;
 use regex::Regex;
 use serde_json::Value;
+
+use crate::parallel;
 
 pub(crate) use files::{Found, expand, folders_around, has_manifest_extension, kustomization_in, read_if_there};
 pub use files::{ReadError, display_name, is_kustomization, is_stdin, read, resolved};
@@ -75,14 +78,39 @@ pub fn parse(name: &str, bytes: &[u8]) -> File {
 
 /// A document that `keep` rejects is dropped as soon as it is read, to save memory.
 pub(crate) fn parse_keeping(name: &str, bytes: &[u8], keep: fn(&Value) -> bool) -> File {
-    let (text, documents) = match manifest_text(bytes) {
+    let (text, documents) = text_and_documents(bytes, keep);
+    File { source: Rc::new(Source { name: name.to_owned(), text }), documents }
+}
+
+/// A file's Kubernetes objects. Unlike a [`File`], it can be made on another thread.
+pub(crate) struct Parsed {
+    pub text: String,
+    pub documents: Result<Vec<Document>, Fault>,
+    /// The digest of its bytes if it gave no object, and otherwise empty.
+    pub digest: String,
+}
+
+impl Parsed {
+    pub fn of(bytes: &[u8]) -> Parsed {
+        let (text, documents) = text_and_documents(bytes, is_object);
+        let has_objects = documents.as_ref().is_ok_and(|documents| !documents.is_empty());
+        Parsed { text, documents, digest: if has_objects { String::new() } else { sha256(bytes) } }
+    }
+
+    /// Parses the files on every core, and keeps their order.
+    pub fn all<'a>(paths: impl Iterator<Item = &'a PathBuf>) -> Result<Vec<Parsed>, ReadError> {
+        parallel::try_map(paths.map(|path| read(path)), |bytes| Parsed::of(&bytes))
+    }
+}
+
+fn text_and_documents(bytes: &[u8], keep: fn(&Value) -> bool) -> (String, Result<Vec<Document>, Fault>) {
+    match manifest_text(bytes) {
         Ok(text) => {
             let documents = yaml::parse(&text, keep);
             (text, documents)
         }
         Err(fault) => (Decoded::lossy(&bytes[..bytes.len().min(1 << 20)]).text.replace('\0', ""), Err(fault)),
-    };
-    File { source: Rc::new(Source { name: name.to_owned(), text }), documents }
+    }
 }
 
 fn manifest_text(bytes: &[u8]) -> Result<String, Fault> {

@@ -38,6 +38,9 @@ impl<'a> Decoded<'a> {
 
     /// Makes every line ending a newline, and drops the byte order marks that joining files leaves at a line's start.
     pub fn normalized(&self) -> String {
+        if !self.text.contains('\r') && !self.text.contains('\u{feff}') {
+            return self.text.to_string();
+        }
         self.text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n").replace("\n\u{feff}", "\n")
     }
 }

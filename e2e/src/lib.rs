@@ -29,6 +29,7 @@ pub mod preview;
 pub mod process;
 pub mod recording;
 pub mod relay;
+pub mod repository;
 pub mod scenario;
 pub mod server;
 pub mod site;

@@ -6,6 +6,7 @@ mod alerts;
 mod autoscaler;
 mod bash_syntax;
 mod boot;
+mod builds;
 mod cases;
 mod changes;
 mod cli;
@@ -150,6 +151,7 @@ fn main() -> ExitCode {
         proxies::tests(),
         packaging::tests(),
         repositories::tests(),
+        builds::tests(),
         clusterctl::tests(),
         fetch::tests(),
         restore::tests(),

@@ -148,7 +148,8 @@ fn variables_and_foreign_files_are_no_error() {
     assert_eq!(errors(format!("{HEAD}{body}")), [Value::Null; 0]);
     assert_eq!(errors(format!("{HEAD}{}", body.replace("maxPods", "maxPod"))).len(), 1);
     for foreign in ["", "just text", "a: {{ .Values.a }}\n{{- end }}", "[1, 2]"] {
-        assert_eq!(run(&["check", "-"], foreign).code, 0, "{foreign}");
+        let folder = nodeadm_e2e::tree::folder_of(&format!("=== foreign.yaml\n{foreign}"));
+        assert_eq!(run(&["check", folder.path().to_str().unwrap()], "").code, 0, "{foreign}");
     }
     assert_eq!(errors(format!("{HEAD}spec: [\n"))[0]["rule"], "syntax");
 }

@@ -1,10 +1,11 @@
 //! `make bench`: the release build against a real API server, beside a floor that makes only the two writes.
 //!
-//! Arguments pick runs: plugin, preview, boot, plain, running, referenced, mirror, fetch, tenfold,
+//! Arguments pick runs: plugin, preview, builds, boot, plain, running, referenced, mirror, fetch, tenfold,
 //! clusters-100, clusters-300, clusters-1000. The plain run includes CAPA's manager if that is on `PATH`.
 //! `CASES` is the number of rounds.
 
 mod boot;
+mod builds;
 mod capa;
 mod clusters;
 mod fleet;
@@ -35,6 +36,9 @@ fn main() {
     }
     if is_chosen("preview") {
         preview::compare();
+    }
+    if is_chosen("builds") {
+        builds::compare();
     }
     if is_chosen("boot") {
         boot::compare();

@@ -109,7 +109,7 @@ impl Job {
     fn verdicts(&self) -> Vec<String> {
         let of_section = |section: &str| {
             let verdict = section.lines().next()?.split("**").nth(1)?;
-            let lines = section.lines().filter(|line| line.starts_with('`') || line.starts_with("- `"));
+            let lines = section.lines().filter(|line| line.trim_start_matches("- ").starts_with("`Machine"));
             let names = lines.filter_map(|line| line.split('`').nth(1)?.rsplit(' ').next());
             Some(names.map(|name| format!("{name}: {verdict}")).collect::<Vec<_>>())
         };
@@ -150,7 +150,7 @@ fn ten_pull_requests_get_their_answers(_: &Sites) {
         (vec![edit("flux/prod.yaml", "\"25\"", "\"20\"")], vec![prod], "- 25\n+ 20"),
         (staging, vec!["staging/staging-workers: new nodes only"], "the node group is new"),
         (vec![resized], vec!["dev/dev-workers: refused", "prod/prod-workers: refused"], "give it a new name"),
-        (vec![resized, edit("base/workers.yaml", "workers-1", "workers-2")], vec![dev, prod], "+ m7i.xlarge"),
+        (vec![resized, edit("base/workers.yaml", "workers-1", "workers-2")], vec![dev, prod], "+ m7i.xlarge: 25 pods"),
         (
             vec![edit("classes/standard.yaml", "serializeImagePulls: false", "serializeImagePulls: true")],
             vec!["edge/edge-workers: every node replaced"],
@@ -160,6 +160,11 @@ fn ten_pull_requests_get_their_answers(_: &Sites) {
             vec![edit("clusters/prod/batch.yaml", "4096", "8192")],
             vec!["prod/prod-batch: every node replaced"],
             "- 4096\n+ 8192",
+        ),
+        (
+            vec![edit("classes/standard.yaml", "nodeadm.bootstrap", "bootstrap")],
+            vec!["edge/edge-workers: refused"],
+            "add a group under a new name",
         ),
         (vec![edit("base/ca.crt", &ca, &next_ca)], both, "/etc/pki/ca-trust"),
     ];

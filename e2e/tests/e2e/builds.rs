@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use crate::{Sites, Test, tests};
 
 pub fn tests() -> Vec<Test> {
-    tests![["kustomize", "helm", "flux", "git"].map(Need::Program);
+    tests![["kustomize", "helm", "flux", "git", "kubectl"].map(Need::Program);
         verdicts_equal_those_on_what_the_real_tools_print,
         a_finding_is_given_once_at_the_line_to_edit,
         a_finding_is_followed_into_a_charts_values,
@@ -26,6 +26,7 @@ pub fn tests() -> Vec<Test> {
         what_is_remote_is_unknown_once_it_may_change,
         a_failed_build_is_an_error_that_names_it,
         a_base_revision_is_built_whole,
+        rarer_layouts_build_too,
     ]
 }
 
@@ -124,10 +125,10 @@ fn verdicts_equal_those_on_what_the_real_tools_print(_: &Sites) {
                 let arguments =
                     ["diff", "-o", "json"].into_iter().chain(sides.iter().chain(&excluded).map(String::as_str));
                 let outcome = run(scratch.path(), &Vec::from_iter(arguments));
-                let groups = items(&outcome.json()["nodeGroups"]).to_vec().into_iter();
+                let all = outcome.json();
                 let answer =
-                    |it: Value| (text(&it["name"]).to_owned(), json!([it["consequence"], it["changes"], it["bytes"]]));
-                (outcome.code, BTreeMap::from_iter(groups.map(answer)))
+                    |it: &Value| (text(&it["name"]).to_owned(), json!([it["consequence"], it["changes"], it["bytes"]]));
+                (outcome.code, BTreeMap::from_iter(items(&all["nodeGroups"]).iter().map(answer)))
             });
             ours.1.values().for_each(|answer| *tally.entry(text(&answer[0]).to_owned()).or_default() += 1);
             if ours != theirs {
@@ -252,6 +253,7 @@ fn a_failed_build_is_an_error_that_names_it(_: &Sites) {
     let unreadable = format!("=== base/workers.yaml\n{TEMPLATE}      preNodeadmCommands: ['echo ${{a[0]}}']\n");
     for (edit, says) in [
         ("=== base/kustomization.yaml\nresources: [absent.yaml]\n".to_owned(), "absent.yaml"),
+        ("=== base/kustomization.yaml\nresources: [lost.yaml, 'https://127.0.0.1:1/a']\n".to_owned(), "lost.yaml"),
         ("=== base/kustomization.yaml\nresources: [../apps/a]\n".to_owned(), "cycle"),
         ("=== base/kustomization.yaml\n- [\n".to_owned(), "kustomize says"),
         (leaking.to_owned(), "hosts, which is no file of the repository"),
@@ -294,4 +296,41 @@ fn a_base_revision_is_built_whole(_: &Sites) {
     assert_eq!(verdicts(&compare(".")), ["removed clusters/b/apps.yaml"]);
     let outcome = run(folder.path(), &["diff", "--base=absent"]);
     assert!(outcome.code == 2 && outcome.stderr.contains("no revision absent"), "{outcome:#?}");
+}
+
+fn rarer_layouts_build_too(_: &Sites) {
+    let transformer = format!(
+        "=== apps/a/kustomization.yaml\nresources: [../../base]\ntransformers: [t.yaml]\n=== apps/a/p.yaml\n{}\
+         === apps/a/t.yaml\n{{apiVersion: builtin, kind: PatchTransformer, metadata: {{name: t}}, path: p.yaml}}\n{}",
+        TEMPLATE.replace("110", "58"),
+        apps_with("  nameSuffix: -a")
+    );
+    let chart = |folder: &str| {
+        format!(
+            "=== {folder}/Chart.yaml\napiVersion: v2\nname: nodes\nversion: 1.0.0\n=== {folder}/values.yaml\npods: 20\n=== {folder}/templates/t.yaml\n{}",
+            TEMPLATE.replace("110", "{{ .Values.pods }}")
+        )
+    };
+    let inflated = chart("apps/a/charts/nodes")
+        + "=== apps/a/kustomization.yaml\nhelmCharts: [{name: nodes, releaseName: r, valuesInline: {pods: 58}}]\n"
+        + &apps_with("  nameSuffix: -a");
+    let umbrella = chart("nodes")
+        + "=== all/Chart.yaml\n{apiVersion: v2, name: all, version: 1.0.0, dependencies: [{name: nodes, version: 1.0.0, repository: 'file://../nodes'}]}\n\
+           === app.yaml\n{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: all}, \
+           spec: {source: {repoURL: u, path: all, helm: {values: 'nodes: {pods: 58}'}}}}\n";
+    let lacking = format!(
+        "=== apps/a/kustomization.yaml\nresources: ['https://127.0.0.1:1/a']\npatches: [{{path: p.yaml}}]\n=== apps/a/p.yaml\n{TEMPLATE}\
+         === plain.yaml\n{}",
+        TEMPLATE.replace("110", "58")
+    );
+    for files in [transformer, inflated, umbrella, lacking] {
+        let outcome = run(folder_of(&(fleet() + &files)).path(), &["render", "."]);
+        assert!(outcome.code == 0 && outcome.stdout.contains("maxPods: 58"), "{files} {outcome:#?}");
+    }
+
+    let (only_kubectl, folder) = (tempfile::tempdir().unwrap(), folder_of(&fleet()));
+    std::os::unix::fs::symlink(tools::program("kubectl"), only_kubectl.path().join("kubectl")).unwrap();
+    let outcome =
+        cli::finish(cli::command().env("PATH", only_kubectl.path()).current_dir(&folder).args(["check", "."]), "");
+    assert!(outcome.code == 0 && outcome.stderr.contains("Checked 2 configs"), "{outcome:#?}");
 }

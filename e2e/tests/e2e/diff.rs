@@ -59,6 +59,10 @@ fn against_a_cluster_secrets_are_masked_and_held_changes_count(sites: &Sites) {
         |patch: Value| s.config("p").with(json!({"spec": merged(file_from("registry", "token"), &patch)})).to_string();
     assert_eq!(live(&s, &["diff", "-"], config(json!({}))).code, 0);
     let rotated = s.secret("registry").with(json!({"stringData": {"token": "hunter3"}}));
+    let masked = s.secret("registry").with(json!({"stringData": {"token": "**SOPS**"}}));
+    let replacing = config(json!({"updatePolicy": "Replace"}));
+    let outcome = live(&s, &["diff", "-o", "json", "-"], format!("{masked}\n{replacing}"));
+    assert_eq!(outcome.json()["nodeGroups"][0]["consequence"], "unknown", "{outcome:#?}");
     for format in ["text", "markdown", "json"] {
         let outcome = live(&s, &["diff", "-o", format, "-"], format!("{rotated}\n{}", config(max_pods(9))));
         assert!(

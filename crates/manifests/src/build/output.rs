@@ -16,6 +16,14 @@ use crate::object::Object;
 
 const ORIGIN_ANNOTATION: &str = "config.kubernetes.io/origin";
 const SUBSTITUTE_KEY: &str = "kustomize.toolkit.fluxcd.io/substitute";
+/// What kustomize says when a patch, replacement or generator does not find its object.
+const LACKS_OBJECT: [&str; 5] = [
+    "no matches for",
+    "no resource matches",
+    "nothing selected",
+    "cannot merge or replace",
+    "cannot be mapped to a field",
+];
 
 /// The objects of one root, or of one source of a delivery.
 #[derive(Default)]
@@ -94,13 +102,13 @@ impl Output {
             (_, Some(Err(Failure::MissingTool(tool)))) => {
                 return Err(Error::MissingTool { root: self.title.clone(), tool });
             }
-            // What was left out may be the very thing that it fails for, and is reported as not built.
-            (_, Some(Err(Failure::Said(why)))) => match &mut self.plan.gap {
-                Some(gap) => {
+            // If it may fail for what was left out, it is reported as not built.
+            (work, Some(Err(Failure::Said(why)))) => match &mut self.plan.gap {
+                Some(gap) if matches!(work, Work::Helm(_)) || LACKS_OBJECT.iter().any(|words| why.contains(words)) => {
                     gap.what += &format!(", and does not build without that ({why})");
                     Ok(())
                 }
-                None => Err(why.clone()),
+                _ => Err(why.clone()),
             },
         };
         self.failure = result.err().map(|why| Error::Failed { root: self.title.clone(), why });

@@ -168,6 +168,7 @@ impl Finder<'_> {
         delivery::Kind::of(&self.tree.first_value(&file.real)).is_some()
     }
 
+    /// This only saves builds, so it need not parse a file that is unlikely to hold one, such as Flux's CRDs.
     fn note_deliveries(&mut self, file: &Path) {
         let bytes = input::read_if_there(file);
         let text = Decoded::lossy(&bytes).text;
@@ -181,11 +182,11 @@ impl Finder<'_> {
 
     /// The outermost one, since a chart may hold others.
     fn chart_around(&mut self, file: &Path) -> Option<PathBuf> {
-        let mut is_known_chart = |folder: &&Path| match self.charts.get(*folder) {
+        let is_known_chart = |folder: &&Path| match self.charts.get(*folder) {
             Some(known) => *known,
             None => *self.charts.entry(folder.to_path_buf()).or_insert(is_chart(folder)),
         };
-        file.ancestors().skip(1).filter(|folder| is_known_chart(folder)).last().map(Path::to_owned)
+        file.ancestors().skip(1).filter(is_known_chart).last().map(Path::to_owned)
     }
 
     fn add_kustomization(&mut self, folder: &Path, given: usize) {

@@ -1,12 +1,12 @@
 //! Runs kustomize and Helm in parallel, once for each distinct set of inputs.
 
 use std::collections::{HashMap, HashSet};
+use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{LazyLock, OnceLock};
-use std::{fs, thread};
 
 use nodeadm_node::credentials;
 use nodeadm_node::encoding::sha256;
@@ -19,6 +19,7 @@ use super::chart::Release;
 use super::kustomization::{self, Role};
 use super::tree::{Tree, normalized, relative};
 use crate::input::resolved;
+use crate::parallel;
 
 /// How much of a tool's message is shown. The cause is at its end.
 const MESSAGE_BYTES: usize = 500;
@@ -116,28 +117,20 @@ impl Builder {
         };
         let (before, progress) = (self.results.len(), self.progress);
         let place = |index: usize| scratch.join((before + index).to_string());
-        for (index, job) in jobs.iter().enumerate() {
+        let staged = jobs.iter().enumerate().map(|(index, job)| {
             if let Work::Kustomize { edited, .. } = &job.work {
                 kustomization::stage(tree, &job.folder, edited.as_ref(), &place(index))?;
             }
-        }
-        let results = Vec::from_iter(jobs.iter().map(|_| OnceLock::new()));
-        let (next, done) = (AtomicUsize::new(0), AtomicUsize::new(before));
-        let work = || {
-            let indexes = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-            for index in indexes.take_while(|index| *index < jobs.len()) {
-                results[index].get_or_init(|| run(jobs[index], &place(index)));
-                progress(done.fetch_add(1, Ordering::Relaxed) + 1, before + jobs.len());
-            }
-        };
-        progress(before, before + jobs.len());
-        thread::scope(|scope| {
-            for _ in 0..thread::available_parallelism().map_or(1, usize::from).min(jobs.len()) {
-                scope.spawn(work);
-            }
+            Ok::<_, Error>((*job, place(index)))
         });
-        let results = results.into_iter().filter_map(OnceLock::into_inner);
-        self.results.extend(jobs.iter().map(|job| job.key.clone()).zip(results));
+        let (done, all) = (AtomicUsize::new(before), before + jobs.len());
+        progress(before, all);
+        let results = parallel::try_map(staged, |(job, place)| {
+            let result = run(job, &place);
+            progress(done.fetch_add(1, Ordering::Relaxed) + 1, all);
+            (job.key.clone(), result)
+        })?;
+        self.results.extend(results);
         Ok(())
     }
 }

@@ -51,6 +51,7 @@ pub fn run(options: &Options) -> Result<ExitStatus, Error> {
     diagnostics.extend(near_miss::find(&result)?);
 
     if options.write {
+        save::check_links(&migration.inputs, &outcome.changes)?;
         save::all(&outcome.changes)?;
     } else {
         output::exact().write_all(outcome.stream().as_bytes())?;

@@ -13,6 +13,7 @@ mod instance_types;
 mod migrate;
 mod migrate_fetch;
 mod migrate_imports;
+mod migrate_neighbours;
 mod migrate_patches;
 mod migrate_property;
 mod repositories;

@@ -127,15 +127,18 @@ const EXPORT: &str = r#"
      template:
        spec:
          bootstrap:
-           configRef: {apiGroup: nodeadm.bootstrap.cluster.x-k8s.io, kind: NodeadmConfig, name: c}
+-          configRef: {apiGroup: bootstrap.cluster.x-k8s.io, kind: NodeadmConfig, name: c}
++          configRef: {apiGroup: nodeadm.bootstrap.cluster.x-k8s.io, kind: NodeadmConfig, name: c}
 -          dataSecretName: c-nodeadm
 -  status:
 -    replicas: 1
  - apiVersion: v1
    kind: ConfigMap
    metadata:
--    managedFields: [{manager: kubectl}]
-     name: exported
+     managedFields: [{manager: kubectl}]
+     name: unrelated
+     uid: "2"
+   status: {}
  - {apiVersion: v1, kind: Service, metadata: {name: by-hand, creationTimestamp: null}, status: {}}
 "#;
 
@@ -232,15 +235,6 @@ fn addresses_are_split_a_pod_limit_sizes_the_reservation_and_names_differ() {
     let kubelet = json!({"config": {"clusterDNS": ["169.254.20.10", "10.96.0.10"], "maxPods": 110}});
     assert_eq!(objects[0]["spec"]["kubelet"], kubelet);
     assert_eq!([1, 2].map(|index| text(&objects[index]["metadata"]["name"])), ["nodes", "nodes-2"]);
-}
-
-#[test]
-fn a_machine_template_stays_for_a_group_that_does_not_move() {
-    let [old, _] = sides(GROUP);
-    let other = old.rsplit("---\n").next().unwrap().replace("EKSConfig", "KubeadmConfig").replace("workers", "other");
-    let result = String::from_utf8(written(format!("{old}---\n{other}").as_bytes())).unwrap();
-    assert!(result.contains(old.split("---\n").nth(2).unwrap()) && result.ends_with(&other), "{result}");
-    assert_eq!(result.matches("m-al2023").count(), 2);
 }
 
 #[test]

@@ -23,7 +23,9 @@ fn object(kind: &str, spec: &Value) -> Value {
 fn chooses_fetch(manifest: &str) -> bool {
     let migrated = run(&["migrate", "--strict", "-"], manifest);
     let is_fetched = yaml_documents(&migrated.stdout).iter().any(|it| it.to_string().contains(r#""mode":"Fetch""#));
-    assert_eq!((migrated.code, migrated.stderr.contains(IAM_STEP)), (is_fetched.into(), is_fetched), "{migrated:#?}");
+    // A class always leaves the removal of its old groups.
+    let is_left = is_fetched || manifest.contains("ClusterClass");
+    assert_eq!((migrated.code, migrated.stderr.contains(IAM_STEP)), (is_left.into(), is_fetched), "{migrated:#?}");
     let checked = run(&["check", "-"], &migrated.stdout);
     assert_eq!(checked.code, 0, "{checked:#?}");
     assert_eq!(run(&["migrate", "-"], &migrated.stdout).stdout, migrated.stdout);

@@ -24,13 +24,15 @@ fn add(field: &str, value_from: Value) -> Value {
     json!({"op": "add", "path": format!("/spec/template/spec/{field}"), "valueFrom": value_from})
 }
 
-/// The userdata of one group, by the ClusterClass preview.
+/// The userdata of one group's twin, by the ClusterClass preview.
 #[track_caller]
 fn migrated_userdata(class: &str, group: &str) -> String {
     let migrated = run(&["migrate", "--strict", "-"], class);
-    assert_eq!(migrated.code, 0, "{}{}", migrated.stdout, migrated.stderr);
+    let left = Vec::from_iter(migrated.stderr.lines().filter(|line| line.contains("left for you")));
+    let is_only_removal = left.len() == 3 && left.iter().all(|line| line.contains(" remove "));
+    assert!(migrated.code == 1 && is_only_removal && !migrated.stderr.contains("error["), "{migrated:#?}");
     assert_eq!(run(&["migrate", "-"], &migrated.stdout).stdout, migrated.stdout);
-    run(&["render", "--name", group, "-"], &migrated.stdout).stdout
+    run(&["render", "--name", &format!("{group}-nodeadm"), "-"], &migrated.stdout).stdout
 }
 
 #[test]
@@ -52,9 +54,55 @@ fn a_class_of_either_version_gives_each_group_what_it_had() {
         for part in ["--v=2", "--max-pods=58", "team=web", "a=b:NoSchedule", "- \"172.20.0.10", "echo patched"] {
             assert!(web.contains(part), "{part}: {web}");
         }
-        assert!(!web.contains("team=none"), "{web}");
+        assert!(!web.contains("team=none") && !web.contains("web-nodeadm"), "{web}");
         assert!(own.contains("--max-open-files=2000") && !own.contains("--max-pods"), "{own}");
     }
+}
+
+#[test]
+fn the_old_groups_of_a_class_stay_as_they_are() {
+    let old = yaml_documents(&read("al2-class.yaml"));
+    let outcome = run(&["migrate", "-"], read("al2-class.yaml"));
+    let new = yaml_documents(&outcome.stdout);
+    assert!(old[..4].iter().all(|template| new.contains(template)), "{}", outcome.stdout);
+    assert!(!outcome.stderr.contains("laid out anew"), "{}", outcome.stderr);
+    for (index, list, key, added) in [
+        (4, "/spec/workers/machineDeployments", "class", &["general-nodeadm"][..]),
+        (5, "/spec/topology/workers/machineDeployments", "name", &["web-nodeadm", "own-nodeadm"]),
+    ] {
+        let [old, new] = [&old[index], &new[index + 2]].map(|it| it.pointer(list).unwrap().as_array().unwrap());
+        let twins = new.strip_prefix(&old[..]).unwrap();
+        assert_eq!(Vec::from_iter(twins.iter().map(|twin| twin[key].as_str().unwrap())), added);
+    }
+    let image = &new[6]["spec"]["patches"][2]["definitions"];
+    let names = [0, 1].map(|index| &image[index]["selector"]["matchResources"]["machineDeploymentClass"]["names"]);
+    assert_eq!(names, [&json!(["general"]), &json!(["general-nodeadm"])]);
+}
+
+#[test]
+fn a_class_of_the_shared_group_gets_twins_too() {
+    let class = read("class.yaml").replace("nodeadm.bootstrap.", "bootstrap.") + "---\n" + &read("topology.yaml");
+    let migrated = run(&["migrate", "-"], &class).stdout;
+    for group in ["made-web", "made-train", "made-batch"] {
+        let userdata = |manifests: &str, name: &str| run(&["render", "--name", name, "-"], manifests).stdout;
+        let old = userdata(&class, group);
+        assert!(old.contains("NodeConfig"), "{group}");
+        assert_eq!(userdata(&migrated, group), old);
+        assert_eq!(userdata(&migrated, &format!("{group}-nodeadm")), old);
+    }
+}
+
+#[test]
+fn the_clusters_of_a_class_move_one_at_a_time() {
+    let whole = read("al2-class.yaml");
+    let (class, cluster) = whole.rsplit_once("---\n").unwrap();
+    let folder = folder_of(&format!("=== class.yaml\n{class}=== a.yaml\n{cluster}=== b.yaml\n{cluster}"));
+    let write = |file: &str| run(&["migrate", "--write", folder.path().join(file).to_str().unwrap()], "").stderr;
+    let twins = |file: &str| fs::read_to_string(folder.path().join(file)).unwrap().matches("general-nodeadm").count();
+    assert!(write("a.yaml").contains("migrate the class too"));
+    write("class.yaml");
+    assert!(write("a.yaml").contains("remove web once they have joined"));
+    assert_eq!([twins("a.yaml"), twins("b.yaml")], [2, 0]);
 }
 
 #[test]
@@ -94,28 +142,31 @@ fn an_uncertain_operation_is_left_with_its_line() {
 }
 
 #[test]
-fn a_merge_patch_stays_a_patch_and_keeps_the_flags_of_its_base() {
+fn a_merge_patch_stays_a_patch_and_copies_no_flag_of_its_base() {
     let folder = folder_of(&read("al2-overlays.txt"));
-    let outcome = run(&["migrate", "--write", "--strict", folder.path().to_str().unwrap()], "");
+    let outcome = run(&["migrate", "--write", folder.path().to_str().unwrap()], "");
     assert_eq!(outcome.code, 0, "{}", outcome.stderr);
     let file = |name: &str| fs::read_to_string(folder.path().join(name)).unwrap();
     let spec = |name: &str| yaml_documents(&file(name))[0]["spec"]["template"]["spec"].take();
-    let flags = ["--node-labels=team=none", "--register-with-taints=gpu=true:NoSchedule"];
-    assert_eq!(spec("merge/config.yaml")["kubelet"]["flags"], json!(flags));
+    assert_eq!(spec("merge/config.yaml")["kubelet"], json!({"config": {"clusterDNS": ["169.254.20.10"]}}));
     assert!(file("merge/config.yaml").contains("# Keeps other pods off."));
     assert_eq!(
         spec("merge/machine.yaml"),
         json!({"instanceType": "g5.xlarge", "ami": {"eksLookupType": "AmazonLinux2023GPU"}})
     );
-    // Its two users have different flags, so it can only append.
-    assert!(file("spot/taint.yaml").contains("/kubelet/flags/-"), "{}", file("spot/taint.yaml"));
+    for name in ["merge/kustomization.yaml", "middle/kustomization.yaml", "spot/taint.yaml"] {
+        assert!(file(name).contains("/kubelet/flags/-\n") && !file(name).contains("team=none"), "{}", file(name));
+    }
 }
 
 #[test]
 fn an_uncertain_overlay_is_left_with_its_line() {
     let patch = |kind: &str, operation: &str| format!("patches:\n- target: {{kind: {kind}}}\n  patch: '[{operation}]'");
     let copies = Vec::from_iter((0..30).map(|index| format!("{{op: copy, from: /spec, path: /spec/c{index}}}")));
+    let deeper =
+        (0..20).map(|power| format!("{{op: copy, from: /spec, path: {}}}", "/spec".repeat((1 << power.min(15)) + 1)));
     for (kustomization, said) in [
+        (patch("MachineDeployment", &Vec::from_iter(deeper).join(", ")), "100 deep"),
         (patch("MachineDeployment", &copies.join(", ")), "3 MiB"),
         (patch("AWSMachineTemplate", "{op: add, path: /spec/template/spec/ami, value: {id: ami-1}}"), "the image"),
         (patch("EKSConfig", "{op: add, path: /spec/dnsClusterIP, value: a}"), "nothing in these files"),

@@ -1,27 +1,67 @@
 //! Moves configs, templates and the references to them to the own group.
 
-use std::collections::HashSet;
-
-use nodeadm_api::views::group_of;
 use nodeadm_api::{CONFIG_KIND, Group, TEMPLATE_KIND};
 use serde_json::Value;
 
+use super::follow::fields::spec_of;
+use super::follow::pointer::{at, text};
 use super::manifest::{Manifest, Note};
-use super::{eks_config, node_config};
+use super::scope::{Scope, group_in};
+use super::uses::Uses;
+use super::{eks_config, fetch, groups, meaning, node_config};
 
-pub fn all(manifests: &mut [Manifest]) {
-    let present: HashSet<(String, String)> =
-        manifests.iter().map(|manifest| (manifest.kind().to_owned(), manifest.name().to_owned())).collect();
-    for manifest in manifests {
-        if (manifest.group(), manifest.kind()) == ("node.eks.aws", "NodeConfig") {
+pub(crate) fn all(manifests: &mut [Manifest]) {
+    for manifest in manifests.iter_mut().filter(|manifest| !manifest.is_bystander) {
+        if is_node_config(manifest) {
             manifest.new = node_config::template(&manifest.old, &mut manifest.notes);
         } else if let Some(kind) = successor(manifest.group(), manifest.kind()) {
             if is_eks_config(manifest.kind()) {
-                convert_spec(manifest, if kind == TEMPLATE_KIND { "/spec/template/spec" } else { "/spec" });
+                convert_spec(manifest, spec_of(kind));
             }
             (manifest.new["apiVersion"], manifest.new["kind"]) = (Group::Own.api_version().into(), kind.into());
         } else {
-            redirect_references(manifest, &present);
+            redirect_references(manifest);
+        }
+    }
+}
+
+pub(crate) fn is_node_config(manifest: &Manifest) -> bool {
+    (manifest.group(), manifest.kind()) == ("node.eks.aws", "NodeConfig")
+}
+
+/// Keeps each old config that a group still uses, and makes no second successor of one that has one.
+pub(crate) fn keep_used(manifests: &mut [Manifest], uses: &Uses, scope: &Scope) {
+    let mut has_successor = vec![false; manifests.len()];
+    for index in 0..manifests.len() {
+        let config = &manifests[index];
+        let Some(kind) = successor(config.group(), config.kind()) else { continue };
+        let Some(existing) = scope.beside(index, &(true, kind.to_owned(), config.name().to_owned())) else {
+            has_successor[index] = config.new != config.old;
+            if has_successor[index] && uses.of(index).any(|user| user.needs_old) {
+                manifests[index].is_kept_too = true;
+                manifests[index].inform("", "it stays beside its successor, since a group still uses it");
+            }
+            continue;
+        };
+        has_successor[index] = true;
+        let mut wanted = config.new.clone();
+        if fetch::exposes_secret(&wanted) {
+            fetch::choose(&mut wanted);
+        }
+        let differs = meaning::of_spec(&wanted) != meaning::of_spec(&manifests[existing].old);
+        let config = &mut manifests[index];
+        config.restore();
+        if differs && !config.is_bystander && uses.of(index).any(|user| user.needs_new) {
+            let text = format!("the groups that move now use the {kind} of this name that was there already");
+            config.leave("", format!("{text}; it has other settings, so compare the two"));
+        }
+    }
+    for used in uses.all.iter().filter(|used| used.is_of_config && used.needs_new) {
+        if !used.targets.iter().any(|target| has_successor[*target]) {
+            let user = &mut manifests[used.user];
+            let [kind, name] = ["/kind", "/name"].map(|key| text(at(&user.old, &used.pointer), key));
+            let text = format!("{kind} {name} is not in these files; migrate it too before you apply this");
+            user.leave(&used.pointer, text);
         }
     }
 }
@@ -55,15 +95,15 @@ fn convert_spec(manifest: &mut Manifest, pointer: &str) {
     }
 }
 
-fn redirect_references(manifest: &mut Manifest, present: &HashSet<(String, String)>) {
-    let mut moved = Vec::new();
-    if let Some(spec) = manifest.new.get_mut("spec") {
-        redirect(spec, &mut moved);
+/// A class's workers are redirected where they stand. Once its patches are followed, they become the old ones' twins.
+fn redirect_references(manifest: &mut Manifest) {
+    let is_class = manifest.kind() == "ClusterClass";
+    for pointer in if is_class { groups::awaiting_twins(&manifest.old) } else { vec!["/spec".to_owned()] } {
+        if let Some(part) = manifest.new.pointer_mut(&pointer) {
+            redirect(part);
+        }
     }
-    for (kind, name) in moved.iter().filter(|target| !target.1.is_empty() && !present.contains(target)) {
-        manifest.leave("/spec", format!("{kind} {name} is not in these files; migrate it too before you apply this"));
-    }
-    if !moved.is_empty() && manifest.group() == nodeadm_api::views::CORE_GROUP {
+    if manifest.new != manifest.old && !is_class && manifest.group() == nodeadm_api::views::CORE_GROUP {
         manifest.inform("", what_rolls(manifest));
     }
 }
@@ -81,23 +121,19 @@ pub(crate) fn successor(group: &str, kind: &str) -> Option<&'static str> {
     }
 }
 
-/// Points every reference at the own group, and collects the kind and name that each had.
-fn redirect(value: &mut Value, moved: &mut Vec<(String, String)>) {
-    let text = |key: &str| value[key].as_str().unwrap_or_default().to_owned();
-    let (key, group) = if value.get("apiGroup").is_some() {
-        ("apiGroup", text("apiGroup"))
-    } else {
-        ("apiVersion", group_of(&text("apiVersion")).to_owned())
-    };
-    if let Some(kind) = successor(&group, &text("kind")) {
-        moved.push((text("kind"), text("name")));
-        value[key] = if key == "apiGroup" { Group::Own.name().into() } else { Group::Own.api_version().into() };
+/// Points every reference at the own group.
+fn redirect(value: &mut Value) {
+    if let Some(kind) = successor(group_in(value), text(value, "/kind")) {
+        match value.get_mut("apiGroup") {
+            Some(group) => *group = Group::Own.name().into(),
+            None => value["apiVersion"] = Group::Own.api_version().into(),
+        }
         value["kind"] = kind.into();
         return;
     }
     match value {
-        Value::Object(fields) => fields.values_mut().for_each(|field| redirect(field, moved)),
-        Value::Array(items) => items.iter_mut().for_each(|item| redirect(item, moved)),
+        Value::Object(fields) => fields.values_mut().for_each(redirect),
+        Value::Array(items) => items.iter_mut().for_each(redirect),
         _ => {}
     }
 }
@@ -108,9 +144,6 @@ fn what_rolls(owner: &Manifest) -> &'static str {
             "applying this replaces every node of the managed node group once"
         }
         "MachinePool" => "applying this rolls the pool once, through an instance refresh",
-        "ClusterClass" => {
-            "applying this rolls every MachineDeployment of the class once; an existing MachinePool cannot change its group, so add a new one"
-        }
         "MachineDeployment" => "applying this rolls it once, replacing every node",
         _ => "its reference cannot change in place; create it anew",
     }

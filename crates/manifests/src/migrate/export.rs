@@ -17,8 +17,9 @@ const REFERENCES: [(&str, &str); 2] = [
 ];
 const BOOTSTRAP: &str = "/spec/template/spec/bootstrap";
 
+/// For an object that the migration changes. Any other is none of its business.
 pub(crate) fn clean(manifest: &mut Manifest) {
-    let is_export = is_export(&manifest.old);
+    let is_export = STAMPS.iter().any(|stamp| !manifest.old["metadata"][stamp].is_null());
     let is_new_object =
         ["/apiVersion", "/metadata/name"].iter().any(|at| manifest.old.pointer(at) != manifest.new.pointer(at));
     let mut removed = Vec::new();
@@ -34,19 +35,6 @@ pub(crate) fn clean(manifest: &mut Manifest) {
     if !removed.is_empty() {
         manifest.inform("", format!("what the server wrote is left out: {}", removed.join(", ")));
     }
-}
-
-/// An object that stays as it is, but for what a server wrote.
-pub(crate) fn cleaned(object: &Value) -> Value {
-    let mut object = object.clone();
-    if is_export(&object) {
-        without_server_fields(&mut object);
-    }
-    object
-}
-
-fn is_export(object: &Value) -> bool {
-    STAMPS.iter().any(|stamp| !object["metadata"][stamp].is_null())
 }
 
 fn without_server_fields(object: &mut Value) -> Vec<&'static str> {

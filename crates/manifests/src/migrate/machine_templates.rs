@@ -1,111 +1,75 @@
 //! Makes CAPA launch Amazon Linux 2023, with the NodeConfig in plain sight, for the groups that leave AL2.
 
-use std::collections::{HashMap, HashSet};
-use std::path::PathBuf;
+use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
 use super::follow::launch::{MACHINE_TEMPLATE, OWN_IMAGE, settings_of};
+use super::follow::pointer::{at, set, text};
 use super::manifest::{Manifest, Note};
+use super::scope::Scope;
+use super::uses::Uses;
 
-/// Namespace, kind and name.
-type Id = [String; 3];
+pub(crate) const SUFFIX: &str = "-al2023";
 
-struct Reference {
-    folder: PathBuf,
-    leaves_al2: bool,
-}
-
-pub(crate) fn update(manifests: &mut [Manifest]) {
-    let mut folders: HashMap<Id, HashSet<PathBuf>> = HashMap::new();
-    for manifest in manifests.iter() {
-        folders.entry(id(manifest, manifest.kind(), manifest.name())).or_default().insert(folder(manifest));
-    }
-    let references = redirect(manifests, &folders);
-    for manifest in manifests {
-        let (own_id, here) = (id(manifest, manifest.kind(), manifest.name()), folder(manifest));
-        let Some(all) = references.get(&own_id) else { continue };
-        // Names repeat from cluster to cluster, so a reference means the object in its own folder if there is one.
-        let means_this =
-            |reference: &&Reference| reference.folder == here || !folders[&own_id].contains(&reference.folder);
-        let mut users = Vec::from_iter(all.iter().filter(means_this));
-        if users.is_empty() {
-            users.extend(all);
-        }
-        if !users.iter().any(|user| user.leaves_al2) {
+pub(crate) fn update(manifests: &mut [Manifest], uses: &Uses, scope: &Scope) {
+    // The name of what succeeds each manifest.
+    let mut successors: HashMap<usize, String> = HashMap::new();
+    for index in 0..manifests.len() {
+        if !uses.of(index).any(|user| user.needs_new && !user.is_of_config) {
             continue;
         }
-        if manifest.kind() == MACHINE_TEMPLATE {
-            let name = renamed(manifest.name());
-            if folders.get(&id(manifest, MACHINE_TEMPLATE, &name)).is_some_and(|folders| folders.contains(&here)) {
-                manifest.inform("", format!("{name} is there already, and the groups that move now use it"));
-                continue;
-            }
-            manifest.is_kept_too = users.iter().any(|user| !user.leaves_al2);
-            manifest
-                .inform("/metadata/name", format!("CAPA lets no machine template change, so it is now named {name}"));
-            manifest.new["metadata"]["name"] = name.into();
+        launch_al2023(&mut manifests[index]);
+        let (name, exists) = match manifests[index].kind() {
+            MACHINE_TEMPLATE => new_name(index, manifests, uses, scope),
+            _ => (manifests[index].name().to_owned(), false),
+        };
+        let manifest = &mut manifests[index];
+        if exists || manifest.is_bystander {
+            manifest.restore();
+        } else if manifest.kind() == MACHINE_TEMPLATE {
+            // Where a reference may mean several, the ones that it does not mean must stay too.
+            manifest.is_kept_too = uses.of(index).any(|user| user.needs_old || user.is_ambiguous);
+            let now = if manifest.is_kept_too { "it stays, beside a copy named" } else { "it is now named" };
+            manifest.inform("/metadata/name", format!("CAPA lets no machine template change, so {now} {name}"));
+            manifest.new["metadata"]["name"] = name.as_str().into();
         }
-        launch_al2023(manifest);
-    }
-}
-
-/// Points the groups that leave AL2 at the renamed templates, and returns every reference by what it named.
-fn redirect(manifests: &mut [Manifest], present: &HashMap<Id, HashSet<PathBuf>>) -> HashMap<Id, Vec<Reference>> {
-    let mut references: HashMap<Id, Vec<Reference>> = HashMap::new();
-    for manifest in manifests {
-        let (namespace, folder) = (manifest.namespace().to_owned(), folder(manifest));
-        let (Some(old), Some(new)) = (manifest.old.get("spec"), manifest.new.get_mut("spec")) else { continue };
-        each_reference(old, new, false, &mut |reference, leaves_al2| {
-            let target = [namespace.clone(), text(&reference["kind"]), text(&reference["name"])];
-            if leaves_al2 && !present.contains_key(&target) {
-                let what = "set ami.eksLookupType to AmazonLinux2023 and, on a machine template, cloudInit.insecureSkipSecretsManager to true";
-                let text = format!("{} {} is not in these files; {what}", target[1], target[2]);
-                return manifest.notes.push(Note::left("/spec", text));
-            }
-            if leaves_al2 && target[1] == MACHINE_TEMPLATE {
-                reference["name"] = renamed(&target[2]).into();
-            }
-            references.entry(target).or_default().push(Reference { folder: folder.clone(), leaves_al2 });
-        });
-    }
-    references
-}
-
-fn id(near: &Manifest, kind: &str, name: &str) -> Id {
-    [near.namespace(), kind, name].map(str::to_owned)
-}
-
-fn folder(manifest: &Manifest) -> PathBuf {
-    manifest.path.parent().unwrap_or(&manifest.path).to_owned()
-}
-
-fn text(value: &Value) -> String {
-    value.as_str().unwrap_or_default().to_owned()
-}
-
-fn renamed(name: &str) -> String {
-    format!("{name}-al2023")
-}
-
-/// Visits each reference to one of CAPA's kinds, and says whether the `bootstrap` beside it was an EKSConfig.
-fn each_reference(old: &Value, new: &mut Value, leaves_al2: bool, visit: &mut impl FnMut(&mut Value, bool)) {
-    let kind = old["kind"].as_str().unwrap_or_default();
-    if old["name"].is_string() && settings_of(kind).is_some() && !kind.ends_with("PoolTemplate") {
-        return visit(new, leaves_al2);
-    }
-    let leaves_al2 = old
-        .get("bootstrap")
-        .map_or(leaves_al2, |was| *was != new["bootstrap"] && was.to_string().contains("\"EKSConfig"));
-    match new {
-        Value::Object(fields) => {
-            fields.iter_mut().for_each(|(key, field)| each_reference(&old[key], field, leaves_al2, visit))
+        if exists && !manifest.is_bystander {
+            manifest.inform("", format!("{name} is there already, and the groups that move now use it"));
         }
-        Value::Array(items) => {
-            items.iter_mut().enumerate().for_each(|(index, item)| each_reference(&old[index], item, leaves_al2, visit))
+        if exists || !manifest.is_bystander {
+            successors.insert(index, name);
         }
-        _ => {}
     }
+    for used in uses.all.iter().filter(|used| used.needs_new && !used.is_of_config) {
+        let user = &mut manifests[used.user];
+        if let Some(name) = used.targets.iter().find_map(|target| successors.get(target)) {
+            set(&mut user.new, &format!("{}/name", used.pointer), name.as_str().into());
+        } else {
+            let [kind, name] = ["/kind", "/name"].map(|key| text(at(&user.old, &used.pointer), key));
+            let what = "set ami.eksLookupType to AmazonLinux2023 and, on a machine template, cloudInit.insecureSkipSecretsManager to true";
+            let text = format!("{kind} {name} is not in these files; {what}");
+            user.leave(&used.pointer, text);
+        }
+    }
+}
+
+/// The first name that is free, or that a template with the very same spec has. The flag is set in that case.
+fn new_name(index: usize, manifests: &[Manifest], uses: &Uses, scope: &Scope) -> (String, bool) {
+    let first = format!("{}{SUFFIX}", manifests[index].name());
+    let is_of_another_cluster = |other: usize| {
+        !scope.share_folder(index, other)
+            && !scope.go_together(index, other)
+            && uses.of(other).any(|used| scope.share_folder(used.user, other))
+    };
+    let numbered = (2..).map(|number| format!("{first}-{number}"));
+    let chosen = std::iter::once(first.clone()).chain(numbered).find_map(|name| {
+        let key = (false, MACHINE_TEMPLATE.to_owned(), name.clone());
+        let is_same = |other: usize| manifests[other].old["spec"] == manifests[index].new["spec"];
+        let exists = scope.beside(index, &key).is_some_and(is_same);
+        (exists || scope.namesakes(index, &key).into_iter().all(is_of_another_cluster)).then_some((name, exists))
+    });
+    chosen.unwrap_or_default()
 }
 
 fn launch_al2023(manifest: &mut Manifest) {

@@ -42,13 +42,26 @@ pub struct Manifest {
     /// Whether it is from outside Cluster API, and templates were made of it.
     pub(crate) is_imported: bool,
     pub(crate) repeats_key: bool,
+    /// Whether it is outside the paths that were given. It is never changed, and what it uses is kept.
+    pub(crate) is_bystander: bool,
     pub notes: Vec<Note>,
 }
 
 impl Manifest {
     pub fn new(path: PathBuf, source: Rc<Source>, place: Place, old: Value) -> Manifest {
         let (new, notes) = (old.clone(), Vec::new());
-        Manifest { path, source, place, old, new, is_kept_too: false, is_imported: false, repeats_key: false, notes }
+        Manifest {
+            path,
+            source,
+            place,
+            old,
+            new,
+            is_kept_too: false,
+            is_imported: false,
+            repeats_key: false,
+            is_bystander: false,
+            notes,
+        }
     }
 
     pub(crate) fn inform(&mut self, pointer: &str, text: impl Into<String>) {
@@ -57,6 +70,12 @@ impl Manifest {
 
     pub(crate) fn leave(&mut self, pointer: &str, text: impl Into<String>) {
         self.notes.push(Note::left(pointer, text));
+    }
+
+    /// Takes back every change and note.
+    pub(crate) fn restore(&mut self) {
+        (self.new, self.is_kept_too) = (self.old.clone(), false);
+        self.notes.clear();
     }
 
     /// A string of the document as it was, or nothing.

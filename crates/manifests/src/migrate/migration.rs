@@ -10,14 +10,16 @@ use serde_json::Value;
 
 use super::file::YamlFile;
 use super::manifest::{Manifest, Note};
-use super::{MigrateError, convert, export, fetch, follow, import, machine_templates};
+use super::scope::Scope;
+use super::uses::Uses;
+use super::{MigrateError, convert, export, fetch, follow, import, machine_templates, surroundings};
 use crate::input::{self, File, Source};
 
 const IMPORTED_EXTENSION: &str = "nodeadm.yaml";
 
 pub struct Input {
     pub path: PathBuf,
-    /// `None` for userdata, and for a template of a Helm chart.
+    /// `None` for what is never edited: userdata, a template of a Helm chart, and a file that was not given.
     pub yaml: Option<YamlFile>,
     /// Its part of [`Migration::manifests`]. A file that is not YAML has an empty one, for its notes.
     pub manifests: Range<usize>,
@@ -37,13 +39,16 @@ pub struct Migration {
     pub manifests: Vec<Manifest>,
     /// The files that are neither YAML nor userdata.
     pub unreadable: Vec<File>,
+    /// Whether a patch makes an object so large that kustomize must not be run on it.
+    pub has_oversized_patch: bool,
 }
 
 impl Migration {
     /// Files that are edited in place may have a Helm chart among them. A stream would lose its templates.
     pub fn read(paths: &[PathBuf], is_in_place: bool) -> Result<Migration, MigrateError> {
         let mut migration = Migration::default();
-        for path in input::editable_files(paths)? {
+        let (given, mut unreadable) = (input::editable_files(paths)?, Vec::new());
+        for path in given.iter().cloned() {
             let (name, bytes) = (input::display_name(&path), input::read(&path)?);
             let stem = path.file_stem().filter(|_| !input::is_stdin(&path)).unwrap_or("nodes".as_ref());
             if let Some(imported) = import::from_bytes(&stem.to_string_lossy(), &bytes) {
@@ -54,9 +59,16 @@ impl Migration {
             } else if let Some(yaml) = YamlFile::read(&path, &bytes) {
                 migration.add(path, yaml.manifests(), Some(yaml), Vec::new());
             } else {
-                migration.unreadable.push(input::parse(&name, &bytes));
+                unreadable.push((path, input::parse(&name, &bytes)));
             }
         }
+        for file in if is_in_place { surroundings::read(paths, &given) } else { Vec::new() } {
+            let manifests = file.manifests().into_iter().map(|manifest| Manifest { is_bystander: true, ..manifest });
+            migration.add(file.path, manifests.collect(), None, Vec::new());
+        }
+        let data = follow::data_files(&migration.manifests);
+        unreadable.retain(|(path, _)| !is_in_place || !data.contains(&input::resolved(path)));
+        migration.unreadable = unreadable.into_iter().map(|(_, file)| file).collect();
         Ok(migration)
     }
 
@@ -73,25 +85,47 @@ impl Migration {
     }
 
     pub fn convert(&mut self) {
-        // A kustomize patch is no whole object, so it is put aside until the objects are converted.
-        let patches = follow::patch_documents(&self.manifests).into_iter();
-        let patches = Vec::from_iter(patches.map(|index| (index, self.manifests[index].old.take())));
+        // Patches and data are no objects, so they are put aside until the objects are converted.
+        let (patches, data) = (follow::patch_documents(&self.manifests), self.data_documents());
+        let aside = Vec::from_iter(patches.union(&data).map(|&index| (index, self.manifests[index].clone())));
+        for (index, _) in &aside {
+            (self.manifests[*index].old, self.manifests[*index].new) = (Value::Null, Value::Null);
+        }
+        let scope = Scope::new(&self.manifests);
         convert::all(&mut self.manifests);
-        machine_templates::update(&mut self.manifests);
+        self.manifests.iter_mut().for_each(keep_if_signed);
+        let uses = Uses::new(&self.manifests, &scope);
+        convert::keep_used(&mut self.manifests, &uses, &scope);
+        machine_templates::update(&mut self.manifests, &uses, &scope);
         self.import_documents();
         self.name_templates();
+        let (patches, data): (Vec<_>, Vec<_>) = aside.into_iter().partition(|(index, _)| patches.contains(index));
         for (index, patch) in patches {
-            let manifest = &mut self.manifests[index];
-            (manifest.old, manifest.new, manifest.notes) = (patch.clone(), patch, Vec::new());
+            self.manifests[index] = patch;
         }
-        let exposed_by_overlays = follow::follow(&mut self.manifests);
-        self.choose_fetch(exposed_by_overlays);
-        for manifest in &mut self.manifests {
-            export::clean(manifest);
-            if manifest.new != manifest.old {
-                keep_if_unsafe_to_edit(manifest);
+        let followed = follow::follow(&mut self.manifests, &scope);
+        self.has_oversized_patch = followed.has_oversized_patch;
+        self.choose_fetch(followed.exposed);
+        for (index, mut manifest) in data {
+            let is_old =
+                convert::is_node_config(&manifest) || follow::fields::mentions_old_kind(&manifest.old.to_string());
+            if is_old && !manifest.is_bystander {
+                manifest.inform("", "a generator or a chart reads this file as data, so it stays as it is");
             }
+            self.manifests[index] = manifest;
         }
+        self.manifests.iter_mut().filter(|manifest| manifest.new != manifest.old).for_each(finish);
+    }
+
+    /// The documents that go into a Secret, a ConfigMap or a chart's output, and are not applied themselves.
+    fn data_documents(&self) -> HashSet<usize> {
+        let files = follow::data_files(&self.manifests);
+        let is_data = |input: &&Input| {
+            let path = input::resolved(&input.path);
+            let chart = path.ancestors().skip(1).find(|folder| folder.join("Chart.yaml").is_file());
+            files.contains(&path) || chart.is_some_and(|chart| path.starts_with(chart.join("files")))
+        };
+        self.inputs.iter().filter(is_data).flat_map(|input| input.manifests.clone()).collect()
     }
 
     /// A config that was in the own group already stays as it is, since a new mode could replace its nodes.
@@ -108,7 +142,7 @@ impl Migration {
     }
 
     fn import_documents(&mut self) {
-        let all = Vec::from_iter(self.manifests.iter().map(|manifest| &manifest.old));
+        let all = Vec::from_iter(self.manifests.iter().map(|it| if it.is_bystander { &Value::Null } else { &it.old }));
         let mut imports = Vec::from_iter(all.iter().map(|document| import::from_document(document, &all)));
         for input in &mut self.inputs {
             for index in input.manifests.clone() {
@@ -123,7 +157,7 @@ impl Migration {
     /// Gives each new template a name that no other has. What an earlier run imported does not count.
     fn name_templates(&mut self) {
         let is_earlier_import = |manifest: &Manifest| manifest.source.name.ends_with(IMPORTED_EXTENSION);
-        let templates = self.manifests.iter().filter(|manifest| manifest.new["kind"] == TEMPLATE_KIND);
+        let templates = self.manifests.iter().filter(|it| it.new["kind"] == TEMPLATE_KIND && !it.is_bystander);
         let given =
             templates.filter(|manifest| !is_earlier_import(manifest)).map(|manifest| manifest.name().to_owned());
         let mut taken: HashSet<String> = given.collect();
@@ -155,14 +189,25 @@ impl Migration {
     }
 }
 
-fn keep_if_unsafe_to_edit(manifest: &mut Manifest) {
-    if manifest.old["sops"].is_object() {
-        (manifest.new, manifest.is_kept_too) = (manifest.old.clone(), false);
-        manifest.notes.clear();
+fn keep_if_signed(manifest: &mut Manifest) {
+    if manifest.old["sops"].is_object() && manifest.new != manifest.old {
+        manifest.restore();
         manifest.leave("/sops", "an edit would break its SOPS signature; decrypt it, migrate it and encrypt it again");
-    } else if manifest.repeats_key {
+    }
+}
+
+/// The last step for a manifest that has changed.
+fn finish(manifest: &mut Manifest) {
+    if manifest.is_bystander {
+        manifest.restore();
+        return manifest
+            .leave("", "it must change too, but is not in the paths given; undo the edits, and give it too");
+    }
+    export::clean(manifest);
+    if manifest.repeats_key {
         manifest.leave("", "it gives a key twice, and only the last value was migrated");
     }
+    keep_if_signed(manifest);
 }
 
 /// `None` unless the file is one that Helm fills in.

@@ -11,13 +11,18 @@ mod export;
 mod fetch;
 mod file;
 mod follow;
+mod groups;
 mod import;
 mod machine_templates;
 mod manifest;
+mod meaning;
 mod migration;
 mod node_config;
 mod outcome;
 pub mod save;
+mod scope;
+mod surroundings;
+mod uses;
 mod variables;
 
 use std::path::PathBuf;
@@ -39,6 +44,8 @@ pub enum MigrateError {
     Import { name: String, cause: Box<dyn std::error::Error> },
     #[error("{0}: the result does not read back as it should, so nothing was migrated")]
     Edit(String),
+    #[error("{0} and {1} are hard links to one file, and need different edits; make one of them a copy")]
+    HardLinks(String, String),
     #[error("cannot write {}, so no file was changed: {cause}", path.display())]
     Write { path: PathBuf, cause: std::io::Error },
     #[error("cannot write {}: {cause}; these files were changed, and could not be put back: {changed:?}", path.display())]

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::manifest::Manifest;
 use super::migration::Input;
 use super::save::Change;
-use super::{MigrateError, edit, export, file};
+use super::{MigrateError, edit, file};
 use crate::flags::Connection;
 use crate::input;
 use crate::inventory::Inventory;
@@ -75,7 +75,7 @@ impl Outcome {
 fn successors(manifest: &Manifest, is_in_place: bool) -> Vec<Value> {
     match manifest {
         Manifest { is_imported: true, old, .. } => Vec::from_iter(is_in_place.then(|| old.clone())),
-        Manifest { is_kept_too: true, old, new, .. } => vec![export::cleaned(old), new.clone()],
+        Manifest { is_kept_too: true, old, new, .. } => vec![old.clone(), new.clone()],
         Manifest { new, .. } => vec![new.clone()],
     }
 }

@@ -1,20 +1,22 @@
 //! Writes files as they were saved before, and either all of them or none.
 
 use std::collections::{HashMap, VecDeque};
-use std::fs;
+use std::fs::{self, File};
 use std::io::{self, Write};
+#[cfg(unix)]
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
-use tempfile::NamedTempFile;
 
 use super::MigrateError;
+use super::migration::Input;
 use crate::input::Decoded;
 
 pub struct Change {
     pub path: PathBuf,
     pub bytes: Vec<u8>,
-    /// The file whose permissions it gets: itself, or the one that it was imported from.
+    /// For a new file, the one whose owner and permissions it gets.
     pub like: PathBuf,
 }
 
@@ -42,51 +44,71 @@ pub(crate) fn encoded_like(original: &[u8], text: &str) -> Vec<u8> {
     }
 }
 
-/// Each file and a copy of what it held are written beside it before any is renamed into place.
+/// A file is written where it is, so it keeps its links, owner and permissions. A failure puts the others back.
 pub fn all(changes: &[Change]) -> Result<(), MigrateError> {
     let failed = |path: &Path, cause| MigrateError::Write { path: path.to_owned(), cause };
-    let staged = changes.iter().map(|change| Staged::new(change).map_err(|cause| failed(&change.path, cause)));
-    let mut done: Vec<(PathBuf, Option<tempfile::TempPath>)> = Vec::new();
-    for Staged { target, new, old } in staged.collect::<Result<Vec<_>, _>>()? {
-        if let Err(error) = new.persist(&target) {
-            let mut changed = Vec::new();
-            for (target, old) in done {
-                let undone = match old {
-                    Some(old) => old.persist(&target).map_err(io::Error::from),
-                    None => fs::remove_file(&target),
-                };
-                changed.extend(undone.is_err().then_some(target));
-            }
-            if !changed.is_empty() {
-                return Err(MigrateError::PartlyWritten { path: target, cause: error.error, changed });
-            }
-            return Err(failed(&target, error.error));
+    let held = changes.iter().map(|change| held_by(&change.path).map_err(|cause| failed(&change.path, cause)));
+    let held = held.collect::<Result<Vec<_>, _>>()?;
+    for (index, (change, old)) in changes.iter().zip(&held).enumerate() {
+        let written = if old.is_some() { overwrite(&change.path, &change.bytes) } else { create(change) };
+        let Err(cause) = written else { continue };
+        let stays_changed = |(change, old): &(&Change, &Option<Vec<u8>>)| match old {
+            Some(old) => overwrite(&change.path, old).is_err(),
+            None => fs::remove_file(&change.path).is_err() && change.path.exists(),
+        };
+        let begun = changes.iter().zip(&held).take(index + 1);
+        let changed = Vec::from_iter(begun.filter(stays_changed).map(|(change, _)| change.path.clone()));
+        if changed.is_empty() {
+            return Err(failed(&change.path, cause));
         }
-        done.push((target, old));
+        return Err(MigrateError::PartlyWritten { path: change.path.clone(), cause, changed });
     }
     Ok(())
 }
 
-struct Staged {
-    /// Behind any link, so that the link stays one.
-    target: PathBuf,
-    new: tempfile::TempPath,
-    old: Option<tempfile::TempPath>,
+/// What a file holds, if it exists. It fails if the file cannot be written.
+fn held_by(path: &Path) -> io::Result<Option<Vec<u8>>> {
+    match File::options().write(true).open(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        opened => opened.and_then(|_| fs::read(path)).map(Some),
+    }
 }
 
-impl Staged {
-    fn new(change: &Change) -> io::Result<Staged> {
-        let exists = change.path.exists();
-        let target = if exists { fs::canonicalize(&change.path)? } else { std::path::absolute(&change.path)? };
-        let permissions = fs::metadata(&change.like)?.permissions();
-        let beside = |bytes: &[u8]| -> io::Result<_> {
-            let mut file = NamedTempFile::new_in(target.parent().unwrap_or(&target))?;
-            file.write_all(bytes)?;
-            file.as_file().set_permissions(permissions.clone())?;
-            Ok(file.into_temp_path())
-        };
-        let old = if exists { Some(beside(&fs::read(&target)?)?) } else { None };
-        let new = beside(&change.bytes)?;
-        Ok(Staged { target, new, old })
+/// The file is cut only afterwards, so that on a full disk its old bytes still have their room.
+fn overwrite(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut file = File::options().write(true).open(path)?;
+    file.write_all(bytes)?;
+    file.set_len(bytes.len() as u64)
+}
+
+fn create(change: &Change) -> io::Result<()> {
+    let like = fs::metadata(&change.like)?;
+    let mut file = File::create_new(&change.path)?;
+    file.set_permissions(like.permissions())?;
+    #[cfg(unix)]
+    {
+        // Only root may give a file away. For anyone else it is their own, as any new file is.
+        let _ = std::os::unix::fs::fchown(&file, Some(like.uid()), Some(like.gid()));
     }
+    file.write_all(&change.bytes)
+}
+
+/// Fails if an edit would also reach, through a hard link, a file that needs another edit or none.
+#[cfg(unix)]
+pub fn check_links(inputs: &[Input], changes: &[Change]) -> Result<(), MigrateError> {
+    let edits: HashMap<&PathBuf, &Vec<u8>> = changes.iter().map(|change| (&change.path, &change.bytes)).collect();
+    let mut first_paths = HashMap::new();
+    for path in inputs.iter().map(|input| &input.path) {
+        let Ok(metadata) = fs::metadata(path) else { continue };
+        let first = *first_paths.entry((metadata.dev(), metadata.ino())).or_insert(path);
+        if edits.get(first) != edits.get(path) {
+            return Err(MigrateError::HardLinks(crate::input::display_name(first), crate::input::display_name(path)));
+        }
+    }
+    Ok(())
+}
+
+#[cfg(not(unix))]
+pub fn check_links(_: &[Input], _: &[Change]) -> Result<(), MigrateError> {
+    Ok(())
 }

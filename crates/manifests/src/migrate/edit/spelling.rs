@@ -28,6 +28,9 @@ impl Style {
         match (self, value) {
             (Style::Block { indents_lists }, Value::Object(fields)) if !fields.is_empty() => {
                 let entry = |(name, field): (&String, &Value)| match self.spell(field) {
+                    _ if field.as_str().is_some_and(fits_literal_block) => {
+                        format!("{}: |\n  {}", key(name), indented(field.as_str().unwrap_or_default().trim_end()))
+                    }
                     text if !has_members(field) => format!("{}: {text}", key(name)),
                     text if field.is_array() && !indents_lists => format!("{}:\n{text}", key(name)),
                     text => format!("{}:\n  {}", key(name), indented(&text)),
@@ -82,6 +85,13 @@ fn literal_block(was: &str, text: &str) -> Option<String> {
     let lines =
         text.split('\n').map(|line| if line.is_empty() { "\n".to_owned() } else { format!("\n{indent}{line}") });
     Some(header.to_owned() + &String::from_iter(lines))
+}
+
+/// Whether a text of whole lines reads back the same from a plain `|` block.
+fn fits_literal_block(text: &str) -> bool {
+    let is_plain =
+        |line: &str| !line.is_empty() && !line.ends_with(char::is_whitespace) && !line.contains(char::is_control);
+    !text.starts_with(' ') && text.strip_suffix('\n').is_some_and(|lines| lines.split('\n').all(is_plain))
 }
 
 fn indented(text: &str) -> String {

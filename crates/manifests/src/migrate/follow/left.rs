@@ -10,7 +10,9 @@ pub enum NotRewritten {
     Patch,
     #[error("it does not apply to the old object as that stands in these files; rewrite it for the new fields")]
     DoesNotApply,
-    #[error("its copies make the object larger than the 3 MiB that an API server takes; remove some")]
+    #[error(
+        "it makes the object larger than 3 MiB or 50,000 values, or nests it over 100 deep; remove some of its copies"
+    )]
     TooLarge,
     #[error("{0} has a new form, which this cannot be rewritten to with certainty; rewrite it for the new fields")]
     Field(String),
@@ -24,11 +26,15 @@ pub enum NotRewritten {
     Name,
     #[error("its template is not in these files; migrate the two together")]
     NoTemplate,
-    #[error("it changes the patches of a ClusterClass; rewrite it to fit the migrated class")]
+    #[error("it changes the workers or the patches of a ClusterClass; rewrite it to fit the migrated class")]
     ClassPatches,
+    #[error("it reads the name or class of a group, which for the new groups ends in -nodeadm; check what it gives")]
+    GroupName,
+    #[error("it changes a group of a topology; make sure that it reaches the new group beside it too")]
+    OldGroup,
     #[error("this external patch may match only the old API group, kinds and fields; check its extension")]
     External,
-    #[error("it names a kind or a machine template that was migrated, and is not followed; rewrite it by hand")]
+    #[error("it names a kind that is migrated, and is not followed; rewrite it by hand")]
     NotFollowed,
     #[error("its bases include each other too often to be followed; rewrite its patches by hand")]
     TooManyBases,

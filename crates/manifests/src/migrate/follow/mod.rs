@@ -9,17 +9,34 @@ pub mod pointer;
 
 use std::collections::BTreeSet;
 
+use serde_json::json;
+
+use super::groups;
 use super::manifest::Manifest;
+use super::scope::Scope;
 
-pub use overlay::patch_documents;
+pub(crate) use overlay::{contents_of_kustomizations, data_files, patch_documents};
 
-/// Runs once the objects themselves are converted. Returns the manifests to which an overlay adds a Secret's value.
-pub(crate) fn follow(manifests: &mut [Manifest]) -> BTreeSet<usize> {
-    // A class must know whose flags an overlay changes, and an overlay must see the parents that a class adds.
-    let flags_vary = overlay::rewrites(manifests).flags_vary;
-    class::follow(manifests, &flags_vary);
-    let rewrites = overlay::rewrites(manifests);
-    let exposed = rewrites.exposed.clone();
+pub(crate) struct Followed {
+    /// The manifests to which an overlay adds a Secret's value.
+    pub exposed: BTreeSet<usize>,
+    pub has_oversized_patch: bool,
+}
+
+/// Runs once the objects themselves are converted.
+pub(crate) fn follow(manifests: &mut [Manifest], scope: &Scope) -> Followed {
+    // A class must know whose flags an overlay changes, and an overlay must see all that a class adds.
+    let trial = overlay::rewrites(manifests, scope);
+    for index in trial.appended_to {
+        let list = format!("{}{}", fields::spec_of(manifests[index].kind()), fields::FLAGS);
+        if pointer::at(&manifests[index].new, &list).is_null() {
+            pointer::set(&mut manifests[index].new, &list, json!([]));
+        }
+    }
+    class::follow(manifests, scope, &trial.flags_vary);
+    groups::add_to_clusters(manifests, scope);
+    let rewrites = overlay::rewrites(manifests, scope);
+    let followed = Followed { exposed: rewrites.exposed.clone(), has_oversized_patch: rewrites.has_oversized_patch };
     rewrites.write(manifests);
-    exposed
+    followed
 }

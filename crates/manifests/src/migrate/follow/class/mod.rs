@@ -1,67 +1,43 @@
-//! Rewrites the inline patches of a ClusterClass. Their selectors have moved with the other references.
+//! Gives a ClusterClass its new workers, and inline patches that do to them what the old patches do to the old ones.
 
 mod flags;
+mod names;
 mod operation;
 mod source;
+mod worker;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
-use nodeadm_api::TEMPLATE_KIND;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use self::flags::Flags;
-use super::fields::{self, FLAGS, TEMPLATE_SPEC};
+use self::worker::Worker;
+use super::fields::{self, TEMPLATE_SPEC};
 use super::launch;
 use super::left::NotRewritten;
 use super::pointer::{at, items, set, text};
 use crate::migrate::is_eks_config;
 use crate::migrate::manifest::{Manifest, Note};
-use crate::topology::matches_name;
-
-/// One of the class's kinds of node group.
-struct Worker {
-    name: String,
-    /// The key of `matchResources` that names it.
-    role: &'static str,
-    bootstrap: Value,
-    infrastructure: Value,
-    /// The manifests of its bootstrap template.
-    templates: Vec<usize>,
-    flags: Flags,
-}
-
-impl Worker {
-    fn is_named_by(&self, selector: &Value) -> bool {
-        let patterns = items(selector, &format!("/matchResources/{}/names", self.role));
-        patterns.iter().filter_map(|(_, pattern)| pattern.as_str()).any(|pattern| matches_name(pattern, &self.name))
-    }
-
-    fn leaves_al2(&self) -> bool {
-        is_eks_config(text(&self.bootstrap, "/kind"))
-    }
-}
+use crate::migrate::scope::Scope;
 
 /// `flags_vary` holds the templates whose flags an overlay changes.
-pub(crate) fn follow(manifests: &mut [Manifest], flags_vary: &HashSet<usize>) {
-    let patches = super::overlay::patch_documents(manifests);
-    let whole: Vec<usize> = (0..manifests.len()).filter(|index| !patches.contains(index)).collect();
-    let mut templates: HashMap<String, Vec<usize>> = HashMap::new();
-    for &index in whole.iter().filter(|index| manifests[**index].kind() == "EKSConfigTemplate") {
-        templates.entry(manifests[index].name().to_owned()).or_default().push(index);
-    }
-    for index in whole {
+pub(crate) fn follow(manifests: &mut [Manifest], scope: &Scope, flags_vary: &HashSet<usize>) {
+    for index in 0..manifests.len() {
         if manifests[index].kind() != "ClusterClass" || manifests[index].old["spec"] == manifests[index].new["spec"] {
             continue;
         }
-        let workers = workers(&manifests[index], manifests, &templates, flags_vary);
+        let workers = Worker::all(index, manifests, scope, flags_vary);
         let mut class = Class { workers, notes: Vec::new(), parents: Vec::new() };
-        let patches = class.patches(&manifests[index]);
         let manifest = &mut manifests[index];
+        manifest.new = manifest.old.clone();
+        for (pointer, _) in items(&manifest.old, "/spec/patches") {
+            set(&mut manifest.new, &pointer, class.patch(&manifest.old, &pointer));
+        }
         manifest.notes.append(&mut class.notes);
-        if !patches.is_empty() {
-            set(&mut manifest.new, "/spec/patches", patches.into());
-        } else if let Some(Value::Object(spec)) = manifest.new.get_mut("spec") {
-            spec.remove("patches");
+        for (list, twin) in class.workers.into_iter().filter_map(|worker| worker.twin) {
+            if let Some(Value::Array(workers)) = manifest.new.pointer_mut(&list) {
+                workers.push(twin);
+            }
         }
         for (template, pointer, empty) in class.parents {
             if at(&manifests[template].new, &pointer).is_null() {
@@ -69,37 +45,6 @@ pub(crate) fn follow(manifests: &mut [Manifest], flags_vary: &HashSet<usize>) {
             }
         }
     }
-}
-
-fn workers(
-    class: &Manifest,
-    manifests: &[Manifest],
-    templates: &HashMap<String, Vec<usize>>,
-    flags_vary: &HashSet<usize>,
-) -> Vec<Worker> {
-    let mut workers = Vec::new();
-    for (list, role) in [("machineDeployments", "machineDeploymentClass"), ("machinePools", "machinePoolClass")] {
-        for (_, worker) in items(&class.old, &format!("/spec/workers/{list}")) {
-            let [bootstrap, infrastructure] = ["bootstrap", "infrastructure"].map(|part| {
-                let in_v1beta1 = &worker["template"][part]["ref"];
-                if in_v1beta1.is_null() { &worker[part]["templateRef"] } else { in_v1beta1 }.clone()
-            });
-            let mut templates = templates.get(text(&bootstrap, "/name")).cloned().unwrap_or_default();
-            templates.retain(|index| {
-                let namespaces = [class, &manifests[*index]].map(|manifest| manifest.text("/metadata/namespace"));
-                namespaces[0] == namespaces[1] || namespaces.contains(&"")
-            });
-            let flags = match templates[..] {
-                [only] if !flags_vary.contains(&only) => {
-                    Flags::of(at(&manifests[only].new, &format!("{TEMPLATE_SPEC}{FLAGS}")))
-                }
-                _ => Flags::default(),
-            };
-            let name = text(worker, "/class").to_owned();
-            workers.push(Worker { name, role, bootstrap, infrastructure, templates, flags });
-        }
-    }
-    workers
 }
 
 struct Class {
@@ -110,58 +55,62 @@ struct Class {
 }
 
 impl Class {
-    /// Cluster API takes no empty list, so a definition or patch that has nothing more to do goes.
-    fn patches(&mut self, class: &Manifest) -> Vec<Value> {
-        let mut patches = Vec::new();
-        for (pointer, old) in items(&class.old, "/spec/patches") {
-            let mut patch = at(&class.new, &pointer).clone();
-            if old["external"].is_object() {
-                self.leave(&format!("{pointer}/external"), NotRewritten::External);
+    fn patch(&mut self, class: &Value, pointer: &str) -> Value {
+        let mut patch = at(class, pointer).clone();
+        if patch["external"].is_object() {
+            self.leave(&format!("{pointer}/external"), NotRewritten::External);
+        }
+        let before: Vec<Flags> = self.workers.iter().map(|worker| worker.flags.clone()).collect();
+        let given = items(class, &format!("{pointer}/definitions"));
+        if !given.is_empty() {
+            let definitions = given.iter().flat_map(|(pointer, _)| self.definitions(class, pointer)).collect();
+            set(&mut patch, "/definitions", definitions);
+        }
+        let reaches_twin = given.iter().any(|(_, definition)| !self.moving(&definition["selector"]).is_empty());
+        if reaches_twin && !text(&patch, "/enabledIf").is_empty() {
+            for (worker, before) in self.workers.iter_mut().zip(&before) {
+                worker.flags = worker.flags.or(before);
             }
-            let before: Vec<Flags> = self.workers.iter().map(|worker| worker.flags.clone()).collect();
-            let (given, mut definitions) = (items(&class.old, &format!("{pointer}/definitions")), Vec::new());
-            for (pointer, _) in &given {
-                let mut definition = at(&class.new, pointer).clone();
-                let operations = self.operations(&class.old, pointer);
-                if !operations.is_empty() {
-                    set(&mut definition, "/jsonPatches", operations.into());
-                    definitions.push(definition);
-                }
-            }
-            if !text(old, "/enabledIf").is_empty() {
-                for (worker, before) in self.workers.iter_mut().zip(&before) {
-                    worker.flags = worker.flags.or(before);
-                }
-            }
-            if given.is_empty() {
-                patches.push(patch);
-            } else if !definitions.is_empty() {
-                set(&mut patch, "/definitions", definitions.into());
-                patches.push(patch);
+            match names::in_template(text(&patch, "/enabledIf")) {
+                Ok(condition) => set(&mut patch, "/enabledIf", condition.into()),
+                Err(why) => self.leave(&format!("{pointer}/enabledIf"), why),
             }
         }
-        patches
+        patch
     }
 
-    fn operations(&mut self, class: &Value, definition: &str) -> Vec<Value> {
-        let selector = at(class, &format!("{definition}/selector"));
-        let kind = text(selector, "/kind");
-        let is_of_type = |reference: &Value| ["kind", "apiVersion"].iter().all(|key| reference[key] == selector[key]);
-        let named = (0..self.workers.len()).filter(|index| self.workers[*index].is_named_by(selector));
-        let (selected, others): (Vec<usize>, Vec<usize>) = named.partition(|index| {
-            is_of_type(&self.workers[*index].bootstrap) || is_of_type(&self.workers[*index].infrastructure)
-        });
-        // Kinds that were distinct are now one, so a selector may reach more groups than it did.
-        let is_ours = |reference: &Value| fields::new_kind(reference).is_some() || reference["kind"] == TEMPLATE_KIND;
-        if is_ours(selector) && others.iter().any(|index| is_ours(&self.workers[*index].bootstrap)) {
-            self.leave(&format!("{definition}/selector"), NotRewritten::Selector);
-        }
-        let leaving = selected.iter().filter(|index| self.workers[**index].leaves_al2()).count();
+    /// The indexes of the selected workers that get a twin.
+    fn moving(&self, selector: &Value) -> Vec<usize> {
+        let moves = |worker: &Worker| worker.twin.is_some() && worker.is_selected(selector);
+        (0..self.workers.len()).filter(|index| moves(&self.workers[*index])).collect()
+    }
 
+    /// The old definition, followed by one for the twins unless it serves them too.
+    fn definitions(&mut self, class: &Value, pointer: &str) -> Vec<Value> {
+        let mut old = at(class, pointer).clone();
+        let (selector, earlier_notes) = (old["selector"].clone(), self.notes.len());
+        let selected = self.moving(&selector);
+        let operations = if selected.is_empty() { Vec::new() } else { self.operations(class, pointer, &selected) };
+        let serves_twins = fields::new_kind(&selector).is_none()
+            && old["jsonPatches"].as_array() == Some(&operations)
+            && self.notes.len() == earlier_notes;
+        if selector.is_object() {
+            set(&mut old, "/selector", worker::kept_selector(&selector, &self.workers, serves_twins));
+        }
+        // Cluster API takes no definition without operations.
+        if serves_twins || operations.is_empty() {
+            return vec![old];
+        }
+        vec![old, json!({"selector": worker::twins_selector(&selector, &self.workers), "jsonPatches": operations})]
+    }
+
+    fn operations(&mut self, class: &Value, definition: &str, selected: &[usize]) -> Vec<Value> {
+        let kind = text(class, &format!("{definition}/selector/kind"));
+        let leaving = selected.iter().filter(|index| self.workers[**index].leaves_al2()).count();
         let mut operations = Vec::new();
         for (pointer, old) in items(class, &format!("{definition}/jsonPatches")) {
             let rewritten = if is_eks_config(kind) {
-                self.on_config(old, &pointer, &selected)
+                self.on_config(old, &pointer, selected)
             } else if leaving == 0 || !launch::is_decided_at(kind, text(old, "/path")) {
                 Ok(Some(old.clone()))
             } else if leaving == selected.len() {
@@ -169,7 +118,7 @@ impl Class {
             } else {
                 Err(NotRewritten::Launch)
             };
-            match rewritten {
+            match rewritten.and_then(|operation| operation.map(names::in_operation).transpose()) {
                 Ok(operation) => operations.extend(operation),
                 Err(why) => {
                     self.leave(&pointer, why);

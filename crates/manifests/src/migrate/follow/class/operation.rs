@@ -11,6 +11,9 @@ use crate::migrate::follow::left::NotRewritten;
 use crate::migrate::follow::pointer::{at, set, text};
 use crate::migrate::manifest::Note;
 
+/// Cluster API refuses a longer path.
+const MOST_PATH_BYTES: usize = 512;
+
 /// `None` if it has nothing more to do.
 pub(crate) fn on_config(old: &Value, flags: &mut Flags, notes: &mut Vec<Note>) -> Result<Option<Value>, NotRewritten> {
     let source = (old["op"] != "remove").then(|| Source::of(old));
@@ -84,6 +87,9 @@ pub(crate) fn on_launch_settings(old: &Value, kind: &str) -> Result<Value, NotRe
     let (path, Source::Literal(value)) = (text(old, "/path"), Source::of(old)) else {
         return Err(NotRewritten::Launch);
     };
+    if path.len() > MOST_PATH_BYTES {
+        return Err(NotRewritten::Launch);
+    }
     let mut patched = json!({});
     set(&mut patched, path, value.clone());
     let corrected = launch::corrected(kind, &Value::Null, patched)?;

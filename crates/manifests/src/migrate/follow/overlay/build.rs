@@ -4,13 +4,13 @@
 
 use serde_json::{Value, json};
 
-use super::object::{NAME, Object, Renamed};
-use super::rewrites::Rewrites;
+use super::object::{Context, NAME, Object};
+use super::rewrites::{Rewrites, Rewritten};
 use super::selector::{self, Side};
 use super::tree::{Patch, Site, Tree};
-use super::{patch, references};
+use super::{patch, references, topology};
 use crate::migrate::fetch;
-use crate::migrate::follow::fields::ARGUMENTS;
+use crate::migrate::follow::fields::{self, ARGUMENTS};
 use crate::migrate::follow::left::NotRewritten;
 use crate::migrate::follow::pointer::{at, items, set, text};
 use crate::migrate::manifest::Note;
@@ -21,16 +21,17 @@ const MOST_DEPTH: usize = 50;
 
 pub struct Build<'a> {
     pub tree: &'a Tree<'a>,
-    pub renamed: &'a Renamed<'a>,
+    pub context: Context<'a>,
     pub rewrites: &'a mut Rewrites,
-    pub(crate) entered: usize,
+    /// The kustomizations that it has been through.
+    pub(crate) entered: Vec<usize>,
 }
 
 impl Build<'_> {
     /// Applies a kustomization in kustomize's own order. A component is given the objects of what includes it.
     pub fn run(&mut self, index: usize, objects: &mut Vec<Object>, depth: usize) -> Result<(), NotRewritten> {
-        self.entered += 1;
-        if self.entered > MOST_ENTERED || depth > MOST_DEPTH {
+        self.entered.push(index);
+        if self.entered.len() > MOST_ENTERED || depth > MOST_DEPTH {
             return Err(NotRewritten::TooManyBases);
         }
         let tree = self.tree;
@@ -71,29 +72,34 @@ impl Build<'_> {
             let old = match patch::applied(&patch.body, &before.old) {
                 Ok(old) => old,
                 Err(why) => {
-                    if before.is_migrated {
+                    self.rewrites.has_oversized_patch |= why == NotRewritten::TooLarge;
+                    if before.is_migrated || why == NotRewritten::TooLarge {
                         self.rewrites.leave(&patch.site, why);
                     }
                     continue;
                 }
             };
+            if before.is_bystander && self.tree.manifests[patch.site.manifest].is_bystander {
+                objects[index] = Object { new: old.clone(), old, ..before.clone() };
+                continue;
+            }
+            if before.is_bystander && fields::new_kind(&before.old).is_some() {
+                self.rewrites.leave(&patch.site, NotRewritten::NoTarget);
+            }
             let flags = format!("{}/{ARGUMENTS}", before.eks_spec().unwrap_or_default());
             if at(&old, &flags) != at(&before.old, &flags) {
                 self.rewrites.flags_vary.insert(before.manifest);
             }
-            let mut after = match before.patched_to(old, self.renamed) {
+            self.rewrites.appended_to.extend(patch::merged_arguments(&patch.body, before).map(|_| before.manifest));
+            let mut after = match before.patched_to(old, self.context) {
                 Ok(after) => after,
                 Err(why) => {
                     self.rewrites.leave(&patch.site, why);
                     continue;
                 }
             };
-            let may_become_operations = patch.takes_any_form && patch.body.is_object() && before.eks_spec().is_some();
             match self.prove(patch, before, &after) {
                 Ok(new) => after.new = new,
-                Err(_) if may_become_operations && !self.rewrites.as_operations.contains(&patch.site) => {
-                    self.rewrites.as_operations.insert(patch.site.clone());
-                }
                 Err(why) => self.rewrites.leave(&patch.site, why),
             }
             if after.is_migrated && fetch::exposes_secret(&after.new) {
@@ -109,8 +115,8 @@ impl Build<'_> {
         self.rewrites.exposed.insert(before.manifest);
         let mut base = before.new.clone();
         fetch::choose(&mut base);
-        let patched = self.rewrites.values.get(&patch.site).and_then(|body| patch::applied(body, &base).ok());
-        if patched.is_some_and(|patched| fetch::exposes_secret(&patched)) {
+        let body = self.rewrites.patches.get(&patch.site).and_then(|rewritten| rewritten.body.as_ref());
+        if body.and_then(|body| patch::applied(body, &base).ok()).is_some_and(|it| fetch::exposes_secret(&it)) {
             let text = "it undoes the Fetch mode of its base, and a Secret's value is refused in plain userdata; set \
                         secretsManager.mode to Fetch here";
             let notes = self.rewrites.notes.entry(patch.site.clone()).or_default();
@@ -119,54 +125,72 @@ impl Build<'_> {
         }
     }
 
+    /// The objects that a patch reaches. It also settles how the rewritten patch selects their successors.
     fn targets(&mut self, patch: &Patch, objects: &[Object]) -> Vec<usize> {
-        let target = self.tree.value(&patch.target);
-        if target.is_object() {
-            return references::retarget(&patch.target, target, objects, true, self.rewrites);
-        }
-        let (group, version) = text(&patch.body, "/apiVersion").split_once('/').unwrap_or_default();
-        let mut own =
-            json!({"group": group, "version": version, "kind": patch.body["kind"], "name": at(&patch.body, NAME)});
-        if let Some(namespace) = patch.body.pointer("/metadata/namespace") {
-            own["namespace"] = namespace.clone();
-        }
-        if !own["kind"].is_string() {
+        let given = self.tree.value(&patch.target);
+        let Some(old) = given.is_object().then(|| given.clone()).or_else(|| own_target(&patch.body)) else {
             return Vec::new();
-        }
-        let selected = selector::select(&own, objects, Side::Old);
-        let has_two_names = selected.iter().any(|index| objects[*index].is_kept_too);
-        if has_two_names && !patch.takes_any_form {
+        };
+        let selected = selector::select(&old, objects, Side::Old);
+        let Some(first) = selected.first().map(|index| &objects[*index]) else { return selected };
+        self.rewrites.reached.insert(patch.site.clone());
+        let is_copy = selector::needs_copy(&old, &selected, objects);
+        let rewritten = self.rewrites.patches.entry(patch.site.clone()).or_insert_with(|| Rewritten {
+            patch: patch.clone(),
+            target: selector::rewritten(&old, objects, true, is_copy).unwrap_or_else(|| old.clone()),
+            is_copy,
+            body: None,
+            flags: None,
+            sets_only_flags: false,
+            readdressed: first.is_renamed().then(|| patch::readdressed(&patch.body, first)),
+        });
+        if rewritten.is_copy != is_copy || !selector::is_right(&rewritten.target, &selected, objects, is_copy) {
+            (rewritten.target, rewritten.readdressed) = (old, None);
             self.rewrites.leave(&patch.site, NotRewritten::Selector);
-        } else if has_two_names || self.rewrites.as_operations.contains(&patch.site) {
-            references::retarget(&patch.target, &own, objects, true, self.rewrites);
         }
         selected
     }
 
     /// What the rewritten patch makes of the migrated object, if that is what the old patch meant.
     fn prove(&mut self, patch: &Patch, before: &Object, after: &Object) -> Result<Value, NotRewritten> {
-        if !self.rewrites.values.contains_key(&patch.site) {
+        let rewritten = self.rewrites.patches.get_mut(&patch.site).ok_or(NotRewritten::Selector)?;
+        if rewritten.body.is_none() {
             let mut notes = Vec::new();
-            let body = if patch.body.is_array() {
-                patch::as_operations(&patch.body, before, self.renamed, &mut notes)?
-            } else if self.rewrites.as_operations.contains(&patch.site) {
-                let operations = patch::spelt_out(&patch.body, before, after);
-                patch::as_operations(&operations, before, self.renamed, &mut notes)?
-            } else {
-                patch::as_merge(&patch.body, before, after, &mut notes)?
+            let flags = patch::flag_operations(&patch.body, before, after);
+            let body = match &patch.body {
+                body @ Value::Array(_) if before.kind() == "Cluster" => topology::operations(body, before, after)?,
+                body @ Value::Array(_) => patch::as_operations(body, before, self.context, &mut notes)?,
+                body => patch::as_merge(body, before, after, flags.is_none(), &mut notes)?,
             };
-            self.rewrites.values.insert(patch.site.clone(), body);
+            // kustomize takes no empty patch.
+            rewritten.flags = flags.filter(|flags| *flags != json!([]));
+            rewritten.sets_only_flags = rewritten.flags.is_some()
+                && *at(&body, before.eks_spec().unwrap_or_default()) == json!({})
+                && ["labels", "annotations"].iter().all(|key| body["metadata"][key].is_null());
+            rewritten.body = Some(body);
             self.rewrites.notes.insert(patch.site.clone(), notes);
         }
-        let body = &self.rewrites.values[&patch.site];
-        let new = patch::applied(body, &before.new).map_err(|_| NotRewritten::Patch)?;
-        let suits_the_kept = !before.is_kept_too || patch::applied(body, &before.old)?["spec"] == after.old["spec"];
-        let has_same_labels = ["labels", "annotations"].iter().all(|key| {
-            let [old, new] = [&after.old, &new].map(|value| &value["metadata"][key]);
-            patch.body.is_array() || body.is_object() || old == new
-        });
-        if after.means(&new) && suits_the_kept && has_same_labels { Ok(new) } else { Err(NotRewritten::Patch) }
+        let patched = |object: &Value| {
+            let mut bodies = rewritten.body.iter().chain(&rewritten.flags);
+            bodies
+                .try_fold(object.clone(), |object, body| patch::applied(body, &object))
+                .map_err(|_| NotRewritten::Patch)
+        };
+        let new = patched(&before.new)?;
+        let reaches_the_kept = before.is_kept_too && !rewritten.is_copy;
+        let suits_the_kept = !reaches_the_kept || patched(&before.old)?["spec"] == after.old["spec"];
+        if after.means(&new) && suits_the_kept { Ok(new) } else { Err(NotRewritten::Patch) }
     }
+}
+
+/// The object that a merge patch with no target names.
+fn own_target(body: &Value) -> Option<Value> {
+    let (group, version) = text(body, "/apiVersion").split_once('/').unwrap_or_default();
+    let mut own = json!({"group": group, "version": version, "kind": body["kind"].as_str()?, "name": at(body, NAME)});
+    if let Some(namespace) = body.pointer("/metadata/namespace") {
+        own["namespace"] = namespace.clone();
+    }
+    Some(own)
 }
 
 /// The changes to metadata by which a later selector may match.

@@ -6,21 +6,20 @@ mod patch;
 mod references;
 mod rewrites;
 mod selector;
+mod topology;
 mod tree;
 
 use std::collections::HashSet;
-
-use serde_json::Value;
+use std::path::PathBuf;
 
 use self::build::Build;
-use self::object::{NAME, Renamed};
+use self::object::Context;
 use self::rewrites::Rewrites;
 use self::tree::{Site, Tree};
 use super::fields::{mentions_old_kind, new_kind};
-use super::launch::MACHINE_TEMPLATE;
 use super::left::NotRewritten;
-use super::pointer::text;
 use crate::migrate::manifest::Manifest;
+use crate::migrate::scope::Scope;
 
 /// The manifests that are no whole objects, but patches.
 pub fn patch_documents(manifests: &[Manifest]) -> HashSet<usize> {
@@ -28,36 +27,44 @@ pub fn patch_documents(manifests: &[Manifest]) -> HashSet<usize> {
     patches.filter(|patch| patch.site.inline.is_none()).map(|patch| patch.site.manifest).collect()
 }
 
-pub(crate) fn rewrites(manifests: &[Manifest]) -> Rewrites {
+/// The resolved paths of the files that generators and charts read.
+pub fn data_files(manifests: &[Manifest]) -> HashSet<PathBuf> {
     let tree = Tree::new(manifests);
-    let templates = manifests.iter().filter(|manifest| manifest.kind() == MACHINE_TEMPLATE);
-    let renamed: Renamed = templates
-        .filter(|template| template.name() != text(&template.new, NAME))
-        .map(|template| (template.name(), template))
-        .collect();
-    let mut rewrites = Rewrites::default();
-    loop {
-        let known = rewrites.as_operations.len();
-        for root in tree.roots() {
-            let mut build = Build { tree: &tree, renamed: &renamed, rewrites: &mut rewrites, entered: 0 };
-            if let Err(why) = build.run(root, &mut Vec::new(), 0) {
-                rewrites.leave(&Site::new(root, ""), why);
+    tree.kustomizations.values().flat_map(|index| tree.data_files(*index)).collect()
+}
+
+/// The manifests that each kustomization holds, by itself or through its bases.
+pub fn contents_of_kustomizations(manifests: &[Manifest]) -> Vec<HashSet<usize>> {
+    let tree = Tree::new(manifests);
+    tree.kustomizations.values().map(|index| tree.contents(*index)).collect()
+}
+
+pub(crate) fn rewrites(manifests: &[Manifest], scope: &Scope) -> Rewrites {
+    let (tree, mut rewrites) = (Tree::new(manifests), Rewrites::default());
+    let mut configurations = std::collections::BTreeMap::<usize, bool>::new();
+    for root in tree.roots() {
+        let context = Context { manifests, scope };
+        let mut build = Build { tree: &tree, context, rewrites: &mut rewrites, entered: Vec::new() };
+        let mut objects = Vec::new();
+        let (result, entered) = (build.run(root, &mut objects, 0), build.entered);
+        if let Err(why) = result {
+            rewrites.leave(&Site::new(root, ""), why);
+        }
+        if objects.iter().any(|object| object.is_migrated) {
+            let keeps_old = objects.iter().any(|it| new_kind(&it.old).is_some() && (it.is_kept_too || !it.is_migrated));
+            for kustomization in entered {
+                let paths = tree.paths(kustomization, &["configurations"]).into_iter();
+                for &document in paths.flat_map(|path| tree.documents(kustomization, path)) {
+                    *configurations.entry(document).or_default() |= keeps_old;
+                }
             }
         }
-        if rewrites.as_operations.len() == known {
-            break;
-        }
-        rewrites = Rewrites { as_operations: rewrites.as_operations, ..Rewrites::default() };
     }
-    for &kustomization in tree.kustomizations.values() {
-        for path in tree.paths(kustomization, &["configurations"]) {
-            for &document in tree.documents(kustomization, path) {
-                references::configuration(&Site::new(document, ""), &tree, &mut rewrites);
-            }
-        }
+    for (document, keeps_old) in configurations {
+        references::configuration(&Site::new(document, ""), keeps_old, &tree, &mut rewrites);
     }
     leave_unmatched(&tree, &mut rewrites);
-    leave_unfollowed(&tree, &renamed, &mut rewrites);
+    leave_unfollowed(&tree, &mut rewrites);
     rewrites
 }
 
@@ -77,14 +84,15 @@ fn leave_unmatched(tree: &Tree, rewrites: &mut Rewrites) {
         all.push((patch.site, format!("{}{}", patch.body, tree.value(&patch.target))));
     }
     for (site, said) in all {
-        if mentions_old_kind(&said) && !rewrites.values.contains_key(&site) {
+        if mentions_old_kind(&said) && !rewrites.reached.contains(&site) && !tree.manifests[site.manifest].is_bystander
+        {
             rewrites.leave(&site, NotRewritten::NoTarget);
         }
     }
 }
 
-/// Leaves a note at each transformer, and each patch of Flux or Argo CD, that may be about a migrated object.
-fn leave_unfollowed(tree: &Tree, renamed: &Renamed, rewrites: &mut Rewrites) {
+/// Leaves a note at each transformer, and each patch of Flux or Argo CD, that names an old kind.
+fn leave_unfollowed(tree: &Tree, rewrites: &mut Rewrites) {
     let mut sites = Vec::new();
     for (index, manifest) in tree.manifests.iter().enumerate() {
         let lists = match manifest.group() {
@@ -100,12 +108,9 @@ fn leave_unfollowed(tree: &Tree, renamed: &Renamed, rewrites: &mut Rewrites) {
     for &kustomization in tree.kustomizations.values() {
         sites.extend(tree.items(&Site::new(kustomization, "/transformers")).into_iter().map(|(site, _)| site));
     }
-    for site in sites {
-        let value: &Value = tree.value(&site);
-        let said = value.to_string();
-        let names_renamed =
-            !renamed.is_empty() && (said.contains(MACHINE_TEMPLATE) || said.contains("infrastructureRef"));
-        if names_renamed || mentions_old_kind(&said) || new_kind(&value["target"]).is_some() {
+    for site in sites.into_iter().filter(|site| !tree.manifests[site.manifest].is_bystander) {
+        let value = tree.value(&site);
+        if mentions_old_kind(&value.to_string()) || new_kind(&value["target"]).is_some() {
             rewrites.leave(&site, NotRewritten::NotFollowed);
         }
     }

@@ -1,20 +1,23 @@
 //! One object part of the way through a build, as it was and as it is migrated.
 
-use std::collections::HashMap;
-
 use serde_json::Value;
 
-use crate::migrate::follow::fields::{self, FLAGS};
+use crate::migrate::follow::fields;
 use crate::migrate::follow::launch::{self, MACHINE_TEMPLATE};
 use crate::migrate::follow::left::NotRewritten;
 use crate::migrate::follow::pointer::{at, set, text};
-use crate::migrate::is_eks_config;
 use crate::migrate::manifest::Manifest;
+use crate::migrate::scope::Scope;
+use crate::migrate::{groups, is_eks_config, meaning};
 
 pub const NAME: &str = "/metadata/name";
 
-/// The machine templates that were renamed, by their old names.
-pub type Renamed<'a> = HashMap<&'a str, &'a Manifest>;
+/// Where a patched object's references are looked up.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub manifests: &'a [Manifest],
+    pub scope: &'a Scope,
+}
 
 #[derive(Clone)]
 pub struct Object {
@@ -26,6 +29,7 @@ pub struct Object {
     pub namespaces: Vec<String>,
     pub(crate) is_kept_too: bool,
     pub is_migrated: bool,
+    pub is_bystander: bool,
 }
 
 impl Object {
@@ -37,6 +41,7 @@ impl Object {
             names: vec![[&old, &new].map(|value| text(value, NAME).to_owned())],
             namespaces: vec![manifest.namespace().to_owned()],
             is_kept_too: manifest.is_kept_too,
+            is_bystander: manifest.is_bystander,
             is_migrated: ["apiVersion", "spec"].iter().any(|key| old[key] != new[key])
                 || at(&old, NAME) != at(&new, NAME),
             old,
@@ -52,9 +57,9 @@ impl Object {
         self.names.iter().any(|[old, new]| old != new)
     }
 
-    /// Where its spec is, if it is an EKSConfig or a template of one.
+    /// Where its spec is, if it is an EKSConfig or a template of one, and is migrated.
     pub(crate) fn eks_spec(&self) -> Option<&'static str> {
-        is_eks_config(self.kind()).then(|| fields::spec_of(self.kind()))
+        (self.is_migrated && is_eks_config(self.kind())).then(|| fields::spec_of(self.kind()))
     }
 
     pub(crate) fn rename(&mut self, prefix: &str, suffix: &str) {
@@ -69,7 +74,7 @@ impl Object {
     }
 
     /// What this object becomes, once the old one is patched to this.
-    pub(crate) fn patched_to(&self, old: Value, renamed: &Renamed) -> Result<Object, NotRewritten> {
+    pub(crate) fn patched_to(&self, old: Value, context: Context) -> Result<Object, NotRewritten> {
         let mut new = old.clone();
         if old.is_null() {
             return Ok(Object { old, new, ..self.clone() });
@@ -78,14 +83,14 @@ impl Object {
             set(&mut new, spec, fields::converted(at(&old, spec)));
         } else if self.is_migrated && launch::settings_of(self.kind()).is_some() {
             new = launch::corrected(self.kind(), &self.old, new)?;
-        } else if let Some(spec) = new.get_mut("spec") {
-            self.follow_references(spec, false, renamed)?;
-        }
-        if self.is_migrated
-            && self.kind() == "ClusterClass"
-            && let Some(patches) = new.pointer_mut("/spec/patches")
-        {
-            *patches = self.class_patches(&old)?;
+        } else if self.kind() == "ClusterClass" {
+            new = self.patched_class(new)?;
+        } else if self.kind() == "Cluster" {
+            if let Some(class) = groups::class_of(&old, self.manifest, context.manifests, context.scope) {
+                new = groups::with_twins(&old, &class.new);
+            }
+        } else if let Some(spec) = new.get_mut("spec").filter(|_| !self.is_bystander) {
+            self.follow_references(spec, false, context)?;
         }
         for pointer in ["/apiVersion", "/kind"] {
             set(&mut new, pointer, at(&self.new, pointer).clone());
@@ -101,14 +106,18 @@ impl Object {
         Ok(patched)
     }
 
-    fn follow_references(&self, value: &mut Value, leaves_al2: bool, renamed: &Renamed) -> Result<(), NotRewritten> {
+    fn follow_references(&self, value: &mut Value, leaves_al2: bool, context: Context) -> Result<(), NotRewritten> {
         if value["kind"] == MACHINE_TEMPLATE && value["name"].is_string() {
             let name = text(value, "/name").to_owned();
             let was_there = || self.old["spec"].to_string().contains(&value.to_string());
-            match renamed.get(name.as_str()) {
+            let mut found = context.scope.find(self.manifest, value).into_iter().map(|it| &context.manifests[it]);
+            match found.find(|template| template.name() != text(&template.new, NAME)) {
                 Some(template) if leaves_al2 => value["name"] = at(&template.new, NAME).clone(),
                 Some(template) if !template.is_kept_too => return Err(NotRewritten::MachineTemplate(name)),
-                None if leaves_al2 && !was_there() => return Err(NotRewritten::MachineTemplate(name)),
+                None if leaves_al2 && was_there() => {
+                    value["name"] = self.new_machine_template().unwrap_or(&name).into()
+                }
+                None if leaves_al2 => return Err(NotRewritten::MachineTemplate(name)),
                 _ => {}
             }
             return Ok(());
@@ -117,54 +126,43 @@ impl Object {
         let leaves_al2 = value.get("bootstrap").map_or(leaves_al2, |own| own.to_string().contains("\"EKSConfig"));
         match value {
             Value::Object(map) => {
-                map.values_mut().try_for_each(|inner| self.follow_references(inner, leaves_al2, renamed))
+                map.values_mut().try_for_each(|inner| self.follow_references(inner, leaves_al2, context))
             }
             Value::Array(list) => {
-                list.iter_mut().try_for_each(|inner| self.follow_references(inner, leaves_al2, renamed))
+                list.iter_mut().try_for_each(|inner| self.follow_references(inner, leaves_al2, context))
             }
             _ => Ok(()),
         }
     }
 
-    /// An overlay may append patches that have nothing to do with the migration.
-    fn class_patches(&self, patched: &Value) -> Result<Value, NotRewritten> {
-        let [before, after, migrated] = [&self.old, patched, &self.new]
+    fn new_machine_template(&self) -> Option<&str> {
+        at(&self.new, "/spec/template/spec/infrastructureRef/name").as_str()
+    }
+
+    /// An overlay may append patches that reach no workers, and change anything but the workers and the patches.
+    fn patched_class(&self, mut patched: Value) -> Result<Value, NotRewritten> {
+        if !self.is_migrated {
+            return Ok(patched);
+        }
+        let [before, after, migrated] = [&self.old, &patched, &self.new]
             .map(|class| at(class, "/spec/patches").as_array().map_or(&[][..], Vec::as_slice));
         let added = after.strip_prefix(before).ok_or(NotRewritten::ClassPatches)?;
         let said = Value::from(added).to_string();
-        let is_concerned = ["/ami", "eksLookupType", "imageLookup", "cloudInit", "\"external\""]
-            .iter()
-            .any(|word| said.contains(word));
-        if is_concerned || fields::mentions_old_kind(&said) {
+        let reaches_workers =
+            ["machineDeploymentClass", "machinePoolClass", "\"external\""].iter().any(|word| said.contains(word));
+        if reaches_workers || patched["spec"]["workers"] != self.old["spec"]["workers"] {
             return Err(NotRewritten::ClassPatches);
         }
-        Ok([migrated, added].concat().into())
-    }
-
-    /// Whether a value has the settings of the migrated object. Flags may come in any order.
-    pub(crate) fn means(&self, value: &Value) -> bool {
-        let meaning = |value: &Value| {
-            let mut value = value.clone();
-            if let Some(spec) = self.eks_spec() {
-                if let Some(Value::Array(flags)) = value.pointer_mut(&format!("{spec}{FLAGS}")) {
-                    flags.sort_by_key(Value::to_string);
-                }
-                prune(&mut value);
-            }
-            value["spec"].clone()
-        };
-        meaning(&self.new) == meaning(value)
-    }
-}
-
-/// Drops what is empty, and says whether anything is left.
-fn prune(value: &mut Value) -> bool {
-    match value {
-        Value::Object(map) => {
-            map.retain(|_, inner| prune(inner));
-            !map.is_empty()
+        let patches = [migrated, added].concat();
+        if !patches.is_empty() {
+            set(&mut patched, "/spec/patches", patches.into());
         }
-        Value::Array(list) => !list.is_empty(),
-        _ => !value.is_null(),
+        set(&mut patched, "/spec/workers", self.new["spec"]["workers"].clone());
+        Ok(patched)
+    }
+
+    /// Whether a value has the settings of the migrated object.
+    pub(crate) fn means(&self, value: &Value) -> bool {
+        meaning::of_spec(&self.new) == meaning::of_spec(value)
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::object::{NAME, Object, Renamed};
+use super::object::{Context, NAME, Object};
 use crate::migrate::eks_config;
 use crate::migrate::follow::fields::{self, ARGUMENTS, FLAGS, RESHAPED, Reach, flag_name};
 use crate::migrate::follow::left::NotRewritten;
@@ -12,6 +12,8 @@ use crate::migrate::manifest::Note;
 const DIRECTIVE: &str = "$patch";
 /// The limit of a request to the API server.
 const MAX_OBJECT_BYTES: usize = 3 << 20;
+const MOST_VALUES: usize = 50_000;
+const MOST_DEPTH: usize = 100;
 
 /// Null if the patch deletes the object.
 pub fn applied(body: &Value, object: &Value) -> Result<Value, NotRewritten> {
@@ -23,11 +25,14 @@ pub fn applied(body: &Value, object: &Value) -> Result<Value, NotRewritten> {
             if operation["op"] == "replace" && patched.pointer(text(&operation, "/path")).is_none() {
                 operation["op"] = "add".into();
             }
-            let is_copy = operation["op"] == "copy";
+            if text(&operation, "/path").matches('/').count() > MOST_DEPTH {
+                return Err(NotRewritten::TooLarge);
+            }
+            let has_source = operation["from"].is_string();
             let operation = serde_json::from_value(operation).map_err(|_| NotRewritten::DoesNotApply)?;
             json_patch::patch(&mut patched, &[operation]).map_err(|_| NotRewritten::DoesNotApply)?;
-            // Each copy can double the object.
-            if is_copy && patched.to_string().len() > MAX_OBJECT_BYTES {
+            // Each copy can double the object's size, or its depth.
+            if has_source && (count(&patched, 0) > MOST_VALUES || patched.to_string().len() > MAX_OBJECT_BYTES) {
                 return Err(NotRewritten::TooLarge);
             }
         }
@@ -40,6 +45,16 @@ pub fn applied(body: &Value, object: &Value) -> Result<Value, NotRewritten> {
         }
     }
     Ok(patched)
+}
+
+/// How many values it holds. One that lies too deep counts as too many.
+fn count(value: &Value, depth: usize) -> usize {
+    if depth > MOST_DEPTH {
+        return MOST_VALUES;
+    }
+    let fields = value.as_object().into_iter().flat_map(Map::values);
+    let inner = fields.chain(value.as_array().into_iter().flatten());
+    inner.fold(1, |sum: usize, inner| sum.saturating_add(count(inner, depth + 1)))
 }
 
 /// Maps are merged, and lists replaced.
@@ -60,22 +75,49 @@ fn merge(value: &mut Value, patch: &Value) {
     *value = map.into();
 }
 
+/// The patch as it is, but for the kind and name by which it finds its object.
+pub(crate) fn readdressed(body: &Value, object: &Object) -> Value {
+    let mut new = body.clone();
+    if object.is_migrated && fields::new_kind(body).is_some() {
+        fields::redirect(&mut new);
+    }
+    if let Some([_, name]) = object.names.iter().find(|[old, _]| old == text(body, NAME)) {
+        set(&mut new, NAME, name.as_str().into());
+    }
+    new
+}
+
+/// The arguments that a merge patch sets one by one, while it keeps the others.
+pub(crate) fn merged_arguments<'a>(body: &'a Value, object: &Object) -> Option<&'a Map<String, Value>> {
+    let arguments = at(body, object.eks_spec()?)[ARGUMENTS].as_object();
+    arguments.filter(|arguments| !arguments.is_empty() && !body.to_string().contains(&format!("\"{DIRECTIVE}\"")))
+}
+
+/// Those arguments as a JSON patch. A merge patch would replace the whole list, and so miss later edits of the base.
+pub(crate) fn flag_operations(body: &Value, before: &Object, after: &Object) -> Option<Value> {
+    let list = format!("{}{FLAGS}", before.eks_spec()?);
+    let (mut current, mut operations) = (before.new.clone(), Vec::new());
+    at(&current, &list).as_array()?;
+    for name in merged_arguments(body, before)?.keys() {
+        let changes = on_flag(name, &list, at(&current, &list), at(&after.new, &list));
+        current = applied(&changes.clone().into(), &current).ok()?;
+        operations.extend(changes);
+    }
+    Some(operations.into())
+}
+
+/// `takes_flags` is false if [`flag_operations`] sets those.
 pub(crate) fn as_merge(
     body: &Value,
     before: &Object,
     after: &Object,
+    takes_flags: bool,
     notes: &mut Vec<Note>,
 ) -> Result<Value, NotRewritten> {
-    let mut new = body.clone();
-    if fields::new_kind(body).is_some() {
-        fields::redirect(&mut new);
-    }
-    if let Some([_, name]) = before.names.iter().find(|[old, _]| old == text(body, NAME)) {
-        set(&mut new, NAME, name.as_str().into());
-    }
+    let mut new = readdressed(body, before);
     let Some(spec) = before.eks_spec() else {
         let got = applied(&new, &before.new)?;
-        if got["spec"] != after.new["spec"] {
+        if !after.means(&got) {
             mend(&mut new["spec"], &got["spec"], &after.new["spec"]);
         }
         return Ok(new);
@@ -87,7 +129,7 @@ pub(crate) fn as_merge(
             changes[name] = value.clone();
         }
     }
-    for (field, place) in RESHAPED {
+    for (field, place) in RESHAPED.into_iter().filter(|(_, place)| takes_flags || *place != FLAGS) {
         let [was, wanted] = [before, after].map(|object| at(at(&object.new, spec), place));
         let is_given = given.contains_key(field);
         if (is_given && !wanted.is_null()) || (was != wanted && (is_given || place != FLAGS)) {
@@ -126,12 +168,12 @@ fn mend(patch: &mut Value, got: &Value, wanted: &Value) {
 pub(crate) fn as_operations(
     body: &Value,
     before: &Object,
-    renamed: &Renamed,
+    context: Context,
     notes: &mut Vec<Note>,
 ) -> Result<Value, NotRewritten> {
     let (mut object, mut rewritten) = (before.clone(), Vec::new());
     for (pointer, operation) in items(body, "") {
-        let mut after = object.patched_to(applied(&json!([operation]), &object.old)?, renamed)?;
+        let mut after = object.patched_to(applied(&json!([operation]), &object.old)?, context)?;
         let operations = match object.eks_spec() {
             Some(spec) => on_config(operation, spec, &object, &after)?,
             None => vec![with_wanted_value(operation, &object, &after)],
@@ -227,22 +269,4 @@ fn adding(object: &Value, path: &str, value: &Value) -> Value {
         }
         _ => json!({"op": "add", "path": path, "value": value}),
     }
-}
-
-/// A merge patch of an EKSConfig's spec as a JSON patch, with one operation for each flag.
-pub(crate) fn spelt_out(body: &Value, before: &Object, after: &Object) -> Value {
-    let spec = before.eks_spec().unwrap_or_default();
-    let mut paths = Vec::new();
-    for (field, value) in at(body, spec).as_object().into_iter().flatten() {
-        let path = format!("{spec}/{field}");
-        match value.as_object().filter(|_| at(&before.old, &path).is_object()) {
-            Some(map) => paths.extend(map.keys().map(|key| format!("{path}/{key}"))),
-            None => paths.push(path),
-        }
-    }
-    let operation = |path: String| match after.old.pointer(&path) {
-        Some(value) => json!({"op": "add", "path": path, "value": value}),
-        None => json!({"op": "remove", "path": path}),
-    };
-    paths.into_iter().map(operation).collect()
 }

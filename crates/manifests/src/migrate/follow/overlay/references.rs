@@ -1,6 +1,5 @@
 //! What names an object or a field without patching it: replacements, vars and configurations.
 
-use serde_json::Value;
 
 use super::object::{NAME, Object};
 use super::rewrites::Rewrites;
@@ -12,40 +11,50 @@ use crate::migrate::follow::left::NotRewritten;
 use crate::migrate::follow::pointer::{is_within, text};
 use crate::migrate::is_eks_config;
 
-/// Follows a selector, and gives the objects that it matched.
-pub(crate) fn retarget(
-    site: &Site,
-    old: &Value,
-    objects: &[Object],
-    may_be_pattern: bool,
-    rewrites: &mut Rewrites,
-) -> Vec<usize> {
+/// Follows a selector, and gives the objects that it matched. `item` is what to copy if they stay beside their successors.
+fn retarget(site: &Site, item: &Site, tree: &Tree, objects: &[Object], rewrites: &mut Rewrites) -> Vec<usize> {
+    let old = tree.value(site);
     let selected = selector::select(old, objects, Side::Old);
     if selected.is_empty() || !old.is_object() {
         return Vec::new();
     }
-    let new = rewrites.values.get(site).cloned().or_else(|| selector::rewritten(old, objects, may_be_pattern));
-    match new.filter(|new| selector::select(new, objects, Side::New) == selected) {
-        Some(new) => rewrites.agree(site, new, NotRewritten::Selector),
+    rewrites.reached.insert(site.clone());
+    let is_copy = selector::needs_copy(old, &selected, objects);
+    let new = rewrites.values.get(site).cloned().or_else(|| selector::rewritten(old, objects, false, is_copy));
+    match new.filter(|new| selector::is_right(new, &selected, objects, is_copy)) {
+        Some(new) => {
+            rewrites.agree(site, new, NotRewritten::Selector);
+            rewrites.copied.extend(is_copy.then(|| item.clone()));
+        }
         None => rewrites.leave(site, NotRewritten::Selector),
     }
     selected
 }
 
-pub(crate) fn replacement(site: &Site, tree: &Tree, objects: &[Object], rewrites: &mut Rewrites) {
-    let path = site.join("/source/fieldPath");
-    let mut gives_new_name = false;
-    for index in retarget(&site.join("/source"), &tree.value(site)["source"], objects, false, rewrites) {
-        follow_path(&path, tree, &objects[index], rewrites);
-        gives_new_name |= reads_new_name(tree.value(&path), &objects[index]);
+/// Follows what a replacement or a var reads, and says whether that is now a new name. It goes on reading what stays.
+fn source(site: &Site, path: &Site, tree: &Tree, objects: &[Object], rewrites: &mut Rewrites) -> bool {
+    let selected = selector::select(tree.value(site), objects, Side::Old);
+    if selector::needs_copy(tree.value(site), &selected, objects) {
+        rewrites.reached.insert(site.clone());
+        return false;
     }
+    let mut gives_new_name = false;
+    for index in retarget(site, site, tree, objects, rewrites) {
+        follow_path(path, tree, &objects[index], rewrites);
+        gives_new_name |= objects[index].is_renamed() && matches!(text(tree.value(path), ""), "" | "metadata.name");
+    }
+    gives_new_name
+}
+
+pub(crate) fn replacement(site: &Site, tree: &Tree, objects: &[Object], rewrites: &mut Rewrites) {
+    let gives_new_name = source(&site.join("/source"), &site.join("/source/fieldPath"), tree, objects, rewrites);
     let mut only_sets_references = true;
     for (target, _) in tree.items(&site.join("/targets")) {
-        for (site, rejected) in tree.items(&target.join("/reject")) {
-            retarget(&site, rejected, objects, false, rewrites);
+        for (site, _) in tree.items(&target.join("/reject")) {
+            retarget(&site, &site, tree, objects, rewrites);
         }
         let select = target.join("/select");
-        let selected = retarget(&select, tree.value(&select), objects, false, rewrites);
+        let selected = retarget(&select, &target, tree, objects, rewrites);
         for (site, path) in tree.items(&target.join("/fieldPaths")) {
             let pointer = pointer_of(text(path, ""));
             let is_reference =
@@ -57,8 +66,10 @@ pub(crate) fn replacement(site: &Site, tree: &Tree, objects: &[Object], rewrites
                 follow_path(&site, tree, object, rewrites);
                 if launch::is_decided_at(object.kind(), &pointer) {
                     rewrites.leave(&site, NotRewritten::Launch);
-                } else if object.kind() == "ClusterClass" && is_within(&pointer, "/spec/patches") {
+                } else if ["/spec/patches", "/spec/workers"].iter().any(|part| is_within(&pointer, part)) {
                     rewrites.leave(&site, NotRewritten::ClassPatches);
+                } else if is_within(&pointer, "/spec/topology/workers") {
+                    rewrites.leave(&site, NotRewritten::OldGroup);
                 } else if (is_reference && !gives_new_name) || (object.is_renamed() && pointer == NAME) {
                     rewrites.leave(&site, NotRewritten::Name);
                 }
@@ -73,16 +84,9 @@ pub(crate) fn replacement(site: &Site, tree: &Tree, objects: &[Object], rewrites
 pub fn var(site: &Site, tree: &Tree, objects: &[Object], rewrites: &mut Rewrites) {
     let is_camel_case = tree.value(site)["fieldref"].get("fieldPath").is_some();
     let path = site.join(if is_camel_case { "/fieldref/fieldPath" } else { "/fieldref/fieldpath" });
-    for index in retarget(&site.join("/objref"), &tree.value(site)["objref"], objects, false, rewrites) {
-        follow_path(&path, tree, &objects[index], rewrites);
-        if reads_new_name(tree.value(&path), &objects[index]) {
-            rewrites.leave(site, NotRewritten::Name);
-        }
+    if source(&site.join("/objref"), &path, tree, objects, rewrites) {
+        rewrites.leave(site, NotRewritten::Name);
     }
-}
-
-fn reads_new_name(path: &Value, object: &Object) -> bool {
-    object.is_renamed() && matches!(text(path, ""), "" | "metadata.name")
 }
 
 fn pointer_of(dotted: &str) -> String {
@@ -90,7 +94,7 @@ fn pointer_of(dotted: &str) -> String {
 }
 
 fn follow_path(site: &Site, tree: &Tree, object: &Object, rewrites: &mut Rewrites) {
-    let Some(path) = tree.value(site).as_str() else { return };
+    let Some(path) = tree.value(site).as_str().filter(|_| object.is_migrated) else { return };
     match new_path(path, ".", object.kind()) {
         Ok(new) => rewrites.agree(site, new.into(), NotRewritten::Patch),
         Err(why) => rewrites.leave(site, why),
@@ -114,12 +118,14 @@ fn new_path(path: &str, separator: &str, kind: &str) -> Result<String, NotRewrit
 }
 
 /// A file of `configurations` holds lists of kinds and paths, and a name reference holds such a list itself.
-pub(crate) fn configuration(site: &Site, tree: &Tree, rewrites: &mut Rewrites) {
+/// With `keeps_old`, an item of an old kind stays beside its rewritten copy.
+pub(crate) fn configuration(site: &Site, keeps_old: bool, tree: &Tree, rewrites: &mut Rewrites) {
     let old = tree.value(site);
     if fields::new_kind(old).is_some() {
         let mut new = old.clone();
         fields::redirect(&mut new);
         rewrites.agree(site, new, NotRewritten::Selector);
+        rewrites.copied.extend(keeps_old.then(|| site.clone()));
     }
     if let Some(path) = old["path"].as_str() {
         match new_path(path, "/", text(old, "/kind")) {
@@ -129,7 +135,7 @@ pub(crate) fn configuration(site: &Site, tree: &Tree, rewrites: &mut Rewrites) {
     }
     for key in old.as_object().into_iter().flat_map(|map| map.keys()) {
         for (inner, _) in tree.items(&site.join(&format!("/{key}"))) {
-            configuration(&inner, tree, rewrites);
+            configuration(&inner, keeps_old, tree, rewrites);
         }
     }
 }

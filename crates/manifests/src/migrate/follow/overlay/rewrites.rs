@@ -2,23 +2,47 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use serde_json::Value;
+use nodeadm_node::yaml;
+use serde_json::{Value, json};
 
-use super::tree::Site;
+use super::tree::{Patch, Site};
 use crate::migrate::edit;
 use crate::migrate::follow::left::NotRewritten;
-use crate::migrate::follow::pointer::set;
+use crate::migrate::follow::pointer::{at, set};
 use crate::migrate::manifest::{Manifest, Note};
+
+/// What one patch becomes.
+pub struct Rewritten {
+    pub patch: Patch,
+    /// What selects the migrated objects, whether or not the patch is written with a target.
+    pub target: Value,
+    /// Whether the old patch stays for the old objects, and the new one goes beside it.
+    pub is_copy: bool,
+    /// `None` until it has reached an object.
+    pub body: Option<Value>,
+    /// The flags that a merge patch set, as a JSON patch that follows it.
+    pub flags: Option<Value>,
+    /// Whether the body has nothing left to do beside those.
+    pub sets_only_flags: bool,
+    /// The body to write if the patch is left for the user, so that it still finds a renamed machine template.
+    pub readdressed: Option<Value>,
+}
 
 #[derive(Default)]
 pub struct Rewrites {
+    pub patches: BTreeMap<Site, Rewritten>,
+    /// The patches and selectors that matched an object.
+    pub reached: HashSet<Site>,
+    /// The items of lists that stay as they were, beside what is written for them.
+    pub copied: BTreeSet<Site>,
+    pub has_oversized_patch: bool,
     /// The new value of each place that was reached, changed or not. An outer place sorts, and is written, first.
     pub values: BTreeMap<Site, Value>,
     /// Their pointers start at the site.
     pub notes: BTreeMap<Site, Vec<Note>>,
     pub left: BTreeMap<Site, NotRewritten>,
-    /// The merge patches whose targets differ in their flags, and which therefore become JSON patches.
-    pub(crate) as_operations: HashSet<Site>,
+    /// The manifests that need a list of flags, even an empty one, for a patch to append to.
+    pub(crate) appended_to: HashSet<usize>,
     /// The manifests whose flags some patch changes.
     pub(crate) flags_vary: HashSet<usize>,
     /// The manifests that would put a Secret's value into plain userdata once they are patched.
@@ -38,24 +62,73 @@ impl Rewrites {
     }
 
     pub fn write(mut self, manifests: &mut [Manifest]) {
+        self.values.retain(|site, _| !self.left.contains_key(site));
+        // By manifest, list and index. They are inserted last, and from the end, since each one moves what follows it.
+        let mut added: BTreeMap<(usize, String, usize), Vec<Value>> = BTreeMap::new();
+        for (site, rewritten) in std::mem::take(&mut self.patches) {
+            let entry = rewritten.patch.entry.clone();
+            let entries = self.place(rewritten, manifests);
+            // kustomize applies the oldest form first, and that form takes no target.
+            let place = place_after(&entry).filter(|(list, _)| list != "/patchesStrategicMerge");
+            let (list, index) = place.unwrap_or(("/patches".to_owned(), 0));
+            match entries {
+                Some(entries) if entries.is_empty() => {}
+                Some(entries) => added.entry((entry.manifest, list, index)).or_default().extend(entries),
+                None => self.leave(&site, NotRewritten::Patch),
+            }
+        }
         for (site, value) in std::mem::take(&mut self.values) {
-            if self.left.contains_key(&site) {
-                continue;
-            }
             let manifest = &mut manifests[site.manifest];
-            let Some(value) = stored(&site, value, &manifest.new) else {
-                self.leave(&site, NotRewritten::Patch);
-                continue;
-            };
-            set(&mut manifest.new, &site.pointer, value);
-            for note in self.notes.remove(&site).unwrap_or_default() {
-                manifest.notes.push(Note { pointer: format!("{}{}", site.pointer, note.pointer), ..note });
+            match stored(&site, value, &manifest.new) {
+                Some(value) => set(&mut manifest.new, &site.pointer, value),
+                None => self.leave(&site, NotRewritten::Patch),
             }
+        }
+        for site in self.copied.iter().rev() {
+            let (manifest, Some((list, index))) = (&mut manifests[site.manifest], place_after(site)) else { continue };
+            let new = at(&manifest.new, &site.pointer).clone();
+            set(&mut manifest.new, &site.pointer, at(&manifest.old, &site.pointer).clone());
+            if at(&manifest.old, &list).as_array().is_some_and(|items| !items.contains(&new)) {
+                added.entry((site.manifest, list, index)).or_default().push(new);
+            }
+        }
+        for ((manifest, list, index), values) in added.into_iter().rev() {
+            let mut items = at(&manifests[manifest].new, &list).as_array().cloned().unwrap_or_default();
+            let index = index.min(items.len());
+            items.splice(index..index, values);
+            set(&mut manifests[manifest].new, &list, items.into());
+        }
+        for (site, notes) in self.notes.into_iter().filter(|(site, _)| !self.left.contains_key(site)) {
+            let placed = |note: Note| Note { pointer: format!("{}{}", site.pointer, note.pointer), ..note };
+            manifests[site.manifest].notes.extend(notes.into_iter().map(placed));
         }
         for (site, why) in self.left {
             manifests[site.manifest].leave(&site.pointer, why.to_string());
         }
     }
+
+    /// Notes what changes where the patch stands, and returns the entries to add after it.
+    fn place(&mut self, rewritten: Rewritten, manifests: &[Manifest]) -> Option<Vec<Value>> {
+        let Rewritten { patch, target, is_copy, mut body, mut flags, sets_only_flags, readdressed } = rewritten;
+        let mut has_target = at(&manifests[patch.target.manifest].old, &patch.target.pointer).is_object();
+        if self.left.contains_key(&patch.site) {
+            (body, flags) = (readdressed, None);
+        } else if sets_only_flags && (is_copy || patch.takes_any_form) {
+            (body, has_target) = (flags.take(), true);
+        }
+        if !is_copy {
+            self.values.extend(body.take().map(|body| (patch.site, body)));
+            self.values.extend(has_target.then(|| (patch.target, target.clone())));
+        }
+        let entry = |body: Value| Some(json!({"target": target, "patch": yaml::to_string(&body).ok()?}));
+        body.into_iter().chain(flags).map(entry).collect()
+    }
+}
+
+/// The list that holds an item, and the index that follows it.
+fn place_after(item: &Site) -> Option<(String, usize)> {
+    let (list, index) = item.pointer.rsplit_once('/')?;
+    Some((list.to_owned(), index.parse::<usize>().ok()? + 1))
 }
 
 /// An inline patch goes back into its string.

@@ -79,8 +79,19 @@ fn has_labels(selector: &str, labels: &Value) -> bool {
     })
 }
 
+/// Whether some of these objects stay, and the selector goes on matching only those. Their successors then need a copy.
+pub(crate) fn needs_copy(selector: &Value, selected: &[usize], objects: &[Object]) -> bool {
+    selected.iter().any(|index| objects[*index].is_kept_too) && select(selector, objects, Side::New).is_empty()
+}
+
+/// Whether `new` matches the successors of the selected objects, and the ones that stay unless it is for a copy.
+pub(crate) fn is_right(new: &Value, selected: &[usize], objects: &[Object], is_copy: bool) -> bool {
+    let (of_old, mut kept) = (select(new, objects, Side::Old), selected.iter().filter(|it| objects[**it].is_kept_too));
+    select(new, objects, Side::New) == selected && kept.all(|index| of_old.contains(index) != is_copy)
+}
+
 /// A selector that may match the same objects once they are migrated. `None` if that takes a pattern, and none may be.
-pub(crate) fn rewritten(selector: &Value, objects: &[Object], may_be_pattern: bool) -> Option<Value> {
+pub(crate) fn rewritten(selector: &Value, objects: &[Object], may_be_pattern: bool, is_copy: bool) -> Option<Value> {
     let selected: Vec<&Object> =
         select(selector, objects, Side::Old).into_iter().map(|index| &objects[index]).collect();
     let mut new = selector.clone();
@@ -97,15 +108,16 @@ pub(crate) fn rewritten(selector: &Value, objects: &[Object], may_be_pattern: bo
     let Some([old_name, new_name]) = names.find(|[old, new]| pattern.matches(old) && !pattern.matches(new)) else {
         return Some(new);
     };
-    let name = if is_word(given) && selected.iter().all(|object| object.is_renamed() && !object.is_kept_too) {
-        new_name.clone()
-    } else if !may_be_pattern {
-        return None;
-    } else if is_word(given) {
-        format!("{old_name}|{new_name}")
-    } else {
-        format!("({})({})?", given.trim_end_matches('$'), new_name.strip_prefix(old_name.as_str())?)
-    };
+    let name =
+        if is_word(given) && selected.iter().all(|object| object.is_renamed() && (is_copy || !object.is_kept_too)) {
+            new_name.clone()
+        } else if !may_be_pattern {
+            return None;
+        } else if is_word(given) {
+            format!("{old_name}|{new_name}")
+        } else {
+            format!("({})({})?", given.trim_end_matches('$'), new_name.strip_prefix(old_name.as_str())?)
+        };
     set(&mut new, "/name", name.into());
     Some(new)
 }

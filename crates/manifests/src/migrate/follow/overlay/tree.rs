@@ -30,8 +30,11 @@ impl Site {
 }
 
 /// One document of a kustomization's patch.
+#[derive(Clone)]
 pub struct Patch {
     pub site: Site,
+    /// Its item in the kustomization's list.
+    pub entry: Site,
     pub body: Value,
     /// Where its target is written, or would be written if it had one.
     pub target: Site,
@@ -86,6 +89,31 @@ impl<'a> Tree<'a> {
         lists.flatten().filter_map(Value::as_str).collect()
     }
 
+    pub(crate) fn data_files(&self, kustomization: usize) -> Vec<PathBuf> {
+        let (value, mut given) = (&self.manifests[kustomization].old, Vec::new());
+        for (_, reader) in
+            ["/secretGenerator", "/configMapGenerator", "/helmCharts"].iter().flat_map(|it| items(value, it))
+        {
+            let lists = ["/files", "/envs", "/additionalValuesFiles"].iter().flat_map(|list| items(reader, list));
+            given.extend(lists.map(|(_, file)| file).chain([&reader["env"], &reader["valuesFile"]]));
+        }
+        // A file may be given as `key=path`.
+        let files =
+            given.into_iter().filter_map(Value::as_str).map(|it| it.split_once('=').map_or(it, |(_, file)| file));
+        files.map(|file| self.path(kustomization, file)).collect()
+    }
+
+    pub(crate) fn contents(&self, kustomization: usize) -> HashSet<usize> {
+        let (mut contents, mut waiting) = (HashSet::from([kustomization]), vec![kustomization]);
+        while let Some(outer) = waiting.pop() {
+            for path in self.paths(outer, &["resources", "bases", "components"]) {
+                contents.extend(self.documents(outer, path));
+                waiting.extend(self.inner(outer, path).filter(|inner| contents.insert(*inner)));
+            }
+        }
+        contents
+    }
+
     /// The kustomizations that no other includes.
     pub(crate) fn roots(&self) -> Vec<usize> {
         let mut included = HashSet::new();
@@ -109,9 +137,15 @@ impl<'a> Tree<'a> {
                 bodies.extend(values.map(|(index, body)| (Site { inline: Some(index), ..site.join(inline) }, body)));
             }
             let takes_any_form = field == "patches" && bodies.len() == 1;
-            let target = site.join("/target");
+            let (entry, target) = (site.clone(), site.join("/target"));
             let bodies = bodies.into_iter().filter(|(_, body)| body.is_object() || body.is_array());
-            patches.extend(bodies.map(|(site, body)| Patch { site, body, target: target.clone(), takes_any_form }));
+            patches.extend(bodies.map(|(site, body)| Patch {
+                site,
+                entry: entry.clone(),
+                body,
+                target: target.clone(),
+                takes_any_form,
+            }));
         }
         patches
     }

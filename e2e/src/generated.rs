@@ -24,7 +24,8 @@ fn already_patched(manifests: &[Value], generated: &Value) -> Vec<Value> {
             object["spec"]["template"]["spec"] = spec.clone();
         } else if object["kind"] == "ClusterClass" {
             let mut patches = items(&object["spec"]["patches"]).to_vec();
-            patches.retain(|patch| result_for(&patch["definitions"][0]["selector"]["kind"]).is_none());
+            let is_applied = |definition: &Value| result_for(&definition["selector"]["kind"]).is_some();
+            patches.retain(|patch| !patch["definitions"].as_array().into_iter().flatten().any(is_applied));
             object["spec"]["patches"] = patches.into();
         }
     }

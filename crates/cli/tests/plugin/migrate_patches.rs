@@ -82,8 +82,11 @@ fn the_old_groups_of_a_class_stay_as_they_are() {
 #[test]
 fn a_class_of_the_shared_group_gets_twins_too() {
     let class = read("class.yaml").replace("nodeadm.bootstrap.", "bootstrap.") + "---\n" + &read("topology.yaml");
-    let migrated = run(&["migrate", "-"], &class).stdout;
-    for group in ["made-web", "made-train", "made-batch"] {
+    let outcome = run(&["migrate", "-"], &class);
+    // Only the patch of the third group reads its name, in a form that is not rewritten.
+    assert_eq!(outcome.stderr.matches("left for you: it reads the name or class").count(), 1);
+    let migrated = outcome.stdout;
+    for group in ["made-web", "made-batch"] {
         let userdata = |manifests: &str, name: &str| run(&["render", "--name", name, "-"], manifests).stdout;
         let old = userdata(&class, group);
         assert!(old.contains("NodeConfig"), "{group}");

@@ -1,6 +1,5 @@
 //! What names an object or a field without patching it: replacements, vars and configurations.
 
-
 use super::object::{NAME, Object};
 use super::rewrites::Rewrites;
 use super::selector::{self, Side};

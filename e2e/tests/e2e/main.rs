@@ -37,6 +37,7 @@ mod leadership;
 mod migrate;
 mod migrate_classes;
 mod migrate_imports;
+mod migrate_overlays;
 mod mirror;
 mod node_settings;
 mod one_commit;
@@ -185,6 +186,7 @@ fn main() -> ExitCode {
         recipes::tests(),
         migrate_imports::tests(),
         migrate_classes::tests(),
+        migrate_overlays::tests(),
         first_cluster::tests(),
         upgrade_by_clusterctl::tests(),
         status::tests(),

@@ -7,9 +7,11 @@ use clap::Args;
 
 use super::{Error, ExitStatus, check, counted, print_to_stderr};
 use crate::output;
+use nodeadm_manifests::build::Builder;
 use nodeadm_manifests::diagnostic::Diagnostic;
 use nodeadm_manifests::flags::FactFlags;
-use nodeadm_manifests::migrate::{Manifest, MigrateError, Migration, Outcome, save};
+use nodeadm_manifests::inventory::Inventory;
+use nodeadm_manifests::migrate::{Manifest, MigrateError, Migration, Outcome, save, verify};
 use nodeadm_manifests::near_miss;
 use nodeadm_manifests::{build, input};
 
@@ -45,7 +47,15 @@ pub fn run(options: &Options) -> Result<ExitStatus, Error> {
     for input in &migration.inputs {
         outcome.add(input, &mut migration.manifests[input.manifests.clone()], options.write)?;
     }
-    let result = outcome.inventory(&build::patch_files(&on_disk)?, options.write);
+    let mut builder = Builder::new(output::progress);
+    let report = verify::run(&migration, &outcome.changes, &on_disk, &mut builder);
+    output::hide(&report.secrets);
+    // A stream, and templates that go into new files, are no part of a build.
+    let is_all_built = options.write && migration.inputs.iter().all(|input| input.templates.is_empty());
+    let result = match is_all_built.then(|| report.built(&on_disk, &mut builder)).flatten() {
+        Some(repository) => Inventory::of(repository, None),
+        None => outcome.inventory(&build::patch_files(&on_disk)?, options.write),
+    };
     let facts = FactFlags { kubernetes_version: options.kubernetes_version.clone(), ..Default::default() };
     let mut diagnostics = check::diagnose(&result, &facts)?.0;
     diagnostics.extend(near_miss::find(&result)?);
@@ -56,8 +66,9 @@ pub fn run(options: &Options) -> Result<ExitStatus, Error> {
     } else {
         output::exact().write_all(outcome.stream().as_bytes())?;
     }
-    let left: usize =
+    let mut left: usize =
         migration.inputs.iter().map(|input| print_notes(&migration.manifests[input.manifests.clone()])).sum();
+    left += print_report(&report);
     if outcome.changes.is_empty() && migration.manifests.iter().all(|manifest| manifest.notes.is_empty()) {
         output::note(format_args!(
             "Found nothing to migrate: no EKSConfig, shared-group config, NodeConfig, userdata, EC2NodeClass or ClusterConfig"
@@ -94,4 +105,23 @@ fn print_notes(manifests: &[Manifest]) -> usize {
         }
     }
     manifests.iter().flat_map(|manifest| &manifest.notes).filter(|note| note.is_left).count()
+}
+
+/// Prints what the builds have shown. Returns how many things that leaves to do.
+fn print_report(report: &verify::Report) -> usize {
+    for (text, roots) in &report.left {
+        let place = match &roots[..] {
+            [] => String::new(),
+            [only] => format!("{only}: "),
+            [first, others @ ..] => format!("{first} and {}: ", counted(others.len(), "other root")),
+        };
+        output::note(format_args!("{place}left for you: {text}"));
+    }
+    for (file, groups) in report.moved.iter().filter(|(file, _)| report.shared.contains(*file)) {
+        output::note(format_args!("{file}: {groups} node groups are built from this file, and all move with it"));
+    }
+    if !report.moved.is_empty() {
+        output::note(format_args!("Applying this moves {}", counted(report.moved.values().sum(), "node group")));
+    }
+    report.left.len()
 }

@@ -163,6 +163,16 @@ fn a_merge_patch_stays_a_patch_and_copies_no_flag_of_its_base() {
 }
 
 #[test]
+fn overlays_that_cannot_be_built_are_said_to_be_unchecked() {
+    let folder = folder_of(&read("al2-overlays.txt"));
+    let mut command = nodeadm_e2e::cli::command();
+    command.env("PATH", folder.path()).args(["migrate", "--write", "--strict"]).arg(folder.path());
+    let outcome = nodeadm_e2e::cli::finish(&mut command, "");
+    let is_said = |line: &str| line.contains("left for you: the result was not checked") && line.contains("kustomize");
+    assert!(outcome.code == 1 && outcome.stderr.lines().any(is_said), "{}", outcome.stderr);
+}
+
+#[test]
 fn an_uncertain_overlay_is_left_with_its_line() {
     let patch = |kind: &str, operation: &str| format!("patches:\n- target: {{kind: {kind}}}\n  patch: '[{operation}]'");
     let copies = Vec::from_iter((0..30).map(|index| format!("{{op: copy, from: /spec, path: /spec/c{index}}}")));

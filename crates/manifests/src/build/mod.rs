@@ -24,7 +24,7 @@ use std::rc::Rc;
 use globset::GlobMatcher;
 
 use crate::input::{File, ReadError};
-use crate::inventory::{Inventory, Object};
+use crate::inventory::Object;
 pub(crate) use locate::{Recipe, Spot, Wanted};
 pub use revision::Revision;
 pub use roots::patch_files;
@@ -45,13 +45,6 @@ pub enum Error {
     Scratch(#[from] std::io::Error),
     #[error("--base: {0}")]
     Git(String),
-}
-
-/// Builds every root at these paths. [`Object::relative_path`] tells the objects of one root from another's, and is
-/// the same in a copy of the repository.
-pub fn build_every_root(paths: &[PathBuf]) -> Result<Inventory, Error> {
-    let repository = Builder::new(|_, _| ()).read(&Given::all(paths), &[], "default")?;
-    Ok(Inventory::of(repository, None))
 }
 
 /// Where an object comes from.

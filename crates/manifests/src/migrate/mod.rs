@@ -23,6 +23,7 @@ pub mod save;
 mod scope;
 mod surroundings;
 mod uses;
+pub mod verify;
 mod variables;
 
 use std::path::PathBuf;

@@ -30,12 +30,8 @@ pub enum NotRewritten {
     ClassPatches,
     #[error("it reads the name or class of a group, which for the new groups ends in -nodeadm; check what it gives")]
     GroupName,
-    #[error("it changes a group of a topology; make sure that it reaches the new group beside it too")]
-    OldGroup,
     #[error("this external patch may match only the old API group, kinds and fields; check its extension")]
     External,
-    #[error("it names a kind that is migrated, and is not followed; rewrite it by hand")]
-    NotFollowed,
     #[error("its bases include each other too often to be followed; rewrite its patches by hand")]
     TooManyBases,
 }

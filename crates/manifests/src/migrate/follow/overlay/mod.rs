@@ -64,7 +64,6 @@ pub(crate) fn rewrites(manifests: &[Manifest], scope: &Scope) -> Rewrites {
         references::configuration(&Site::new(document, ""), keeps_old, &tree, &mut rewrites);
     }
     leave_unmatched(&tree, &mut rewrites);
-    leave_unfollowed(&tree, &mut rewrites);
     rewrites
 }
 
@@ -87,31 +86,6 @@ fn leave_unmatched(tree: &Tree, rewrites: &mut Rewrites) {
         if mentions_old_kind(&said) && !rewrites.reached.contains(&site) && !tree.manifests[site.manifest].is_bystander
         {
             rewrites.leave(&site, NotRewritten::NoTarget);
-        }
-    }
-}
-
-/// Leaves a note at each transformer, and each patch of Flux or Argo CD, that names an old kind.
-fn leave_unfollowed(tree: &Tree, rewrites: &mut Rewrites) {
-    let mut sites = Vec::new();
-    for (index, manifest) in tree.manifests.iter().enumerate() {
-        let lists = match manifest.group() {
-            "kustomize.toolkit.fluxcd.io" => &["/spec/patches"][..],
-            "argoproj.io" => &["/spec/source/kustomize/patches", "/spec/template/spec/source/kustomize/patches"],
-            _ => &[],
-        };
-        sites.extend(lists.iter().flat_map(|list| tree.items(&Site::new(index, *list))).map(|(site, _)| site));
-        if manifest.text("/apiVersion") == "builtin" {
-            sites.push(Site::new(index, ""));
-        }
-    }
-    for &kustomization in tree.kustomizations.values() {
-        sites.extend(tree.items(&Site::new(kustomization, "/transformers")).into_iter().map(|(site, _)| site));
-    }
-    for site in sites.into_iter().filter(|site| !tree.manifests[site.manifest].is_bystander) {
-        let value = tree.value(&site);
-        if mentions_old_kind(&value.to_string()) || new_kind(&value["target"]).is_some() {
-            rewrites.leave(&site, NotRewritten::NotFollowed);
         }
     }
 }

@@ -1,13 +1,12 @@
 //! What names an object or a field without patching it: replacements, vars and configurations.
 
-use super::object::{NAME, Object};
+use super::object::Object;
 use super::rewrites::Rewrites;
 use super::selector::{self, Side};
 use super::tree::{Site, Tree};
 use crate::migrate::follow::fields::{self, Reach};
-use crate::migrate::follow::launch;
 use crate::migrate::follow::left::NotRewritten;
-use crate::migrate::follow::pointer::{is_within, text};
+use crate::migrate::follow::pointer::text;
 use crate::migrate::is_eks_config;
 
 /// Follows a selector, and gives the objects that it matched. `item` is what to copy if they stay beside their successors.
@@ -30,66 +29,37 @@ fn retarget(site: &Site, item: &Site, tree: &Tree, objects: &[Object], rewrites:
     selected
 }
 
-/// Follows what a replacement or a var reads, and says whether that is now a new name. It goes on reading what stays.
-fn source(site: &Site, path: &Site, tree: &Tree, objects: &[Object], rewrites: &mut Rewrites) -> bool {
+/// Follows what a replacement or a var reads. It goes on reading an object that stays.
+fn source(site: &Site, path: &Site, tree: &Tree, objects: &[Object], rewrites: &mut Rewrites) {
     let selected = selector::select(tree.value(site), objects, Side::Old);
     if selector::needs_copy(tree.value(site), &selected, objects) {
         rewrites.reached.insert(site.clone());
-        return false;
+        return;
     }
-    let mut gives_new_name = false;
     for index in retarget(site, site, tree, objects, rewrites) {
         follow_path(path, tree, &objects[index], rewrites);
-        gives_new_name |= objects[index].is_renamed() && matches!(text(tree.value(path), ""), "" | "metadata.name");
     }
-    gives_new_name
 }
 
+/// Only its selectors and paths are followed. Whether it still writes the right values shows in the real builds.
 pub(crate) fn replacement(site: &Site, tree: &Tree, objects: &[Object], rewrites: &mut Rewrites) {
-    let gives_new_name = source(&site.join("/source"), &site.join("/source/fieldPath"), tree, objects, rewrites);
-    let mut only_sets_references = true;
+    source(&site.join("/source"), &site.join("/source/fieldPath"), tree, objects, rewrites);
     for (target, _) in tree.items(&site.join("/targets")) {
         for (site, _) in tree.items(&target.join("/reject")) {
             retarget(&site, &site, tree, objects, rewrites);
         }
-        let select = target.join("/select");
-        let selected = retarget(&select, &target, tree, objects, rewrites);
-        for (site, path) in tree.items(&target.join("/fieldPaths")) {
-            let pointer = pointer_of(text(path, ""));
-            let is_reference =
-                ["/infrastructureRef/name", "/infrastructure/ref/name", "/infrastructure/templateRef/name"]
-                    .iter()
-                    .any(|end| pointer.ends_with(end));
-            only_sets_references &= is_reference;
-            for object in selected.iter().map(|index| &objects[*index]).filter(|object| object.is_migrated) {
-                follow_path(&site, tree, object, rewrites);
-                if launch::is_decided_at(object.kind(), &pointer) {
-                    rewrites.leave(&site, NotRewritten::Launch);
-                } else if ["/spec/patches", "/spec/workers"].iter().any(|part| is_within(&pointer, part)) {
-                    rewrites.leave(&site, NotRewritten::ClassPatches);
-                } else if is_within(&pointer, "/spec/topology/workers") {
-                    rewrites.leave(&site, NotRewritten::OldGroup);
-                } else if (is_reference && !gives_new_name) || (object.is_renamed() && pointer == NAME) {
-                    rewrites.leave(&site, NotRewritten::Name);
-                }
+        for index in retarget(&target.join("/select"), &target, tree, objects, rewrites) {
+            for (path, _) in tree.items(&target.join("/fieldPaths")) {
+                follow_path(&path, tree, &objects[index], rewrites);
             }
         }
-    }
-    if gives_new_name && !only_sets_references {
-        rewrites.leave(site, NotRewritten::Name);
     }
 }
 
 pub fn var(site: &Site, tree: &Tree, objects: &[Object], rewrites: &mut Rewrites) {
     let is_camel_case = tree.value(site)["fieldref"].get("fieldPath").is_some();
     let path = site.join(if is_camel_case { "/fieldref/fieldPath" } else { "/fieldref/fieldpath" });
-    if source(&site.join("/objref"), &path, tree, objects, rewrites) {
-        rewrites.leave(site, NotRewritten::Name);
-    }
-}
-
-fn pointer_of(dotted: &str) -> String {
-    format!("/{}", dotted.replace('.', "/"))
+    source(&site.join("/objref"), &path, tree, objects, rewrites);
 }
 
 fn follow_path(site: &Site, tree: &Tree, object: &Object, rewrites: &mut Rewrites) {

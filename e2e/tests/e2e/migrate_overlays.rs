@@ -80,7 +80,8 @@ fn config_patch(name: &str, arguments: &str) -> String {
 fn a_later_edit_of_the_base_reaches_an_overlay_that_sets_one_flag(_: &Sites) {
     for patches in ["patches: [{path: p.yaml}]", "patchesStrategicMerge: [p.yaml]"] {
         let patch = config_patch("workers", "{max-pods: '58'}");
-        let folder = on_base(&format!("=== o/kustomization.yaml\nresources: [../base]\n{patches}\n=== o/p.yaml\n{patch}"));
+        let folder =
+            on_base(&format!("=== o/kustomization.yaml\nresources: [../base]\n{patches}\n=== o/p.yaml\n{patch}"));
         let outcome = migrate(&folder, &["."]);
         assert_eq!(outcome.code, 0, "{}", outcome.stderr);
         let base = folder.path().join("base/nodes.yaml");
@@ -167,7 +168,10 @@ fn an_overlay_of_a_class_reaches_both_the_old_groups_and_their_twins(_: &Sites) 
     let folder = folder_of(&format!(
         "=== base/kustomization.yaml\nresources: [all.yaml]\n=== base/all.yaml\n{}=== a/kustomization.yaml\n{OVER_CLASS}\
          === a/config.yaml\n{}=== b/kustomization.yaml\n{OVER_CLUSTER}",
-        read("al2-class.yaml").replace("op: replace\n              path: /spec/template/spec/kubeletExtraArgs/node-labels", "op: add\n              path: /spec/template/spec/kubeletExtraArgs/provider-id"),
+        read("al2-class.yaml").replace(
+            "op: replace\n              path: /spec/template/spec/kubeletExtraArgs/node-labels",
+            "op: add\n              path: /spec/template/spec/kubeletExtraArgs/provider-id"
+        ),
         config_patch("base", "{v: '6'}")
     ));
     let before = build(&folder, "a");

@@ -23,8 +23,8 @@ pub mod save;
 mod scope;
 mod surroundings;
 mod uses;
-pub mod verify;
 mod variables;
+pub mod verify;
 
 use std::path::PathBuf;
 

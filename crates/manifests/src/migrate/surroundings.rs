@@ -31,7 +31,9 @@ pub(crate) fn read(paths: &[PathBuf], given: &[PathBuf]) -> Vec<YamlFile> {
         .filter_map(|path| {
             let bytes = input::read(path).ok()?;
             let text = input::Decoded::lossy(&bytes).text;
-            let may_matter = ["cluster.x-k8s.io", "EKSConfig", "/spec/", "sourceRef", "repoURL"].iter().any(|word| text.contains(word));
+            let may_matter = ["cluster.x-k8s.io", "EKSConfig", "/spec/", "sourceRef", "repoURL"]
+                .iter()
+                .any(|word| text.contains(word));
             let path = path.strip_prefix(&here).unwrap_or(path);
             (may_matter || is_kustomization(path)).then(|| YamlFile::read(path, &bytes))?
         })

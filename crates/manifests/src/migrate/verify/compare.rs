@@ -33,7 +33,9 @@ pub(super) fn differences(migrated: &[Manifest], built: &[Manifest]) -> Vec<(Str
         let title = format!("{} {}", manifest.kind(), manifest.name());
         let text = match fields {
             Some(None) => continue,
-            Some(Some(field)) => format!("{title} is now built with another {} than it should be", field.trim_start_matches('.')),
+            Some(Some(field)) => {
+                format!("{title} is now built with another {} than it should be", field.trim_start_matches('.'))
+            }
             None => format!("{title} should now be built, and is not"),
         };
         let advice = "look for a patch, transformer or chart that still has the old kind, name or field";
@@ -83,7 +85,9 @@ fn first_difference(one: &Value, other: &Value) -> Option<String> {
             let mut keys = ours.keys().chain(theirs.keys());
             keys.find_map(|key| Some(format!(".{key}{}", first_difference(&one[key], &other[key])?)))
         }
-        (Value::Array(ours), Value::Array(theirs)) if ours.len() == theirs.len() && ours.iter().all(Value::is_object) => {
+        (Value::Array(ours), Value::Array(theirs))
+            if ours.len() == theirs.len() && ours.iter().all(Value::is_object) =>
+        {
             let mut pairs = ours.iter().zip(theirs).enumerate();
             pairs.find_map(|(index, (one, other))| Some(format!("[{index}]{}", first_difference(one, other)?)))
         }

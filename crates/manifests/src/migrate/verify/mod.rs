@@ -52,7 +52,9 @@ pub fn run(migration: &Migration, changes: &[Change], paths: &[PathBuf], builder
         // What is wrong elsewhere in the repository must not keep the given roots from being checked.
         if let Some(why) = result.as_ref().err().filter(|_| !others.is_empty()).map(ToString::to_string) {
             result = report.check(migration, changes, &given, builder);
-            report.left.extend(result.is_ok().then(|| (format!("outside the paths given, {}", shown(&why)), Vec::new())));
+            report
+                .left
+                .extend(result.is_ok().then(|| (format!("outside the paths given, {}", shown(&why)), Vec::new())));
         }
     }
     if !matches!(result, Ok(true)) {
@@ -70,7 +72,9 @@ pub fn run(migration: &Migration, changes: &[Change], paths: &[PathBuf], builder
 fn is_delivery(manifest: &Manifest) -> bool {
     matches!(
         (manifest.group(), manifest.kind()),
-        ("kustomize.toolkit.fluxcd.io", "Kustomization") | ("helm.toolkit.fluxcd.io", "HelmRelease") | ("argoproj.io", "Application")
+        ("kustomize.toolkit.fluxcd.io", "Kustomization")
+            | ("helm.toolkit.fluxcd.io", "HelmRelease")
+            | ("argoproj.io", "Application")
     )
 }
 
@@ -79,9 +83,12 @@ fn other_roots(migration: &Migration) -> Vec<PathBuf> {
     let manifests = &migration.manifests;
     let is_changed = |index: &usize| manifests[*index].old != manifests[*index].new;
     let builds = follow::contents_of_kustomizations(manifests).into_iter();
-    let reaching = builds.filter(|build| build.iter().any(|index| is_changed(index) || is_delivery(&manifests[*index])));
-    let kustomizations = reaching.flatten().map(|index| &manifests[index]).filter(|it| input::is_kustomization(&it.path));
-    let folders = kustomizations.filter(|it| it.is_bystander).filter_map(|it| resolved(&it.path).parent().map(Path::to_owned));
+    let reaching =
+        builds.filter(|build| build.iter().any(|index| is_changed(index) || is_delivery(&manifests[*index])));
+    let kustomizations =
+        reaching.flatten().map(|index| &manifests[index]).filter(|it| input::is_kustomization(&it.path));
+    let folders =
+        kustomizations.filter(|it| it.is_bystander).filter_map(|it| resolved(&it.path).parent().map(Path::to_owned));
     let deliveries = manifests.iter().filter(|it| it.is_bystander && is_delivery(it)).map(|it| resolved(&it.path));
     let mut roots = Vec::from_iter(folders.chain(deliveries));
     roots.sort();
@@ -93,12 +100,19 @@ impl Report {
     /// What these paths will build once the edits are written. Its findings need the report to stay alive.
     pub fn built(&self, paths: &[PathBuf], builder: &mut Builder) -> Option<Repository> {
         let copy = self.copy.as_ref()?;
-        let givens = Vec::from_iter(paths.iter().map(|path| Given { path: copy.of(&resolved(path)), shown: path.clone() }));
+        let givens =
+            Vec::from_iter(paths.iter().map(|path| Given { path: copy.of(&resolved(path)), shown: path.clone() }));
         builder.read(&givens, &[], "default").ok()
     }
 
     /// Returns whether it has counted the groups.
-    fn check(&mut self, migration: &Migration, changes: &[Change], roots: &[PathBuf], builder: &mut Builder) -> Result<bool, Unchecked> {
+    fn check(
+        &mut self,
+        migration: &Migration,
+        changes: &[Change],
+        roots: &[PathBuf],
+        builder: &mut Builder,
+    ) -> Result<bool, Unchecked> {
         let before = builder.read(&Given::all(roots), &[], "default").map_err(Unchecked::Before)?;
         self.secrets.extend(before.secrets.iter().cloned());
         let copy = copy::Copy::new(roots.iter().cloned().chain(before.outside.keys().map(PathBuf::from)), changes)?;
@@ -113,7 +127,7 @@ impl Report {
         wanted.convert();
         let mut first_roots = BTreeMap::new();
         for (manifest, object) in wanted.manifests.iter().zip(&before.objects).filter(|(it, _)| it.old != it.new) {
-            let (file, root) = (shown(&file_of(object).to_string_lossy()), &manifest.source.name);
+            let (file, root) = (shown(&written_in(object, migration).to_string_lossy()), &manifest.source.name);
             if self.count(manifest, file.clone()) && *first_roots.entry(file.clone()).or_insert(root) != root {
                 self.shared.insert(file);
             }
@@ -145,7 +159,8 @@ impl Report {
 
     /// Returns whether the manifest moves any group.
     fn count(&mut self, manifest: &Manifest, file: String) -> bool {
-        let in_topology = |cluster| groups::LISTS.map(|list| follow::pointer::items(cluster, &groups::in_topology(list)).len());
+        let in_topology =
+            |cluster| groups::LISTS.map(|list| follow::pointer::items(cluster, &groups::in_topology(list)).len());
         let moved = match manifest.kind() {
             "MachineDeployment" | "MachinePool" => usize::from(manifest.old["spec"] != manifest.new["spec"]),
             "Cluster" => {
@@ -163,6 +178,21 @@ impl Report {
 
 fn file_of(object: &Object) -> PathBuf {
     object.origin.file.clone().unwrap_or_else(|| object.file_name().into())
+}
+
+/// A patch that replaces an object's annotations also removes kustomize's note of its file. Its name then has to tell.
+fn written_in(object: &Object, migration: &Migration) -> PathBuf {
+    if object.origin.file.is_some() || object.origin.recipe.is_none() {
+        return file_of(object);
+    }
+    // A whole group names its cluster, which a patch of one seldom does.
+    let is_it = |it: &&Manifest| {
+        it.kind() == object.kind() && object.name().contains(it.name()) && it.old["spec"]["clusterName"].is_string()
+    };
+    match Vec::from_iter(migration.manifests.iter().filter(is_it))[..] {
+        [only] => resolved(&only.path),
+        _ => file_of(object),
+    }
 }
 
 /// Each root stands for one file in a folder of its own, so that a reference means the object in the same root.

@@ -26,6 +26,11 @@ impl Flags {
         Flags { possible: Some(exact.iter().map(|(name, _)| name.clone()).collect()), exact: Some(exact) }
     }
 
+    /// A list that holds no flags but these, with any values.
+    pub fn among(names: &BTreeSet<String>) -> Flags {
+        Flags { exact: None, possible: Some(names.clone()) }
+    }
+
     /// What is known of a list that may be either of these two.
     pub fn or(&self, other: &Flags) -> Flags {
         let possible = self.possible.as_ref().zip(other.possible.as_ref()).map(|(one, other)| one | other);

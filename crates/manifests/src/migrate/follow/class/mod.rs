@@ -6,7 +6,7 @@ mod operation;
 mod source;
 mod worker;
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
@@ -20,8 +20,8 @@ use crate::migrate::is_eks_config;
 use crate::migrate::manifest::{Manifest, Note};
 use crate::migrate::scope::Scope;
 
-/// `flags_vary` holds the templates whose flags an overlay changes.
-pub(crate) fn follow(manifests: &mut [Manifest], scope: &Scope, flags_vary: &HashSet<usize>) {
+/// `flags_vary` holds the templates whose flags an overlay changes, with the names that it may set.
+pub(crate) fn follow(manifests: &mut [Manifest], scope: &Scope, flags_vary: &BTreeMap<usize, BTreeSet<String>>) {
     for index in 0..manifests.len() {
         if manifests[index].kind() != "ClusterClass" || manifests[index].old["spec"] == manifests[index].new["spec"] {
             continue;

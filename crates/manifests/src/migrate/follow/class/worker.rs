@@ -1,6 +1,6 @@
 //! A class's kinds of node group, and the selectors that pick them and their twins.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use nodeadm_api::{Group, TEMPLATE_KIND};
 use serde_json::{Value, json};
@@ -29,7 +29,7 @@ pub struct Worker {
 }
 
 impl Worker {
-    pub fn all(index: usize, manifests: &[Manifest], scope: &Scope, flags_vary: &HashSet<usize>) -> Vec<Worker> {
+    pub fn all(index: usize, manifests: &[Manifest], scope: &Scope, flags_vary: &BTreeMap<usize, BTreeSet<String>>) -> Vec<Worker> {
         let (class, mut workers) = (&manifests[index], Vec::new());
         for (list, role) in groups::LISTS.map(groups::in_class).into_iter().zip(ROLES) {
             for (pointer, old) in items(&class.old, &list) {
@@ -39,8 +39,9 @@ impl Worker {
                 let mut templates = scope.find(index, &bootstrap);
                 templates.retain(|template| manifests[*template].old != manifests[*template].new);
                 let flags = match templates[..] {
-                    [only] if !flags_vary.contains(&only) => {
-                        Flags::of(at(&manifests[only].new, &format!("{TEMPLATE_SPEC}{FLAGS}")))
+                    [only] => {
+                        let written = Flags::of(at(&manifests[only].new, &format!("{TEMPLATE_SPEC}{FLAGS}")));
+                        flags_vary.get(&only).map(|names| written.or(&Flags::among(names))).unwrap_or(written)
                     }
                     _ => Flags::default(),
                 };

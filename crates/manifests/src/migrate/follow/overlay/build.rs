@@ -88,7 +88,9 @@ impl Build<'_> {
             }
             let flags = format!("{}/{ARGUMENTS}", before.eks_spec().unwrap_or_default());
             if at(&old, &flags) != at(&before.old, &flags) {
-                self.rewrites.flags_vary.insert(before.manifest);
+                let names = at(&old, &flags).as_object().into_iter().flat_map(|arguments| arguments.keys());
+                let names = names.map(|name| fields::flag_name(&fields::flag(name, &json!(""))));
+                self.rewrites.flags_vary.entry(before.manifest).or_default().extend(names);
             }
             self.rewrites.appended_to.extend(patch::merged_arguments(&patch.body, before).map(|_| before.manifest));
             let mut after = match before.patched_to(old, self.context) {

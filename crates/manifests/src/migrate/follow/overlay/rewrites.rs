@@ -43,8 +43,8 @@ pub struct Rewrites {
     pub left: BTreeMap<Site, NotRewritten>,
     /// The manifests that need a list of flags, even an empty one, for a patch to append to.
     pub(crate) appended_to: HashSet<usize>,
-    /// The manifests whose flags some patch changes.
-    pub(crate) flags_vary: HashSet<usize>,
+    /// The manifests whose flags some patch changes, with the names of the flags that they may then have.
+    pub(crate) flags_vary: BTreeMap<usize, BTreeSet<String>>,
     /// The manifests that would put a Secret's value into plain userdata once they are patched.
     pub(crate) exposed: BTreeSet<usize>,
 }

@@ -180,9 +180,9 @@ fn file_of(object: &Object) -> PathBuf {
     object.origin.file.clone().unwrap_or_else(|| object.file_name().into())
 }
 
-/// A patch that replaces an object's annotations also removes kustomize's note of its file. Its name then has to tell.
+/// Once a patch has replaced an object's annotations, kustomize names the kustomization as its file. Its name then tells.
 fn written_in(object: &Object, migration: &Migration) -> PathBuf {
-    if object.origin.file.is_some() || object.origin.recipe.is_none() {
+    if !input::is_kustomization(&file_of(object)) {
         return file_of(object);
     }
     // A whole group names its cluster, which a patch of one seldom does.

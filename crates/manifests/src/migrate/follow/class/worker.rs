@@ -29,7 +29,12 @@ pub struct Worker {
 }
 
 impl Worker {
-    pub fn all(index: usize, manifests: &[Manifest], scope: &Scope, flags_vary: &BTreeMap<usize, BTreeSet<String>>) -> Vec<Worker> {
+    pub fn all(
+        index: usize,
+        manifests: &[Manifest],
+        scope: &Scope,
+        flags_vary: &BTreeMap<usize, BTreeSet<String>>,
+    ) -> Vec<Worker> {
         let (class, mut workers) = (&manifests[index], Vec::new());
         for (list, role) in groups::LISTS.map(groups::in_class).into_iter().zip(ROLES) {
             for (pointer, old) in items(&class.old, &list) {

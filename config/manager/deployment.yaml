@@ -41,6 +41,9 @@ spec:
             - --capa-namespace=capa-system
             - --logging-format=text
           env:
+            # glibc would give each thread that checks specs a heap of its own, which costs about 10 MiB in all.
+            - name: MALLOC_ARENA_MAX
+              value: "1"
             - name: POD_NAMESPACE
               valueFrom:
                 fieldRef:

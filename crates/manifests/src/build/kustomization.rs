@@ -314,10 +314,11 @@ fn visit(value: &mut Value, pattern: &str, keep: &mut dyn FnMut(&mut String) -> 
         (Value::String(entry), "") => return keep(entry),
         (Value::Array(list), "*") => list.retain_mut(|item| visit(item, rest, keep)),
         (Value::Object(fields), field) => {
-            if fields.get_mut(field).is_some_and(|inner| !visit(inner, rest, keep)) {
+            let is_kept = fields.get_mut(field).is_none_or(|inner| visit(inner, rest, keep));
+            if !is_kept {
                 fields.remove(field);
-                return false;
             }
+            return is_kept;
         }
         _ => {}
     }

@@ -1,6 +1,6 @@
 //! The table of EC2's instance types. It lies in the program as text, and a line is parsed when it is asked for.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 const TABLE: &str = include_str!("instance_types.txt");
@@ -36,7 +36,7 @@ impl Interfaces {
 
 impl InstanceType {
     pub fn named(name: &str) -> Option<InstanceType> {
-        static LINES: LazyLock<HashMap<&str, &str>> =
+        static LINES: LazyLock<BTreeMap<&str, &str>> =
             LazyLock::new(|| TABLE.lines().filter_map(|line| Some((line.split_once(' ')?.0, line))).collect());
         parse(LINES.get(name)?)
     }

@@ -34,7 +34,10 @@ fn is_ordinary(value: &Value, depth: usize) -> bool {
         _ if depth > limits::NESTING => false,
         Value::String(text) => is_ordinary_text(text),
         Value::Array(items) => items.iter().all(|item| is_ordinary(item, depth + 1)),
-        Value::Object(fields) => fields.iter().all(|(key, item)| is_ordinary_text(key) && is_ordinary(item, depth + 1)),
+        // serde_json reserves some keys that start with a dollar.
+        Value::Object(fields) => fields
+            .iter()
+            .all(|(key, item)| is_ordinary_text(key) && !key.starts_with('$') && is_ordinary(item, depth + 1)),
         scalar => !scalar.is_f64(),
     }
 }

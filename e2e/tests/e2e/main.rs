@@ -60,6 +60,7 @@ mod shared_group;
 mod stale;
 mod status;
 mod tampering;
+mod tasks;
 mod templates;
 mod tenants;
 mod topology;
@@ -203,6 +204,7 @@ fn main() -> ExitCode {
         joined::tests(),
         read_console::tests(),
         turns::tests(),
+        tasks::tests(),
         gates::tests(),
         node_settings::tests(),
     ];

@@ -1,7 +1,8 @@
-"""Writes a clusterctl provider repository, a plain install.yaml and the JSON Schemas to dist/."""
+"""Writes a clusterctl provider repository, a plain install.yaml, the Helm chart and the JSON Schemas to dist/."""
 
 from __future__ import annotations
 
+import gzip
 import hashlib
 import os
 import re
@@ -11,6 +12,7 @@ import sys
 
 import plugin
 import tools
+from image import archive
 from project import DIST, IMAGE, PLACEHOLDER_IMAGE, ROOT, TOOLS, VERSION
 
 FLAG_VARIABLES = {
@@ -48,6 +50,19 @@ def components() -> str:
     return text
 
 
+def chart() -> bytes:
+    """The packaged chart, with its links followed and IMAGE as its default image."""
+    folder = ROOT / "config" / "chart"
+    files = {str(path.relative_to(folder)): path.read_text() for path in sorted(folder.rglob("*")) if path.is_file()}
+    image = re.fullmatch(r"(?P<repository>[^@]+?)(:(?P<tag>[^:/@]+))?(@(?P<digest>.+))?", IMAGE)
+    if image is None:
+        raise SystemExit(f"IMAGE is not an image's name: {IMAGE}")
+    for key, value in image.groupdict("").items():
+        files["values.yaml"] = replace_once(files["values.yaml"], rf"(?m)^  {key}: .*", f'  {key}: "{value}"')
+    packed = archive({f"nodeadm-controller/{name}": text.encode() for name, text in files.items()})
+    return gzip.compress(packed, mtime=0)
+
+
 def main() -> None:
     release = DIST / "bootstrap-nodeadm" / VERSION
     shutil.rmtree(release, ignore_errors=True)
@@ -58,8 +73,10 @@ def main() -> None:
     (release / "bootstrap-components.yaml").write_text(components())
     (release / "install.yaml").write_text(replace_once(kustomize("default"), re.escape(PLACEHOLDER_IMAGE), IMAGE))
     (release / "nodeadm.yaml").write_text(plugin.krew_manifest())
-    for archive in plugin.archives():
-        shutil.copy(archive, release)
+    (release / f"nodeadm-controller-{VERSION.removeprefix('v')}.tgz").write_bytes(chart())
+    # The release workflow leaves the SBOM in dist/.
+    for built in [*plugin.archives(), *DIST.glob("sbom.spdx.json")]:
+        shutil.copy(built, release)
     # The GitHub Action checks its download against this list, which `sha256sum --check` reads too.
     sums = [f"{hashlib.sha256(file.read_bytes()).hexdigest()}  {file.name}\n" for file in sorted(release.iterdir())]
     (release / "checksums.txt").write_text("".join(sums))

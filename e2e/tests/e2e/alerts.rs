@@ -50,7 +50,7 @@ fn each_alert_fires_for_its_own_fault_and_no_other(_: &Sites) {
     drop(controller);
     cases.extend(faults_of_the_controller(&s));
 
-    let rules = read_yaml(&tools::repository("config/prometheus/alerts.yaml"))[0]["spec"].take();
+    let rules = read_yaml(&tools::repository("config/prometheus/component/alerts.yaml"))[0]["spec"].take();
     let shipped = items(&rules["groups"]).iter().flat_map(|group| items(&group["rules"]));
     let shipped: BTreeSet<&str> = shipped.map(|rule| text(&rule["alert"])).collect();
     assert_eq!(shipped, cases.iter().filter_map(|(alert, _)| *alert).collect());

@@ -405,7 +405,10 @@ fn a_node_waits_out_every_fault_and_then_joins(sites: &Sites) {
     assert_eq!(node.finish(), ["pre", "containerd", "kubelet", "success"]);
     explained(&node, 0, "every step passed");
     let fetches = s.site.aws.calls(&payload).into_iter().filter(|call| call["key"] == "NODE");
-    assert_eq!(crate::identities::operations(fetches), crate::identities::allowed(&["node", "--mode=Fetch"], &payload));
+    assert_eq!(
+        crate::identities::operations(fetches),
+        crate::identities::allowed(&["node", "--mode=Fetch", "--all-clusters"], &payload)
+    );
 }
 
 fn an_s3_object_is_awaited_and_its_digest_checked(sites: &Sites) {

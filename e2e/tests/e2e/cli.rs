@@ -209,6 +209,8 @@ fn kubectls_flags_work_on_either_side_of_the_subcommand(sites: &Sites) {
             assert!(outcome.code == code && outcome.stderr.contains(said), "{words:?}: {outcome:#?}");
         }
     }
-    assert!(run(&["-n", "team", "iam-policy", "node"], "").stdout.contains("cluster-api-nodeadm/team/*"));
-    assert!(run(&["iam-policy", "node"], "").stdout.contains("cluster-api-nodeadm/*"));
+    assert!(
+        run(&["-n", "team", "iam-policy", "node", "--all-clusters"], "").stdout.contains("cluster-api-nodeadm/team/*")
+    );
+    assert!(run(&["iam-policy", "node", "--all-clusters"], "").stdout.contains("cluster-api-nodeadm/*"));
 }

@@ -158,7 +158,7 @@ fn the_printed_policy_allows_exactly_the_calls_that_are_made(sites: &Sites) {
         wait::until("the clean-up", || s.secrets(&mode.replace("Fetch", "payload").to_lowercase()).is_empty());
         let policy = allowed(&["controller", "--mode", mode, "--kms-key=two", "-n", &s.namespace], &name);
         assert_eq!(operations(s.site.aws.calls(&s.namespace)), policy, "{mode}");
-        assert_eq!(allowed(&["node"], &name).is_empty(), mode == "Mirror");
+        assert_eq!(allowed(&["node", "-n", &s.namespace, "--cluster", CLUSTER], &name).is_empty(), mode == "Mirror");
     }
 }
 

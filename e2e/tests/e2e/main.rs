@@ -29,6 +29,7 @@ mod gates;
 mod healing;
 mod identities;
 mod injection;
+mod install;
 mod join;
 mod join_faults;
 mod joined;
@@ -152,6 +153,7 @@ fn main() -> ExitCode {
         operating::tests(),
         proxies::tests(),
         packaging::tests(),
+        install::tests(),
         repositories::tests(),
         builds::tests(),
         clusterctl::tests(),

@@ -157,8 +157,9 @@ fn alerts_name_only_metrics_that_exist(sites: &Sites) {
     controller.settle();
     let metrics = controller.metrics();
     s.site.server.kubectl(&["kustomize", tools::repository("config/prometheus").to_str().unwrap()], "");
-    for rule in items(&read_yaml(&tools::repository("config/prometheus/alerts.yaml"))[0]["spec"]["groups"][0]["rules"])
-    {
+    for rule in items(
+        &read_yaml(&tools::repository("config/prometheus/component/alerts.yaml"))[0]["spec"]["groups"][0]["rules"],
+    ) {
         let words = text(&rule["expr"]).split(|character: char| !character.is_alphanumeric() && character != '_');
         let names: Vec<&str> = words.filter(|word| word.starts_with("nodeadm_")).collect();
         let exists = |name: &&str| metrics.lines().any(|line| line.split([' ', '{']).next() == Some(name));

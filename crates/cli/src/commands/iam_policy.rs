@@ -42,9 +42,12 @@ pub struct Options {
     /// Only this namespace's secrets
     #[arg(long, short, default_value = "*")]
     namespace: String,
-    /// Only this Cluster's secrets
-    #[arg(long, default_value = "*")]
-    cluster: String,
+    /// Only this Cluster's secrets. Nodes in Fetch mode need this or --all-clusters
+    #[arg(long)]
+    cluster: Option<String>,
+    /// For nodes: let them read every Cluster's payloads, with the secrets in them
+    #[arg(long, conflicts_with = "cluster")]
+    all_clusters: bool,
     /// The key in secretsManager.kmsKeyID, by ARN or ID
     #[arg(long, alias = "kms-key-id", value_name = "KEY")]
     kms_key: Option<String>,
@@ -57,6 +60,9 @@ pub struct Options {
     /// For nodes: an object in contentFrom.s3
     #[arg(long, value_name = "URI")]
     s3: Vec<String>,
+    /// For nodes: a customer's key that encrypts those objects, by ARN or ID [default: --kms-key]
+    #[arg(long, value_name = "KEY", requires = "s3")]
+    s3_kms_key: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -76,21 +82,35 @@ enum Mode {
 pub enum PolicyError {
     #[error("IAM does not match a key by its alias; give the key's ARN")]
     KeyAlias,
+    #[error(
+        "this would let the nodes read every Cluster's payloads; give --namespace and --cluster, \
+         or --all-clusters if you mean that, or --mode Disabled if they do not use Fetch mode"
+    )]
+    EveryCluster,
 }
 
 pub fn run(options: &Options) -> Result<ExitStatus, Error> {
-    let Options { region, account, namespace, cluster, .. } = options;
+    let Options { region, account, namespace, .. } = options;
     let partition = partition(options);
     let uses = |mode: Mode| options.mode.is_none_or(|chosen| chosen == mode);
     let is_controller = options.role == Role::Controller;
-    let folder = aws_names::folder(&options.prefix, namespace, cluster);
+    if !is_controller && uses(Mode::Fetch) && !options.all_clusters {
+        let cluster = options.cluster.as_ref().ok_or(PolicyError::EveryCluster)?;
+        if namespace == "*" {
+            output::note(format_args!(
+                "warning: this covers a Cluster named {cluster} in any namespace; give --namespace to narrow it"
+            ));
+        }
+    }
+    let folder = aws_names::folder(&options.prefix, namespace, options.cluster.as_deref().unwrap_or("*"));
     let arn = |path: &str| format!("arn:{partition}:secretsmanager:{region}:{account}:secret:{folder}/{path}");
     let mut secrets = Vec::new();
     if is_controller && uses(Mode::Mirror) {
-        // One wildcard covers the kind and the name. AWS ends each ARN with a hyphen and six characters.
+        // One wildcard covers the kind and the name. The last covers the random end of the ARN, which a
+        // secret that does not exist yet lacks: asking about that one must give "not found", and not a refusal.
         let path = aws_names::mirror_path(NodeGroupKind::Machine, "*");
         let any_kind = path.split_once('/').map_or(path.as_str(), |(_, rest)| rest);
-        secrets.push(arn(&format!("{any_kind}-??????")));
+        secrets.push(arn(&format!("{any_kind}*")));
     }
     if uses(Mode::Fetch) {
         secrets.push(arn(&aws_names::payload_path("*")));
@@ -110,20 +130,16 @@ pub fn run(options: &Options) -> Result<ExitStatus, Error> {
         (!resources.is_empty()).then(|| json!({"Effect": "Allow", "Action": actions, "Resource": resources}))
     };
     let mut statements = Vec::from_iter(allow("secretsmanager", &operations, &secrets));
-    if let Some(key) = options.kms_key.as_ref().filter(|_| !secrets.is_empty()) {
-        if key.contains("alias/") {
-            return Err(PolicyError::KeyAlias.into());
-        }
-        let key = if key.starts_with("arn:") {
-            key.clone()
-        } else {
-            format!("arn:{partition}:kms:{region}:{account}:key/{key}")
-        };
-        let operations: &[&str] = if is_controller { &["Decrypt", "Encrypt", "GenerateDataKey"] } else { &["Decrypt"] };
-        statements.extend(allow("kms", operations, &[key]).map(|mut statement| {
-            statement["Condition"] = json!({"StringLike": {"kms:ViaService": format!("secretsmanager.{region}.*")}});
+    let allow_keys = |operations: &[&str], keys: &[String], service: &str| -> Result<Option<Value>, PolicyError> {
+        let keys = keys.iter().map(|key| key_arn(key, partition, options)).collect::<Result<Vec<_>, _>>()?;
+        Ok(allow("kms", operations, &keys).map(|mut statement| {
+            statement["Condition"] = json!({"StringLike": {"kms:ViaService": service}});
             statement
-        }));
+        }))
+    };
+    if !secrets.is_empty() {
+        let operations: &[&str] = if is_controller { &["Decrypt", "Encrypt", "GenerateDataKey"] } else { &["Decrypt"] };
+        statements.extend(allow_keys(operations, options.kms_key.as_slice(), &format!("secretsmanager.{region}.*"))?);
     }
     if is_controller && options.read_console {
         // IAM cannot narrow DescribeInstances to some instances.
@@ -139,6 +155,11 @@ pub fn run(options: &Options) -> Result<ExitStatus, Error> {
     } else {
         allow("s3", &["GetObject"], &objects)
     });
+    if !is_controller && !objects.is_empty() {
+        let keys = if options.s3_kms_key.is_empty() { options.kms_key.as_slice() } else { &options.s3_kms_key };
+        // A bucket may be in another region than the secrets.
+        statements.extend(allow_keys(&["Decrypt"], keys, "s3.*")?);
+    }
     if statements.is_empty() {
         output::note("note: this needs no permissions, so attach no policy");
     }
@@ -146,9 +167,20 @@ pub fn run(options: &Options) -> Result<ExitStatus, Error> {
     Ok(ExitStatus::Clean)
 }
 
+fn key_arn(key: &str, partition: &str, options: &Options) -> Result<String, PolicyError> {
+    if key.contains("alias/") {
+        Err(PolicyError::KeyAlias)
+    } else if key.starts_with("arn:") {
+        Ok(key.to_owned())
+    } else {
+        Ok(format!("arn:{partition}:kms:{}:{}:key/{key}", options.region, options.account))
+    }
+}
+
 /// The first partition that a flag names, or else the partition of the region in the AWS CLI's variables.
 fn partition(options: &Options) -> &str {
-    let of_arns = options.kms_key.iter().chain(&options.assume_role).filter_map(|arn| partition_of_arn(arn));
+    let arns = options.kms_key.iter().chain(&options.s3_kms_key).chain(&options.assume_role);
+    let of_arns = arns.filter_map(|arn| partition_of_arn(arn));
     let mut named = options.partition.as_deref().into_iter().chain(partition_of_region(&options.region)).chain(of_arns);
     let Some(first) = named.next() else {
         let mut regions = ["AWS_REGION", "AWS_DEFAULT_REGION"].into_iter().filter_map(|name| std::env::var(name).ok());

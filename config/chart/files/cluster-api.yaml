@@ -1,0 +1,1 @@
+../../rbac/cluster-api.yaml

@@ -1,0 +1,1 @@
+../../namespaced/component/cluster-wide.yaml

@@ -1,0 +1,1 @@
+../../../crds/nodeadm.bootstrap.cluster.x-k8s.io.yaml

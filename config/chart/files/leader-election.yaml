@@ -1,0 +1,1 @@
+../../rbac/leader-election.yaml

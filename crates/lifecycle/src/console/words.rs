@@ -90,7 +90,7 @@ fn step_fix(fault: StepFault) -> &'static str {
 fn download_fix(fault: DownloadFault) -> &'static str {
     match fault {
         DownloadFault::Denied => {
-            "the node's role was refused; give it the policy from `kubectl nodeadm iam-policy node`"
+            "the node's role was refused; give it the policy from `kubectl nodeadm iam-policy node --namespace NAMESPACE --cluster CLUSTER`"
         }
         DownloadFault::NoRole => GIVE_A_ROLE,
         DownloadFault::MissingOrChanged => {

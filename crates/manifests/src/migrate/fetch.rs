@@ -38,7 +38,7 @@ pub(crate) fn choose(object: &mut Value) -> Note {
     let text = format!(
         "secretsManager.mode is now Fetch, since a Secret's value is refused in plain userdata; before you apply this, \
          give the controller and the nodes' role the policies from `kubectl nodeadm iam-policy controller` and \
-         `kubectl nodeadm iam-policy node`, or remove the mode and list {} in ignoreChecks",
+         `kubectl nodeadm iam-policy node --namespace NAMESPACE --cluster CLUSTER`, or remove the mode and list {} in ignoreChecks",
         SECRET_IN_USERDATA.id
     );
     Note::left(spec, text)

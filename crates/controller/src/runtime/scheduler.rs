@@ -1,5 +1,10 @@
 //! Decides which tasks to run. A task subscribes to each cache entry that it reads, present or not,
 //! and is woken when one changes. So there are no hand-written rules for what affects what.
+//!
+//! kube-runtime's `Controller` is not used, for two reasons. Userdata depends on a chain of objects, and `Controller`
+//! needs a mapping from each back to the configs, of which a forgotten one is a missed update. It also has one queue
+//! for each kind, which one tenant can fill. Here namespaces take turns, and the jobs that call AWS or a workload
+//! cluster have a queue of their own, so that an outage there does not delay the others.
 
 use std::collections::{BTreeSet, HashMap};
 use std::hash::{BuildHasher, Hash, RandomState};

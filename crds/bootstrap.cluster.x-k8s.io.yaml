@@ -84,7 +84,7 @@ spec:
             nullable: true
             properties:
               annotateForAutoscaler:
-                description: When true, the controller keeps the annotations capacity.cluster-autoscaler.kubernetes.io/labels, taints and maxPods of the MachineDeployment or MachinePool equal to what its next node would have, so that it can scale from zero. A value that someone else has set is left alone.
+                description: When true, the controller keeps the annotations capacity.cluster-autoscaler.kubernetes.io/labels, taints, maxPods, gpu-count and gpu-type of the MachineDeployment or MachinePool equal to what its next node would have, so that it can scale from zero. A value that someone else has set is left alone.
                 type: boolean
               cluster:
                 description: Overrides the facts that are otherwise read from the Cluster, its control plane and its kubeconfig. With name, apiServerEndpoint, certificateAuthority and cidr all given, any control plane kind will do.
@@ -858,7 +858,7 @@ spec:
                     nullable: true
                     properties:
                       annotateForAutoscaler:
-                        description: When true, the controller keeps the annotations capacity.cluster-autoscaler.kubernetes.io/labels, taints and maxPods of the MachineDeployment or MachinePool equal to what its next node would have, so that it can scale from zero. A value that someone else has set is left alone.
+                        description: When true, the controller keeps the annotations capacity.cluster-autoscaler.kubernetes.io/labels, taints, maxPods, gpu-count and gpu-type of the MachineDeployment or MachinePool equal to what its next node would have, so that it can scale from zero. A value that someone else has set is left alone.
                         type: boolean
                       cluster:
                         description: Overrides the facts that are otherwise read from the Cluster, its control plane and its kubeconfig. With name, apiServerEndpoint, certificateAuthority and cidr all given, any control plane kind will do.

@@ -26,7 +26,7 @@ metadata:
 spec:
   region: us-west-2
   sshKeyName: ""
-  version: v1.33.0
+  version: v1.36.0
 ---
 apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
 kind: AWSMachineTemplate
@@ -89,4 +89,4 @@ spec:
         apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
         kind: AWSMachineTemplate
         name: workers
-      version: v1.33.0
+      version: v1.36.0

@@ -22,7 +22,9 @@ metadata:
   name: demo
 spec:
   region: us-west-2
-  version: v1.33.0
+  # Without this, CAPA asks for a key pair named `default`.
+  sshKeyName: ""
+  version: v1.36.0
 ---
 apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
 kind: AWSMachineTemplate
@@ -60,7 +62,8 @@ spec:
           content: |
             Zugriff nur für Befugte
       preNodeadmCommands:
-        - dnf install -y nfs-utils
+        # The SSM agent may hold the lock of the package database at first boot, so keep trying.
+        - timeout 300 sh -c 'until dnf install -y nfs-utils; do sleep 5; done'
       secretsManager:
         mode: Mirror
 ---
@@ -80,7 +83,7 @@ spec:
         group: workers
     spec:
       clusterName: demo
-      version: v1.33.0
+      version: v1.36.0
       bootstrap:
         configRef:
           apiGroup: nodeadm.bootstrap.cluster.x-k8s.io

@@ -29,8 +29,10 @@ metadata:
 spec:
   region: us-west-2
   sshKeyName: ""
-  version: v1.34.0
+  version: v1.36.0
 ---
+# CAPA gives the nodes the role eks-nodegroup.cluster-api-provider-aws.sigs.k8s.io. clusterawsadm makes it only if its
+# config sets eks.managedMachinePool.disable to false, as in docs/first-cluster.md.
 apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
 kind: AWSManagedMachinePool
 metadata:
@@ -70,7 +72,7 @@ spec:
   template:
     spec:
       clusterName: managed
-      version: v1.34.0
+      version: v1.36.0
       bootstrap:
         configRef:
           apiGroup: nodeadm.bootstrap.cluster.x-k8s.io

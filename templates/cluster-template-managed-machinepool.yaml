@@ -30,6 +30,8 @@ spec:
   sshKeyName: ${AWS_SSH_KEY_NAME:=""}
   version: ${KUBERNETES_VERSION}
 ---
+# CAPA gives the nodes the role eks-nodegroup.cluster-api-provider-aws.sigs.k8s.io. clusterawsadm makes it only if its
+# config sets eks.managedMachinePool.disable to false, as in docs/first-cluster.md.
 apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
 kind: AWSManagedMachinePool
 metadata:

@@ -20,10 +20,12 @@ import re
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
 import aws
+import yaml
 from join import authenticator
 from moto.autoscaling.models import autoscaling_backends
 from moto.ec2.models import ec2_backends
@@ -34,7 +36,7 @@ from werkzeug.serving import run_simple
 from werkzeug.wrappers import Request, Response
 
 ACCOUNT, REGION = "123456789012", "us-west-2"
-ROLES = [f"{role}.cluster-api-provider-aws.sigs.k8s.io" for role in ("nodes", "eks-controlplane", "eks-nodegroup")]
+TUTORIAL = Path(__file__).parents[2] / "docs/first-cluster.md"
 EMPTY_GROUP = "managed-node-groups"
 
 ec2 = ec2_backends[ACCOUNT][REGION]
@@ -55,12 +57,21 @@ updates: defaultdict[str, list[str]] = defaultdict(list)
 node_groups: dict[str, str] = {}
 
 
+def roles() -> list[str]:
+    """The roles for EKS that clusterawsadm makes from the tutorial's config. The first is that of plain nodes."""
+    config = yaml.safe_load(TUTORIAL.read_text().split("clusterawsadm.yaml <<EOF\n")[1].split("\nEOF")[0])
+    names = ["nodes", "eks-controlplane"]
+    if not config["spec"]["eks"].get("managedMachinePool", {"disable": True}).get("disable"):
+        names.append("eks-nodegroup")
+    return [f"{name}.cluster-api-provider-aws.sigs.k8s.io" for name in names]
+
+
 def create_prerequisites() -> None:
-    """What clusterawsadm would make, and one empty Auto Scaling group that all node groups name."""
-    iam = iam_backends[ACCOUNT]["global"]
-    for role in ROLES:
+    """What clusterawsadm would make, and one empty Auto Scaling group that all node groups name. No key pair."""
+    iam, names = iam_backends[ACCOUNT]["global"], roles()
+    for role in names:
         iam.create_role(role, "{}", "/", None, "", [], "3600")
-    iam.create_instance_profile(ROLES[0], "/", [ROLES[0]])
+    iam.create_instance_profile(names[0], "/", [names[0]])
     group = {"AutoScalingGroupName": EMPTY_GROUP, "MinSize": "0", "MaxSize": "0"}
     for form in (
         {"Action": "CreateLaunchConfiguration", "ImageId": images[0], "InstanceType": "m5.large"},
@@ -90,6 +101,9 @@ def serve_ec2(request: Request) -> Response:
     if action == "GetConsoleOutput":
         return aws.serve(request)
     if action == "RunInstances":
+        # moto launches with a key pair that does not exist.
+        if "KeyName" in form and form["KeyName"] not in ec2.keypairs:
+            return aws.ec2_error(400, "InvalidKeyPair.NotFound")
         tags = " ".join(value for field, value in form.items() if field.startswith("TagSpecification"))
         if any(lacking and scope in tags for scope, lacking in lacking_capacity.items()):
             refusal = "<Error><Code>InsufficientInstanceCapacity</Code><Message>None left</Message></Error>"

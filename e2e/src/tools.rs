@@ -8,6 +8,9 @@ use std::process::Command;
 use crate::containerd::Containerd;
 use crate::kubelet;
 
+/// The Kubernetes version of every example and of the tutorial. Keep it in EKS's standard support.
+pub const EXAMPLE_VERSION: &str = "v1.36.0";
+
 /// A path in the repository.
 pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(path)

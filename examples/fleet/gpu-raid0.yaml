@@ -14,6 +14,6 @@ spec:
           example.com/accelerator: nvidia
         taints:
           - {key: nvidia.com/gpu, value: "true", effect: NoSchedule}
-      # A node whose driver did not load never joins.
+      # The driver may still be loading. A node that has no GPU after five minutes never joins.
       preNodeadmCommands:
-        - nvidia-smi --list-gpus
+        - timeout 300 sh -c 'until nvidia-smi --list-gpus; do sleep 5; done'

@@ -41,7 +41,8 @@ spec:
         labels: {team: data}
       files: []
       preNodeadmCommands:
-        - dnf install -y nfs-utils
+        # The SSM agent may hold the lock of the package database at first boot, so keep trying.
+        - timeout 300 sh -c 'until dnf install -y nfs-utils; do sleep 5; done'
 ---
 apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
 kind: AWSMachineTemplate
@@ -145,7 +146,7 @@ spec:
             - op: add
               path: /spec/template/spec/preNodeadmCommands/-
               value: |
-                dnf install -y rsyslog
+                timeout 300 sh -c 'until dnf install -y rsyslog; do sleep 5; done'
                 systemctl enable --now rsyslog
 ---
 apiVersion: cluster.x-k8s.io/v1beta2
@@ -159,7 +160,7 @@ spec:
   topology:
     classRef:
       name: company
-    version: v1.34.0
+    version: v1.36.0
     workers:
       machineDeployments:
         - {class: web, name: web, replicas: 2}

@@ -38,7 +38,7 @@ spec:
         node-role.kubernetes.io/ingress: ""
     spec:
       clusterName: demo
-      version: v1.34.0
+      version: v1.36.0
       bootstrap:
         configRef:
           apiGroup: nodeadm.bootstrap.cluster.x-k8s.io

@@ -104,6 +104,8 @@ pub const AUTOSCALER_MAX_SIZE: &str = "cluster.x-k8s.io/cluster-api-autoscaler-n
 pub const AUTOSCALER_LABELS: &str = "capacity.cluster-autoscaler.kubernetes.io/labels";
 pub const AUTOSCALER_TAINTS: &str = "capacity.cluster-autoscaler.kubernetes.io/taints";
 pub const AUTOSCALER_MAX_PODS: &str = "capacity.cluster-autoscaler.kubernetes.io/maxPods";
+pub const AUTOSCALER_GPU_COUNT: &str = "capacity.cluster-autoscaler.kubernetes.io/gpu-count";
+pub const AUTOSCALER_GPU_TYPE: &str = "capacity.cluster-autoscaler.kubernetes.io/gpu-type";
 
 /// Our value of the [`PROVIDER`] label.
 pub const PROVIDER_NAME: &str = "bootstrap-nodeadm";
@@ -126,6 +128,8 @@ pub(crate) fn is_read(key: &str) -> bool {
             AUTOSCALER_LABELS,
             AUTOSCALER_TAINTS,
             AUTOSCALER_MAX_PODS,
+            AUTOSCALER_GPU_COUNT,
+            AUTOSCALER_GPU_TYPE,
         ]
         .contains(&key)
 }

@@ -23,6 +23,19 @@ const UNLISTED_FLAGS: &str = "container-runtime network-plugin logtostderr alsol
     docker-env-metadata-whitelist containerd-env-metadata-whitelist enable-cadvisor-json-endpoints=bool";
 /// Announced in the previous version's `--help`.
 const REMOVED_FLAGS: [(&str, u32); 1] = [("pod-infra-container-image", 35)];
+/// The flags of cAdvisor and the gates that 1.37 no longer has. Nothing else is known of that version.
+const REMOVED_IN_37: &str = "\
+    application-metrics-count-limit boot-id-file container-hints containerd containerd-namespace \
+    enable-load-reader event-storage-age-limit event-storage-event-limit global-housekeeping-interval \
+    log-cadvisor-usage machine-id-file storage-driver-buffer-duration storage-driver-db storage-driver-host \
+    storage-driver-password storage-driver-secure storage-driver-table storage-driver-user APIServerTracing \
+    AnonymousAuthConfigurableEndpoints AnyVolumeDataSource AuthorizeNodeWithSelectors AuthorizeWithSelectors \
+    BtreeWatchCache ConsistentListFromCache GangScheduling JobBackoffLimitPerIndex JobPodReplacementPolicy \
+    JobSuccessPolicy LogarithmicScaleDown OrderedNamespaceDeletion PodLifecycleSleepAction \
+    PodLifecycleSleepActionAllowZero PreventStaticPodAPIReferences RelaxedDNSSearchValidation \
+    ResilientWatchCacheInitialization RetryGenerateName SchedulerQueueingHints SidecarContainers \
+    StreamingCollectionEncodingToJSON StreamingCollectionEncodingToProtobuf \
+    StructuredAuthenticationConfiguration WorkloadAwarePreemption";
 /// Fields whose Go types are in other packages.
 const FOREIGN_FIELDS: &str = "logging=object logging.format=string logging.verbosity=uint32 \
     logging.flushFrequency=duration|int64 \
@@ -69,6 +82,17 @@ fn main() {
             published_gates(&folder(minor), &newest, minor, &earlier_gates),
             published_fields(&folder(minor)),
         ]);
+    }
+
+    // These cells stand past the last column, so the tables do not claim to cover the version.
+    if later.last() == Some(&36) {
+        versions.push(versions.last().unwrap().clone());
+    }
+    for [flags, gates, _] in versions.iter_mut().skip((37 - MINORS.start()) as usize) {
+        for name in REMOVED_IN_37.split_whitespace() {
+            flags.remove(name);
+            gates.remove(name);
+        }
     }
 
     let minors: Vec<String> = MINORS.chain(later).map(|minor| minor.to_string()).collect();

@@ -28,7 +28,9 @@ pub fn tests() -> Vec<Test> {
 /// Labels, taints and pod limit, with a dash for one that is absent.
 fn annotations(s: &Scenario, group: &Id) -> String {
     let object = s.api.get(group);
-    KEYS.map(|key| object["metadata"]["annotations"][key].as_str().unwrap_or("-")).join(" ")
+    let values = KEYS.map(|key| object["metadata"]["annotations"][key].as_str().unwrap_or("-")).join(" ");
+    // The last two are shown only for a group with GPUs.
+    values.strip_suffix(" - -").unwrap_or(&values).to_owned()
 }
 
 fn team(name: &str) -> Value {

@@ -1,12 +1,14 @@
 //! Whose credentials reach AWS.
 
 use std::collections::BTreeSet;
+use std::process::Command;
 
-use nodeadm_e2e::api::{Id, items, text};
+use nodeadm_e2e::api::{Id, text};
 use nodeadm_e2e::aws::ACCOUNT;
+use nodeadm_e2e::process::succeed;
 use nodeadm_e2e::scenario::{CLUSTER, Scenario};
 use nodeadm_e2e::site::INFRASTRUCTURE;
-use nodeadm_e2e::wait;
+use nodeadm_e2e::{tools, wait};
 use serde_json::{Value, json};
 
 use crate::mirror::mirrored;
@@ -113,26 +115,13 @@ pub fn operations(calls: impl IntoIterator<Item = Value>) -> BTreeSet<String> {
     calls.into_iter().map(|call| format!("secretsmanager:{}", text(&call["operation"]))).collect()
 }
 
-/// The actions that `iam-policy` allows on the secret of this name.
+/// The actions that `iam-policy` allows on the secret of this name, as moto's IAM evaluator reads the policy.
 pub fn allowed(arguments: &[&str], name: &str) -> BTreeSet<String> {
-    fn matches(pattern: &[u8], arn: &[u8]) -> bool {
-        match (pattern, arn) {
-            ([b'*', rest @ ..], _) => (0..=arn.len()).any(|skipped| matches(rest, &arn[skipped..])),
-            ([wanted, rest @ ..], [found, more @ ..]) => (wanted == found || *wanted == b'?') && matches(rest, more),
-            _ => pattern.is_empty() && arn.is_empty(),
-        }
-    }
     let arn = format!("arn:aws:secretsmanager:us-west-2:{ACCOUNT}:secret:{name}-AbC123");
     let policy = nodeadm_e2e::cli::run(&[&["iam-policy"], arguments].concat(), "").json();
-    let covers = |statement: &&Value| {
-        items(&statement["Resource"]).iter().any(|pattern| matches(text(pattern).as_bytes(), arn.as_bytes()))
-    };
-    items(&policy["Statement"])
-        .iter()
-        .filter(covers)
-        .flat_map(|statement| items(&statement["Action"]))
-        .map(|action| text(action).to_owned())
-        .collect()
+    let mut evaluator = Command::new(tools::python());
+    evaluator.arg(tools::repository("e2e/python/iam_policy.py")).arg(arn);
+    succeed(&mut evaluator, policy.to_string().as_bytes()).lines().map(str::to_owned).collect()
 }
 
 fn the_printed_policy_allows_exactly_the_calls_that_are_made(sites: &Sites) {

@@ -30,6 +30,7 @@ pub fn tests() -> Vec<Test> {
         the_managed_machine_pool_template_launches_with_our_bytes,
         the_topology_template_launches_with_our_bytes_and_a_patch_rolls_once,
         the_managed_example_launches_with_our_bytes,
+        the_main_example_launches_in_an_account_with_no_key_pair,
         a_new_image_replaces_the_pools_that_look_one_up,
         a_managed_pool_cannot_be_given_a_launch_template_later,
     ];
@@ -381,6 +382,14 @@ fn the_managed_example_launches_with_our_bytes(sites: &Sites) {
     let cluster = EksCluster::unmade(sites.cloud(), &[]);
     cluster.apply(&read_yaml(&tools::repository("examples/managed-node-group.yaml")));
     assert_launches(&cluster, &cluster.group_named(Kind::Managed, "managed-workers"), managed(1, 0));
+}
+
+fn the_main_example_launches_in_an_account_with_no_key_pair(sites: &Sites) {
+    let cluster = EksCluster::unmade(sites.cloud(), &[]);
+    cluster.apply(&read_yaml(&tools::repository("examples/machine-deployment.yaml")));
+    let group = cluster.group_named(Kind::Deployment, "workers");
+    wait::until_eq(|| group.instance_userdata().len(), 3);
+    assert!(group.instance_userdata().iter().all(|userdata| userdata.contains("--node-labels=team=data")));
 }
 
 fn a_new_image_replaces_the_pools_that_look_one_up(sites: &Sites) {

@@ -118,11 +118,11 @@ fn a_group_that_scales_from_zero_is_annotated(sites: &Sites) {
     let _controller = s.start_controller(&[]);
     let annotations = || {
         let group = s.api.get(&s.core("MachineDeployment", "batch"));
-        KEYS.map(|key| group["metadata"]["annotations"][key].clone())
+        KEYS.map(|key| Value::from(group["metadata"]["annotations"][key].as_str().unwrap_or("-")))
     };
     wait::until_eq(
         annotations,
-        ["example.com/workload=batch", "example.com/workload=batch:NoSchedule", "29"].map(Value::from),
+        ["example.com/workload=batch", "example.com/workload=batch:NoSchedule", "29", "-", "-"].map(Value::from),
     );
     let flags = json!([
         "--register-with-taints=example.com/workload=batch:NoSchedule",
@@ -169,7 +169,8 @@ fn both_baselines_reach_every_group_and_keep_its_own_commands(_: &Sites) {
     let [web, data] = ["web", "data"].map(|group| userdata("baseline-kustomize", group));
     let [class_web, class_data] = ["shop-web", "shop-data"].map(|group| userdata("baseline-clusterclass.yaml", group));
     let verdicts = judge::cloud_init(&[web, data, class_web, class_data]);
-    for (verdict, own_commands) in verdicts.iter().zip(["pipefail\n", "dnf install -y nfs-utils\n"].repeat(2)) {
+    let install = |package: &str| format!("timeout 300 sh -c 'until dnf install -y {package}; do sleep 5; done'\n");
+    for (verdict, own_commands) in verdicts.iter().zip(["pipefail\n", &install("nfs-utils")].repeat(2)) {
         let environment = &verdict["nodeConfigs"][0]["spec"]["instance"]["environment"]["default"];
         assert_eq!(environment["HTTPS_PROXY"], "http://proxy.example.com:3128");
         assert_eq!(judge::file_content(verdict, "/etc/pki/ca-trust/source/anchors/nodeadm-0.crt").unwrap(), ca);
@@ -177,7 +178,7 @@ fn both_baselines_reach_every_group_and_keep_its_own_commands(_: &Sites) {
             judge::file_content(verdict, "/etc/rsyslog.d/forward.conf").unwrap(),
             b"*.* @@logs.example.com:514\n"
         );
-        let commands = format!("{own_commands}dnf install -y rsyslog\nsystemctl enable --now rsyslog\n");
+        let commands = format!("{own_commands}{}systemctl enable --now rsyslog\n", install("rsyslog"));
         assert!(text(&verdict["scripts"][0]).contains(&commands), "{verdict}");
     }
 }

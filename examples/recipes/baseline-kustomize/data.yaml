@@ -10,7 +10,8 @@ spec:
         labels: {team: data}
       files: []
       preNodeadmCommands:
-        - dnf install -y nfs-utils
+        # The SSM agent may hold the lock of the package database at first boot, so keep trying.
+        - timeout 300 sh -c 'until dnf install -y nfs-utils; do sleep 5; done'
 ---
 apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
 kind: AWSMachineTemplate
@@ -36,7 +37,7 @@ spec:
   template:
     spec:
       clusterName: demo
-      version: v1.34.0
+      version: v1.36.0
       bootstrap:
         configRef:
           apiGroup: nodeadm.bootstrap.cluster.x-k8s.io

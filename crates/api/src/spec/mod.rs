@@ -98,9 +98,9 @@ pub struct Spec {
     /// Freeze keeps a published Secret as it is.
     #[serde(default, skip_serializing_if = "is_default")]
     pub update_policy: Option<UpdatePolicy>,
-    /// When true, the controller keeps the annotations capacity.cluster-autoscaler.kubernetes.io/labels, taints and maxPods
-    /// of the MachineDeployment or MachinePool equal to what its next node would have, so that it can scale from zero.
-    /// A value that someone else has set is left alone.
+    /// When true, the controller keeps the annotations capacity.cluster-autoscaler.kubernetes.io/labels, taints,
+    /// maxPods, gpu-count and gpu-type of the MachineDeployment or MachinePool equal to what its next node would have, so
+    /// that it can scale from zero. A value that someone else has set is left alone.
     #[serde(default, skip_serializing_if = "is_default")]
     pub annotate_for_autoscaler: Option<bool>,
     /// IDs of rules, as they stand in brackets after a finding. Their errors become warnings, and their warnings are not shown.

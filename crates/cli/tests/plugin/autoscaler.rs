@@ -92,6 +92,23 @@ fn no_pod_limit_is_guessed_and_a_machines_own_taint_is_no_fault() {
 }
 
 #[test]
+fn a_group_with_gpus_must_say_so() {
+    let with = |instance_type: &str, gpus: Value| {
+        let capacity = merged(json!({"labels": "team=data", "maxPods": "20"}), &gpus);
+        warning(&example(&json!({
+            "MachineDeployment": {"metadata": {"annotations": annotations("0", &capacity)}},
+            "AWSMachineTemplate": in_template(json!({"instanceType": instance_type})),
+            "NodeadmConfigTemplate": in_template(json!({"kubelet": {"config": {"maxPods": 20}}})),
+        })))
+    };
+    let found = with("g5.12xlarge", json!({}));
+    assert!(found.contains(r#"/gpu-count: "4""#) && found.contains(r#"/gpu-type: "nvidia.com/gpu""#), "{found}");
+    assert_eq!(with("g5.12xlarge", json!({"gpu-count": "16", "gpu-type": "nvidia.com/gpu.shared"})), "");
+    // The GPUs of this type are AMD's.
+    assert_eq!(with("g4ad.xlarge", json!({})), "");
+}
+
+#[test]
 fn a_topologys_groups_take_their_annotations_from_the_cluster() {
     let with = |group: &str, capacity: Value| {
         let metadata = format!("name: {group}, metadata: {}", json!({"annotations": annotations("0", &capacity)}));

@@ -81,6 +81,7 @@ fn a_finding_has_its_place_in_every_format() {
 #[test]
 fn the_version_comes_from_the_deployment_or_the_flag() {
     let example = fs::read_to_string(tools::repository("examples/machine-deployment.yaml")).unwrap();
+    let example = example.replace(tools::EXAMPLE_VERSION, "v1.33.0");
     let manifest = example.replace("--node-labels=team=data", "--register-schedulable=false");
     assert_eq!(errors(&manifest).len(), 0);
     assert_eq!(errors(manifest.replace("v1.33.0", "v1.34.0"))[0]["path"], "spec.template.spec.kubelet.flags[0]");

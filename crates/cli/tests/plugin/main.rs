@@ -6,6 +6,7 @@ mod check;
 mod diff;
 mod diff_page;
 mod doctor;
+mod examples;
 mod findings;
 mod fuzz;
 mod iam_policy;

@@ -190,6 +190,22 @@ fn karpenters_settings_win_over_its_userdata() {
 }
 
 #[test]
+fn what_karpenter_never_gave_to_kubelet_is_left_out() {
+    let class = json!({
+        "amiFamily": "AL2023",
+        "kubelet": {"kubeReserved": {"cpu": "max(60, vcpus * 30)", "memory": "1Gi"}},
+        "userData": node_config("{kubelet: {maxPodsExpression: '50', config: {maxPods: 44}}}"),
+    });
+    let labels = json!({"team": "ml", "node-role.kubernetes.io/gpu": "", "node.kubernetes.io/pool": "a"});
+    let pool = json!({"metadata": {"labels": labels}, "spec": {"nodeClassRef": {"name": "c"}}});
+    let (specs, notes) = import(stream(&[node_pool("p", pool), node_class("c", class)]));
+    let labels = json!({"team": "ml", "node.kubernetes.io/pool": "a"});
+    assert_eq!(specs, json!({"p": {"kubelet": {"config": {"kubeReserved": {"memory": "1Gi"}}, "labels": labels}}}));
+    says(&notes, &["maxPods in userData is not", "maxPodsExpression in userData is not", "kubeReserved.cpu is not"]);
+    says(&notes, &["node-role.kubernetes.io/gpu"]);
+}
+
+#[test]
 fn each_of_eksctls_node_groups_becomes_a_template() {
     let (specs, notes) = import(
         "apiVersion: eksctl.io/v1alpha5

@@ -6,7 +6,7 @@ use nodeadm_api::keys;
 use nodeadm_api::spec::{Kubelet, Spec};
 
 use crate::capacity::settings::Field;
-use crate::capacity::{Sizing, overrides};
+use crate::capacity::{InstanceType, Sizing, overrides};
 use crate::kubelet::flags;
 use crate::kubelet::taints::{self, Taint};
 use crate::{Faults, resolve};
@@ -28,6 +28,9 @@ const START_UP_KEYS: [&str; 6] = [
 /// The start-up taints of Cilium and of AWS's storage drivers end with this.
 const START_UP_SUFFIX: &str = "/agent-not-ready";
 
+/// The resource under which NVIDIA's device plugin offers GPUs to pods.
+const GPU_RESOURCE: &str = "nvidia.com/gpu";
+
 const TAINTS: Field = Field { name: taints::CONFIG_KEY, flag: taints::FLAG };
 
 pub struct NextNode {
@@ -36,6 +39,8 @@ pub struct NextNode {
     pub taints: Option<Vec<Taint>>,
     /// `None` if it cannot be told.
     pub max_pods: Option<u32>,
+    /// The fewest NVIDIA GPUs of any instance type. `None` if one of them has none, or is not known.
+    pub gpus: Option<u32>,
 }
 
 impl NextNode {
@@ -45,7 +50,9 @@ impl NextNode {
         let mut labels = labels(&kubelet);
         // These come last on the node, and their values are known only there.
         labels.retain(|key, _| !spec.kubelet.labels_from_metadata.contains_key(key));
+        let gpus_of = |name: &&str| InstanceType::named(name).map_or(0, |found| found.nvidia_gpus);
         NextNode {
+            gpus: instance_types.iter().map(gpus_of).min().filter(|gpus| *gpus > 0),
             labels,
             taints: overrides::none_sets(spec, &[TAINTS]).is_ok().then(|| lasting_taints(&kubelet)),
             max_pods: Sizing::of(spec).pod_limit(instance_types).ok(),
@@ -57,6 +64,8 @@ impl NextNode {
         let entries: Vec<String> = match key {
             keys::AUTOSCALER_LABELS => self.labels.iter().map(|(key, value)| format!("{key}={value}")).collect(),
             keys::AUTOSCALER_TAINTS => self.taints.iter().flatten().map(Taint::to_string).collect(),
+            keys::AUTOSCALER_GPU_COUNT => self.gpus.iter().map(u32::to_string).collect(),
+            keys::AUTOSCALER_GPU_TYPE => self.gpus.iter().map(|_| GPU_RESOURCE.to_owned()).collect(),
             _ => self.max_pods.iter().map(u32::to_string).collect(),
         };
         (!entries.is_empty()).then(|| entries.join(","))
@@ -134,7 +143,11 @@ mod tests {
             ),
         ] {
             let node = NextNode::of(&serde_yaml::from_str(spec).unwrap(), types);
-            assert_eq!(KEYS.map(|key| node.annotation(key).unwrap_or("-".into())).join(" "), wanted, "{spec}");
+            assert_eq!(
+                KEYS.map(|key| node.annotation(key).unwrap_or("-".into())).join(" "),
+                format!("{wanted} - -"),
+                "{spec}"
+            );
         }
     }
 }

@@ -16,6 +16,7 @@ pub struct InstanceType {
     pub addresses_per_eni: u32,
     /// NVMe instance-store disks, the only ones that `instance.localStorage` uses.
     pub local_disks: u32,
+    pub nvidia_gpus: u32,
     /// Only types of the Nitro system take address prefixes.
     pub is_nitro: bool,
 }
@@ -62,6 +63,7 @@ fn parse(line: &'static str) -> Option<InstanceType> {
         enis: number()?,
         addresses_per_eni: number()?,
         local_disks: number()?,
+        nvidia_gpus: number()?,
         is_nitro: line.ends_with('N'),
     })
 }

@@ -52,7 +52,7 @@ pub fn minor_of(version: &str) -> Option<u32> {
 }
 
 impl Table {
-    /// A version outside the tables is read as the nearest one inside.
+    /// A version outside the tables is read as the nearest one inside, less the names that are known to have gone since.
     pub fn get(self, name: &str, minor: u32) -> Option<&'static str> {
         let cells = TABLES.rows[self as usize].get(name)?;
         let column = minor.saturating_sub(*covered().start()) as usize;

@@ -21,8 +21,8 @@ fields of a config's `spec` and, after a comment that names a kind, fields of an
 
 Kubelet's settings are judged for the node group's version, after merging with nodeadm's defaults. The names of flags,
 feature gates and config keys come from the real kubelets 1.{} to 1.{}. Gates and keys up to 1.{} come from Kubernetes'
-published lists; the gates of 1.35 are inferred from its neighbours'. Past what the tables cover, an unknown name only
-warns. With no version at all, only what every kubelet refuses is an error.
+published lists; the gates of 1.35 are inferred from its neighbours'. Past what the tables cover, the warning `unchecked`
+says so, and an unknown name only warns unless it is known to have been removed. With no version at all, only what every kubelet refuses is an error.
 {}",
         probed.start(),
         probed.end(),

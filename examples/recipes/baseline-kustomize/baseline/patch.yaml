@@ -21,5 +21,5 @@
 - op: add
   path: /spec/template/spec/preNodeadmCommands/-
   value: |
-    dnf install -y rsyslog
+    timeout 300 sh -c 'until dnf install -y rsyslog; do sleep 5; done'
     systemctl enable --now rsyslog

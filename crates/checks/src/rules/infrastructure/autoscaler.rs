@@ -17,8 +17,8 @@ use nodeadm_node::{FieldPath, quoted};
 declare_rules! {
     SCALE_FROM_ZERO "scale-from-zero" Warning {
         summary: "A group can scale from zero, and the autoscaler's annotations on it are missing or stale.",
-        reason: "While a group has no node, cluster-autoscaler knows its labels, taints and pod limit only from \
-            annotations. Without them, pods stay Pending or useless nodes start.",
+        reason: "While a group has no node, cluster-autoscaler knows its labels, taints, pod limit and GPUs \
+            only from annotations. Without them, pods stay Pending or useless nodes start.",
         example: [
             "kubelet: {labels: {team: data}}",
             "# MachineDeployment",
@@ -52,7 +52,8 @@ pub fn check(owner: Owner, spec: &Spec, instance_types: &[&str], findings: &mut 
         let fault = match key {
             keys::AUTOSCALER_LABELS => label_fault(&node, text),
             keys::AUTOSCALER_TAINTS => taint_fault(&node, text, group),
-            _ => pod_fault(&node, text),
+            keys::AUTOSCALER_MAX_PODS => pod_fault(&node, text),
+            _ => gpu_fault(&node, text),
         };
         let Some(fault) = fault else { continue };
         faults.push(fault);
@@ -65,6 +66,8 @@ pub fn check(owner: Owner, spec: &Spec, instance_types: &[&str], findings: &mut 
         return;
     }
 
+    // Both annotations of the GPUs have the same fault.
+    faults.dedup();
     let (kind, name) = owner.node_group();
     let problem = format!("when {} {name} has no node, the autoscaler {}", kind.name(), faults.join(", and "));
     let is_generated = group.metadata.labels.has(keys::TOPOLOGY_OWNED);
@@ -125,4 +128,10 @@ fn pod_fault(node: &NextNode, annotation: &str) -> Option<String> {
     };
     let pods = node.max_pods.filter(|pods| i64::from(*pods) != seen)?;
     Some(format!("counts on {seen} pods where a node takes {pods}"))
+}
+
+/// Any value is taken, because a device plugin that shares GPUs offers other counts and names.
+fn gpu_fault(node: &NextNode, annotation: &str) -> Option<String> {
+    (node.gpus.is_some() && annotation.is_empty())
+        .then(|| "sees no GPU, so pods that ask for one stay Pending".to_owned())
 }

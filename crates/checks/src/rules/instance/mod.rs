@@ -4,7 +4,7 @@ use std::net::{IpAddr, SocketAddr};
 
 use nodeadm_api::spec::{DisabledMount, Spec, StorageStrategy};
 
-use crate::{Findings, rules};
+use crate::{Certainty, Findings, rules};
 use nodeadm_node::containerd::is_schema_3;
 use nodeadm_node::kubelet::tables::{self, Table};
 use nodeadm_node::{FieldPath, Inputs, suggest};
@@ -13,7 +13,7 @@ declare_rules! {
     NODEADM_GATE "nodeadm-gate" Error {
         summary: "nodeadm has no such feature gate, and ignores it.",
         reason: "`featureGates` holds nodeadm's own gates, `InstanceIdNodeName` and `FastImagePull`, and not \
-            kubelet's.",
+            kubelet's. A name that is neither kubelet's nor close to these only warns, since a newer AMI may have it.",
         example: ["featureGates: {NodeSwap: true}"],
         fix: "Correct the name, or move the gate to `kubelet.config.featureGates`.",
     }
@@ -61,17 +61,18 @@ const FIRST_AMIS: [(u32, &str); 4] = [(36, "v20260610"), (35, "v20260114"), (34,
 pub(super) fn check(inputs: Inputs, findings: &mut Findings) {
     let spec = inputs.spec;
     for gate in spec.feature_gates.keys().filter(|gate| !GATES.contains(&gate.as_str())) {
-        let otherwise = if Table::Gates.has_row(gate) {
-            "move it to kubelet.config.featureGates"
-        } else {
-            "use InstanceIdNodeName or FastImagePull"
-        };
-        let path = FieldPath::of("featureGates").key(gate);
+        let (path, is_of_kubelet) = (FieldPath::of("featureGates").key(gate), Table::Gates.has_row(gate));
+        // nodeadm comes with the AMI, and gains gates between our releases.
+        if !is_of_kubelet && suggest::nearest(gate, GATES).is_none() {
+            let problem = "this release knows no such gate of nodeadm, and an AMI that lacks it silently ignores it";
+            findings.add_as(Certainty::Unsure, &rules::NODEADM_GATE, &path, problem, "make sure that your AMI has it");
+            continue;
+        }
         findings.add(
             &rules::NODEADM_GATE,
             &path,
             "nodeadm has no such feature gate, and would silently ignore it",
-            suggest::fix(gate, GATES, otherwise),
+            suggest::fix(gate, GATES, "move it to kubelet.config.featureGates"),
         );
     }
     if spec.feature_gates.get(GATES[0]) == Some(&true) && !inputs.cluster.admits_instance_ids {

@@ -52,8 +52,26 @@ pub(super) fn check(kubelet: &Kubelet, version: &str, findings: &mut Findings) {
         arguments::report_line_break(item, findings);
     }
     match tables::minor_of(version) {
-        Some(minor) => findings.extend(check_version(kubelet, minor)),
+        Some(minor) => {
+            findings.extend(check_version(kubelet, minor));
+            report_newer_version(kubelet, minor, findings);
+        }
         None => findings.extend(check_any_version(kubelet)),
+    }
+}
+
+/// A kubelet that is newer than the tables may have dropped any flag, gate or key that they list.
+fn report_newer_version(kubelet: &Kubelet, minor: u32, findings: &mut Findings) {
+    let last = *tables::covered().end();
+    for (field, is_empty) in
+        [("kubelet.config", kubelet.config.is_empty()), ("kubelet.flags", kubelet.flags.is_empty())]
+    {
+        if minor > last && !is_empty {
+            let problem =
+                format!("this was not checked for kubelet 1.{minor}, because this release's tables end at 1.{last}");
+            let fix = "use a later release of this provider, or try the settings on one node first";
+            findings.add(&crate::rules::UNCHECKED, &FieldPath::of(field), problem, fix);
+        }
     }
 }
 

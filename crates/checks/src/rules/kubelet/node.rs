@@ -9,7 +9,7 @@ use super::arguments::Flag;
 use super::settings::Settings;
 use crate::{Findings, rules};
 use nodeadm_node::FieldPath;
-use nodeadm_node::kubelet::names::{KEY_SYNTAX, VALUE_SYNTAX, is_key, is_value};
+use nodeadm_node::kubelet::names::{KEY_SYNTAX, VALUE_SYNTAX, is_key, is_reserved_label, is_value};
 use nodeadm_node::kubelet::taints::{self, Taint};
 use nodeadm_node::quoted;
 
@@ -58,20 +58,6 @@ declare_rules! {
         fix: "Give the taint's key and value in the syntax of a label.",
     }
 }
-
-/// Beside the `node.` and `kubelet.` namespaces, a kubelet may set only these of Kubernetes' labels.
-const SETTABLE_LABELS: [&str; 10] = [
-    "beta.kubernetes.io/arch",
-    "beta.kubernetes.io/instance-type",
-    "beta.kubernetes.io/os",
-    "failure-domain.beta.kubernetes.io/region",
-    "failure-domain.beta.kubernetes.io/zone",
-    "kubernetes.io/arch",
-    "kubernetes.io/hostname",
-    "kubernetes.io/os",
-    "topology.kubernetes.io/region",
-    "topology.kubernetes.io/zone",
-];
 
 /// nodeadm sets these flags, and a value in the spec replaces nodeadm's.
 const NODEADM_FLAGS: [&str; 11] = [
@@ -153,7 +139,7 @@ fn labels(kubelet: &Kubelet, flags: &[Flag], findings: &mut Findings) {
             );
         } else if is_flag && !is_value(value) {
             refuse(format!("{} is not a label's value", quoted(value)), &format!("use {VALUE_SYNTAX}"));
-        } else if is_reserved(key) {
+        } else if is_reserved_label(key) {
             let fix =
                 "use a domain of your own; Cluster API copies node-role and node-restriction labels from the Machine";
             refuse(format!("a kubelet may not set the label {}", quoted(key)), fix);
@@ -167,15 +153,6 @@ fn labels(kubelet: &Kubelet, flags: &[Flag], findings: &mut Findings) {
             );
         }
     }
-}
-
-fn is_reserved(key: &str) -> bool {
-    let domain = key.split_once('/').map_or("", |(domain, _)| domain);
-    let is_in = |parent: &str| domain.strip_suffix(parent).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
-    (is_in("kubernetes.io") || is_in("k8s.io"))
-        && !is_in("node.kubernetes.io")
-        && !is_in("kubelet.kubernetes.io")
-        && !SETTABLE_LABELS.contains(&key)
 }
 
 fn taints(flags: &[Flag], settings: &Settings, findings: &mut Findings) {

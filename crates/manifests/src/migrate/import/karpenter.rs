@@ -1,11 +1,11 @@
 //! Karpenter's nodes: one template for each NodePool, and one for an EC2NodeClass that no NodePool names.
 
 use nodeadm_api::spec::StorageStrategy;
-use nodeadm_node::kubelet::taints;
+use nodeadm_node::kubelet::{go, names, taints};
 use nodeadm_node::quoted;
 use serde_json::Value;
 
-use super::draft::{Draft, NO_FIELD, ON_MACHINE_TEMPLATE, ON_NODE_GROUP};
+use super::draft::{Draft, NO_FIELD, ON_MACHINE_TEMPLATE, ON_NODE_GROUP, shown};
 use super::{Imported, Note, kind_of, text, userdata};
 
 pub(crate) const NODE_CLASS: (&str, &str) = ("karpenter.k8s.aws", "EC2NodeClass");
@@ -64,6 +64,12 @@ pub(crate) fn node_pool(pool: &Value, all: &[&Value]) -> Imported {
     draft.omit_rest("spec.template", template, &["metadata", "spec"], |_| NO_FIELD);
     draft.omit_rest("spec.template.metadata", &template["metadata"], &["labels"], |_| NO_FIELD);
     draft.add_labels(&template["metadata"]["labels"]);
+    // Karpenter puts these on the Node itself.
+    for key in Vec::from_iter(draft.spec.kubelet.labels.keys().filter(|key| names::is_reserved_label(key)).cloned()) {
+        draft.spec.kubelet.labels.remove(&key);
+        let why = "kubelet may not set it; Cluster API copies node-role and node-restriction labels from the Machine";
+        draft.omit(&format!("the label {}", shown(&key)), why);
+    }
     draft.inform("the nodes will lack the labels that Karpenter adds, such as karpenter.sh/nodepool");
 
     let node = &template["spec"];
@@ -95,6 +101,13 @@ fn class_draft(class: &Value) -> Option<Draft> {
     if draft.spec.kubelet.config.remove(taints::CONFIG_KEY).is_some() {
         draft.omit("registerWithTaints in userData", "Karpenter replaced it with the NodePool's taints");
     }
+    let why = "Karpenter always replaced it with its own pod limit";
+    if draft.spec.kubelet.config.remove("maxPods").is_some() {
+        draft.omit("maxPods in userData", why);
+    }
+    if !std::mem::take(&mut draft.spec.kubelet.max_pods_expression).is_empty() {
+        draft.omit("maxPodsExpression in userData", why);
+    }
     draft.pointer = "/spec/instanceStorePolicy".to_owned();
     match &spec["instanceStorePolicy"] {
         Value::Null => {}
@@ -114,6 +127,17 @@ fn kubelet(settings: &Value, draft: &mut Draft) {
     {
         fields.remove("maxPods");
         draft.omit("kubelet.maxPods", "it is not a number; write an expression anew as kubelet.maxPodsExpression");
+    }
+    for field in ["kubeReserved", "systemReserved"] {
+        let Some(Value::Object(amounts)) = settings.get_mut(field) else { continue };
+        amounts.retain(|resource, amount| {
+            let is_expression = amount.as_str().is_some_and(|amount| go::quantity(amount).is_none());
+            if is_expression {
+                let why = "it is not a quantity, and only Karpenter works out an expression there";
+                draft.omit(&format!("kubelet.{field}.{}", shown(resource)), why);
+            }
+            !is_expression
+        });
     }
     draft.merge_kubelet_config("kubelet", &settings);
 }

@@ -337,8 +337,9 @@ fn one_commit_raises_the_version_and_uses_its_flag(sites: &Sites) {
     let s = Scenario::new(sites.with_cluster_api());
     let (_webhook, controller) = admitting(&s);
     let example = fs::read_to_string(tools::repository("examples/machine-deployment.yaml")).unwrap();
-    apply(&s, &[], &example.replace(&format!("      version: {}", tools::EXAMPLE_VERSION), "      version: v1.30.0"))
-        .unwrap();
+    // Cluster API makes no Machine that is more than three minor versions behind the control plane.
+    let example = example.replace(tools::EXAMPLE_VERSION, "v1.33.0");
+    apply(&s, &[], &example.replace("      version: v1.33.0", "      version: v1.30.0")).unwrap();
     let deployment = s.core("MachineDeployment", "workers");
     let name = text(&s.api.get(&deployment)["spec"]["template"]["spec"]["bootstrap"]["configRef"]["name"]).to_owned();
     s.provision("demo", "demo");

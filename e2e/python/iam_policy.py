@@ -1,6 +1,6 @@
-"""Asks moto's IAM evaluator which actions of Secrets Manager a policy allows on a secret.
+"""Asks moto's IAM evaluator which actions of a resource's service a policy allows on it.
 
-Usage: iam_policy.py ARN < POLICY. Prints one action on each line.
+Usage: iam_policy.py ARN < POLICY. Prints one action on each line. The actions on a role are those of STS.
 """
 
 from __future__ import annotations
@@ -23,8 +23,9 @@ def main() -> None:
     for statement in document["Statement"]:
         statement["Resource"] = [for_moto(resource) for resource in statement["Resource"]]
     policy = IAMPolicy(json.dumps(document))
-    for operation in get_session().get_service_model("secretsmanager").operation_names:
-        action = f"secretsmanager:{operation}"
+    service = sys.argv[1].split(":")[2].replace("iam", "sts")
+    for operation in get_session().get_service_model(service).operation_names:
+        action = f"{service}:{operation}"
         if policy.is_action_permitted(action, sys.argv[1]) == PermissionResult.PERMITTED:
             print(action)
 

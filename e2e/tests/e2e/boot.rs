@@ -422,6 +422,16 @@ fn an_s3_object_is_awaited_and_its_digest_checked(sites: &Sites) {
     assert_eq!(node.finish(), [""; 0]);
     node.await_console("step files[1]: FAILED");
     assert_eq!((node.read("/late").as_str(), node.path("/swapped").exists()), ("right", false));
+
+    // IAM counts both a HEAD and a GET of an object as GetObject.
+    let object = format!("{}/late", s.namespace);
+    let calls = s.site.aws.calls(&object);
+    assert!(!calls.is_empty() && calls.iter().all(|call| call["operation"] == "GET" || call["operation"] == "HEAD"));
+    let policy = ["node", "--mode=Disabled", "--s3", &format!("s3://{object}")];
+    assert_eq!(
+        Vec::from_iter(crate::identities::allowed_on(&policy, &format!("arn:aws:s3:::{object}"))),
+        ["s3:GetObject"]
+    );
 }
 
 fn the_fetch_goes_through_a_proxy_with_a_private_ca(sites: &Sites) {

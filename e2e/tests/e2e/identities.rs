@@ -117,7 +117,11 @@ pub fn operations(calls: impl IntoIterator<Item = Value>) -> BTreeSet<String> {
 
 /// The actions that `iam-policy` allows on the secret of this name, as moto's IAM evaluator reads the policy.
 pub fn allowed(arguments: &[&str], name: &str) -> BTreeSet<String> {
-    let arn = format!("arn:aws:secretsmanager:us-west-2:{ACCOUNT}:secret:{name}-AbC123");
+    allowed_on(arguments, &format!("arn:aws:secretsmanager:us-west-2:{ACCOUNT}:secret:{name}-AbC123"))
+}
+
+/// The same for any resource.
+pub fn allowed_on(arguments: &[&str], arn: &str) -> BTreeSet<String> {
     let policy = nodeadm_e2e::cli::run(&[&["iam-policy"], arguments].concat(), "").json();
     let mut evaluator = Command::new(tools::python());
     evaluator.arg(tools::repository("e2e/python/iam_policy.py")).arg(arn);
@@ -171,6 +175,10 @@ fn a_refused_role_is_named_and_reported_once(sites: &Sites) {
     wait::until("the events", || s.events("PayloadNotStored").len() >= machines.len());
     await_retries(2);
     assert_eq!(s.events("PayloadNotStored").len(), machines.len());
+    let assumed = &s.site.aws.calls(&role.name)[0];
+    let arn = text(&assumed["name"]);
+    let made = BTreeSet::from([format!("sts:{}", text(&assumed["operation"]))]);
+    assert_eq!(allowed_on(&["controller", "--assume-role", arn], arn), made);
     // A restart tries again at once, where the back-off would take ever longer.
     drop(controller);
     let writes = s.writes();

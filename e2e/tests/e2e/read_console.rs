@@ -3,11 +3,13 @@
 use std::fs;
 
 use nodeadm_api::views::instance_id;
-use nodeadm_e2e::api::{items, text};
+use nodeadm_e2e::api::text;
+use nodeadm_e2e::aws::{ACCOUNT, REGION};
 use nodeadm_e2e::scenario::{EKS_NAME, Scenario, condition};
-use nodeadm_e2e::{cli, tools, wait};
+use nodeadm_e2e::{tools, wait};
 use serde_json::json;
 
+use crate::identities::allowed_on;
 use crate::{NOTHING, Sites, Test, tests};
 
 pub fn tests() -> Vec<Test> {
@@ -54,8 +56,8 @@ fn the_cause_is_a_fixed_reason_and_quotes_only_our_lines(sites: &Sites) {
         ),
         (r#"fatal Command failed {"error": "canary"}"#.to_owned(), "NodeadmFailed", "nodeadm failed"),
     ];
-    let policy = cli::run(&["iam-policy", "controller", "--mode=Disabled", "--read-console"], "").json();
-    let allowed: Vec<&str> = items(&policy["Statement"]).iter().flat_map(|it| items(&it["Action"])).map(text).collect();
+    let instance = format!("arn:aws:ec2:{REGION}:{ACCOUNT}:instance/i-0123456789abcdef0");
+    let allowed = allowed_on(&["controller", "--mode=Disabled", "--read-console"], &instance);
     for (number, (console, reason, said)) in cases.into_iter().enumerate() {
         let machine = &format!("m{number}");
         let (id, provider_id) = prepare(&s, machine, EKS_NAME, &console);
@@ -64,7 +66,8 @@ fn the_cause_is_a_fixed_reason_and_quotes_only_our_lines(sites: &Sites) {
         assert!(text(&ready["message"]).contains(said) && !ready.to_string().contains("canary"), "{ready}");
         controller.settle();
         let calls = s.site.aws.calls(&id);
-        assert_eq!(Vec::from_iter(calls.iter().map(|call| format!("ec2:{}", text(&call["operation"])))), allowed);
+        let made = Vec::from_iter(calls.iter().map(|call| format!("ec2:{}", text(&call["operation"]))));
+        assert_eq!(made, Vec::from_iter(allowed.iter().cloned()));
     }
     assert!(!controller.process.log().contains("canary"));
 }

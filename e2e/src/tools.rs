@@ -68,6 +68,12 @@ pub fn capa_config() -> Option<PathBuf> {
     env::var_os("NODEADM_CAPA_CONFIG").map(PathBuf::from).filter(|folder| folder.join("crd/bases").is_dir())
 }
 
+/// The folder of a release such as `2.2` under `NODEADM_CONTAINERDS`, if it has `usr/bin/containerd`.
+pub fn built_containerd(release: &str) -> Option<PathBuf> {
+    let folder = PathBuf::from(env::var_os("NODEADM_CONTAINERDS")?).join(release);
+    folder.join("usr/bin/containerd").is_file().then_some(folder)
+}
+
 /// Something that a test cannot run without.
 #[derive(Clone, Copy, Debug)]
 pub enum Need {
@@ -83,6 +89,8 @@ pub enum Need {
     AmiTemplates,
     Kubelets,
     Containerds,
+    /// A release of containerd that Debian does not package.
+    BuiltContainerd(&'static str),
 }
 
 impl Need {
@@ -111,6 +119,9 @@ impl Need {
                 .then(|| "the kubelets are not installed, which takes a conda client".to_owned()),
             Need::Containerds => (!Containerd::BOTH.iter().all(|containerd| containerd.program().is_file()))
                 .then(|| "containerd is not unpacked; `make test` does that as root on Debian or Ubuntu".to_owned()),
+            Need::BuiltContainerd(release) => {
+                built_containerd(release).is_none().then(|| format!("NODEADM_CONTAINERDS has no containerd {release}"))
+            }
             Need::CapaConfig => {
                 capa_config().is_none().then(|| "NODEADM_CAPA_CONFIG names no config folder of CAPA".to_owned())
             }

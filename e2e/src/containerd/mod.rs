@@ -21,8 +21,12 @@ pub const NEEDS: [Need; 5] =
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Containerd {
+    /// Debian's 1.7.
     One,
+    /// Debian's 2.1.
     Two,
+    /// A release under `NODEADM_CONTAINERDS`.
+    Built(&'static str),
 }
 
 /// What became of a start.
@@ -34,9 +38,18 @@ pub struct Start {
 
 impl Containerd {
     pub const BOTH: [Containerd; 2] = [Containerd::One, Containerd::Two];
+    /// The release that the EKS AMI has, from which the tables are made.
+    pub const OF_THE_AMI: Containerd = Containerd::Built("2.2");
 
     pub fn program(self) -> PathBuf {
-        tools::repository(&format!(".tools/containerds/containerd-{}/usr/bin/containerd", self as u8 + 1))
+        let folder = match self {
+            Containerd::One => tools::repository(".tools/containerds/containerd-1"),
+            Containerd::Two => tools::repository(".tools/containerds/containerd-2"),
+            Containerd::Built(release) => {
+                tools::built_containerd(release).unwrap_or_else(|| panic!("NODEADM_CONTAINERDS lacks {release}"))
+            }
+        };
+        folder.join("usr/bin/containerd")
     }
 
     /// Such as `2.1`.

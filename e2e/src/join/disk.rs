@@ -8,21 +8,25 @@ use std::process::Command;
 use crate::process::succeed;
 use crate::{kubelet, tools};
 
-/// The major version of containerd that a node runs, from Debian's packages.
+/// The containerd that a node runs: one of Debian's two, or a release under `NODEADM_CONTAINERDS`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Containerd {
     V1,
     V2,
+    Built(&'static str),
 }
 
 impl Containerd {
     /// The overlay's read-only layers, topmost first.
-    pub(super) fn layers(self) -> [PathBuf; 3] {
+    pub(super) fn layers(self) -> Vec<PathBuf> {
+        let layer = |name| tools::node_layers().join(name);
         let own = match self {
-            Containerd::V1 => "containerd-1",
-            Containerd::V2 => "containerd-2",
+            Containerd::V1 => vec![layer("containerd-1")],
+            Containerd::V2 => vec![layer("containerd-2")],
+            // Debian's package has the systemd unit.
+            Containerd::Built(release) => vec![tools::built_containerd(release).unwrap(), layer("containerd-2")],
         };
-        [tools::node_layers().join(own), tools::node_layers().join("common"), tools::node_image()]
+        [own, vec![layer("common"), tools::node_image()]].concat()
     }
 }
 

@@ -4,14 +4,24 @@ use std::collections::BTreeMap;
 
 use nodeadm_checks::{Finding, rules};
 use nodeadm_e2e::containerd::{self, Containerd, inputs, nodeadm};
+use nodeadm_e2e::tools::Need;
 use nodeadm_e2e::{offline, strings};
 use serde_json::{Value, json};
 
 use crate::{Sites, Test, tests};
 
 pub fn tests() -> Vec<Test> {
-    tests![containerd::NEEDS; we_refuse_what_leaves_kubelet_without_containerd_and_warn_of_what_it_ignores]
+    let mut all =
+        tests![containerd::NEEDS; we_refuse_what_leaves_kubelet_without_containerd_and_warn_of_what_it_ignores];
+    let with = |release| [&containerd::NEEDS[..], &[Need::BuiltContainerd(release)]].concat();
+    all.extend(tests![with("2.2"); we_agree_with_containerd_2_2]);
+    all.extend(tests![with("2.3"); we_agree_with_containerd_2_3]);
+    all
 }
+
+/// What the tables have from containerd 2.2, and Debian's 2.1 lacks.
+#[rustfmt::skip]
+const NOT_IN_2_1: [&str; 0] = [];
 
 struct Case {
     containerd: Containerd,
@@ -21,17 +31,42 @@ struct Case {
 }
 
 fn we_refuse_what_leaves_kubelet_without_containerd_and_warn_of_what_it_ignores(_: &Sites) {
+    compare_with(&[(Containerd::One, 2), (Containerd::Two, 2), (Containerd::Two, 3)]);
+}
+
+fn we_agree_with_containerd_2_2(_: &Sites) {
+    compare_with(&[2, 3].map(|schema| (Containerd::Built("2.2"), schema)));
+}
+
+fn we_agree_with_containerd_2_3(_: &Sites) {
+    compare_with(&[2, 3].map(|schema| (Containerd::Built("2.3"), schema)));
+}
+
+/// Whether the case names something of the tables that its containerd lacks, and so cannot judge.
+fn is_beyond_its_containerd(case: &Case) -> bool {
+    let lacked: &[&str] = match case.containerd {
+        Containerd::One => &[],
+        Containerd::Two => &NOT_IN_2_1,
+        // It may have been built without cgo.
+        Containerd::Built(_) => &["btrfs"],
+    };
+    let input = format!("{} {}", case.config, case.runtime_spec);
+    lacked.iter().any(|name| input.contains(name))
+}
+
+/// Each judge is a containerd and the schema in which it is asked.
+fn compare_with(judges: &[(Containerd, u8)]) {
     let rng = &mut strings::seeded();
-    let generate = |_| {
-        let (containerd, schema) =
-            rng.choice([(Containerd::One, 2), (Containerd::Two, 2), (Containerd::Two, 3)]).unwrap();
+    let generate = || {
+        let (containerd, schema) = *rng.choice(judges).unwrap();
         if schema == 2 && rng.u8(..3) == 0 {
             Case { containerd, schema, config: json!({"oom_score": 0}), runtime_spec: inputs::runtime_spec(rng) }
         } else {
             Case { containerd, schema, config: inputs::config(rng, schema), runtime_spec: json!({}) }
         }
     };
-    let cases: Vec<Case> = (0..strings::setting("CASES", 60)).map(generate).collect();
+    let cases = std::iter::repeat_with(generate).filter(|case| !is_beyond_its_containerd(case));
+    let cases: Vec<Case> = (0..strings::setting("CASES", 60)).zip(cases).map(|(_, case)| case).collect();
     let verdicts: Vec<_> = std::thread::scope(|scope| {
         let parts: Vec<_> = cases
             .chunks(cases.len().div_ceil(4))
@@ -97,7 +132,7 @@ fn our_findings(case: &Case) -> Vec<Finding> {
 /// Does what nodeadm does, and gives containerd's log, or its complaint if kubelet would get no answer.
 fn their_verdict(case: &Case) -> Result<String, String> {
     let merged = nodeadm::config(case.schema, &case.config);
-    let is_migrated = case.containerd == Containerd::Two && case.schema == 2;
+    let is_migrated = case.containerd != Containerd::One && case.schema == 2;
     let written = if is_migrated { case.containerd.dump(&merged)? } else { toml::to_string(&merged).unwrap() };
     let start = case.containerd.start(&written, &nodeadm::runtime_spec(&case.runtime_spec));
     if start.serves_cri {

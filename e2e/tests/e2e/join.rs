@@ -14,12 +14,16 @@ use serde_json::{Value, json};
 use crate::{Sites, Test, node_settings, tests};
 
 pub fn tests() -> Vec<Test> {
-    tests![NEEDS;
+    let mut all = tests![NEEDS;
         every_example_joins,
         a_node_is_what_its_spec_says_in_mirror_mode_on_containerd_1,
         a_node_is_what_its_spec_says_in_fetch_mode_on_containerd_2,
         a_node_registers_only_once_the_cluster_takes_its_role,
-    ]
+    ];
+    let with = |release| [&NEEDS[..], &[tools::Need::BuiltContainerd(release)]].concat();
+    all.extend(tests![with("2.2"); a_node_is_what_its_spec_says_on_containerd_2_2]);
+    all.extend(tests![with("2.3"); a_node_is_what_its_spec_says_on_containerd_2_3]);
+    all
 }
 
 /// Runs a pod from Docker Hub, which only the mirror may have served.
@@ -86,6 +90,16 @@ fn a_node_is_what_its_spec_says_in_fetch_mode_on_containerd_2(sites: &Sites) {
     let (s, _controller) = Scenario::running(sites.joinable(), &[]);
     let userdata = join_and_reboot(&s, "Fetch", Containerd::V2, "containerd://2.");
     assert!(!userdata.contains(&to_base64(b"puller:change-me")));
+}
+
+fn a_node_is_what_its_spec_says_on_containerd_2_2(sites: &Sites) {
+    let (s, _controller) = Scenario::running(sites.joinable(), &[]);
+    join_and_reboot(&s, "Fetch", Containerd::Built("2.2"), "containerd://2.2.");
+}
+
+fn a_node_is_what_its_spec_says_on_containerd_2_3(sites: &Sites) {
+    let (s, _controller) = Scenario::running(sites.joinable(), &[]);
+    join_and_reboot(&s, "Mirror", Containerd::Built("2.3"), "containerd://2.3.");
 }
 
 fn a_node_registers_only_once_the_cluster_takes_its_role(sites: &Sites) {

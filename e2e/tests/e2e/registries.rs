@@ -17,6 +17,9 @@ use crate::{Sites, Test, tests};
 pub fn tests() -> Vec<Test> {
     let mut all = tests![[Need::Root, Need::CloudInit, Need::Program("containerd"), Need::Program("ctr")]; containerd_asks_the_mirrors_in_order];
     all.extend(tests![join::NEEDS; kept_layers_skip_a_mirror_only_with_a_list]);
+    let with = |release| [&join::NEEDS[..], &[Need::BuiltContainerd(release)]].concat();
+    all.extend(tests![with("2.2"); kept_layers_skip_a_mirror_only_with_a_list_on_2_2]);
+    all.extend(tests![with("2.3"); kept_layers_skip_a_mirror_only_with_a_list_on_2_3]);
     all
 }
 
@@ -26,9 +29,21 @@ const PULL_THROUGH_CRI: &str = r"printf '\000\000\000\000\015\012\013\012\011bus
         -H 'content-type: application/grpc' http://localhost/runtime.v1.ImageService/PullImage
     ctr --namespace k8s.io images list --quiet";
 
-/// containerd 2.1 skips the mirror if it keeps unpacked layers and `config_path` is a list. The third node has such a
-/// list, to show that this test would notice a skipped mirror.
 fn kept_layers_skip_a_mirror_only_with_a_list(sites: &Sites) {
+    pull_with_kept_layers(sites, join::Containerd::V2);
+}
+
+fn kept_layers_skip_a_mirror_only_with_a_list_on_2_2(sites: &Sites) {
+    pull_with_kept_layers(sites, join::Containerd::Built("2.2"));
+}
+
+fn kept_layers_skip_a_mirror_only_with_a_list_on_2_3(sites: &Sites) {
+    pull_with_kept_layers(sites, join::Containerd::Built("2.3"));
+}
+
+/// containerd 2 skips the mirror if it keeps unpacked layers and `config_path` is a list. The third node has such a
+/// list, to show that this test would notice a skipped mirror.
+fn pull_with_kept_layers(sites: &Sites, containerd: join::Containerd) {
     let (s, _controller) = Scenario::running(sites.joinable(), &[]);
     let schema_2 = "[plugins.'io.containerd.grpc.v1.cri'.containerd]\ndiscard_unpacked_layers = false\n";
     let schema_3 = "[plugins.'io.containerd.cri.v1.images']\ndiscard_unpacked_layers = false\n";
@@ -39,6 +54,7 @@ fn kept_layers_skip_a_mirror_only_with_a_list(sites: &Sites) {
     let (mirror, upstream) = ("registry.example.com ", "registry-1.docker.io ");
     let nodes = [(schema_2, mirror), (schema_3, mirror), (&list, upstream)].map(|(config, host)| {
         let mut instance = join::Instance::of(&s, json!({"containerd": {"config": config}, "files": [file]}));
+        instance.containerd = containerd;
         instance.power_on();
         (instance, config, host)
     });

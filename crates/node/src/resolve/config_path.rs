@@ -1,4 +1,4 @@
-//! Keeps containerd 2.1 from skipping mirrors.
+//! Keeps containerd 2 from skipping mirrors.
 //!
 //! With `discard_unpacked_layers = false` it pulls through its transfer service, which takes a list in `config_path`
 //! for one path, and so finds no `hosts.toml`. nodeadm's default is such a list.
@@ -54,7 +54,7 @@ pub(super) fn amended_config(inputs: Inputs, faults: &mut Faults) -> Option<Stri
 fn warn_of_list(inputs: Inputs, list: &str, fix: &str, faults: &mut Faults) {
     if !is_version_1(&inputs.node_group.kubernetes_version) {
         let problem = format!(
-            "{list} is a list, which containerd 2.1 does not read with discard_unpacked_layers = false, so pulls \
+            "{list} is a list, which containerd 2 does not read with discard_unpacked_layers = false, so pulls \
              would skip every mirror"
         );
         faults.add(FaultKind::MirrorSkipped, &FieldPath::of("containerd.config"), problem, fix);

@@ -19,10 +19,13 @@ type Column = BTreeMap<String, String>;
 
 fn main() {
     let ask = |containerd: Containerd, schema: u8| {
-        let keys = Survey::of(containerd, Document::Config { schema }).run();
-        eprintln!("containerd {} has {} keys", containerd.release(), keys.len());
-        let runtime_spec = Survey::of(containerd, Document::RuntimeSpec).run();
-        [keys, options(containerd, schema), plugins(containerd, schema), runtime_spec]
+        thread::scope(|scope| {
+            let runtime_spec = scope.spawn(|| Survey::of(containerd, Document::RuntimeSpec).run());
+            let plugins = scope.spawn(|| plugins(containerd, schema));
+            let keys = Survey::of(containerd, Document::Config { schema }).run();
+            eprintln!("containerd {} has {} keys", containerd.release(), keys.len());
+            [keys, options(containerd, schema), plugins.join().unwrap(), runtime_spec.join().unwrap()]
+        })
     };
     let (one, mut two) = thread::scope(|scope| {
         let one = scope.spawn(|| ask(Containerd::One, 2));

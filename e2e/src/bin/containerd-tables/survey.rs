@@ -75,9 +75,19 @@ impl Survey {
                 column.insert(text(&path), "table".to_owned());
                 self.add_fields(&path, column);
             } else {
-                let said = self.complaint(&path, json!(FRACTION));
-                self.add(&path, said.as_deref().map_or("float64", go_type), &default, column);
+                self.add(&path, &self.type_at(&path), &default, column);
             }
+        }
+    }
+
+    /// Some builds of containerd say only `slice` or `map`, so the type of the items is asked for too.
+    fn type_at(&self, path: &[Step]) -> String {
+        match self.complaint(path, json!(FRACTION)).as_deref().map(go_type) {
+            Some("slice") => format!("[]{}", self.type_at(&[path, &[Step::ListItem]].concat())),
+            Some("map") => format!("map[string]{}", self.type_at(&[path, &[Step::MapItem]].concat())),
+            Some(named) => named.to_owned(),
+            None if self.takes(path, json!(true)) => "interface".to_owned(),
+            None => "float64".to_owned(),
         }
     }
 
@@ -106,6 +116,7 @@ impl Survey {
             "int" => "int64",
             "uint" => "uint64",
             "interface" => "any",
+            "struct" => "table",
             "fs.FileMode" | "os.FileMode" => "uint32",
             "float64" if self.takes(path, json!(1)) => "float|int",
             "float64" => "float",
@@ -182,7 +193,8 @@ fn config(schema: u8, settings: &Value) -> Value {
 
 /// The type at the end of a complaint.
 fn go_type(said: &str) -> &str {
-    let after = [" of type ", ") to ", " into "].into_iter().find_map(|phrase| said.split_once(phrase));
+    let after =
+        [" of type ", ") to ", " into ", " assigned to "].into_iter().find_map(|phrase| said.split_once(phrase));
     after.map_or(said, |(_, rest)| rest.split([' ', '(', '"']).next().unwrap())
 }
 

@@ -19,9 +19,20 @@ pub fn tests() -> Vec<Test> {
     all
 }
 
-/// What the tables have from containerd 2.2, and Debian's 2.1 lacks.
+/// The keys and plugins that only one of Debian's containerd 2.1 and the tables' 2.2 has.
 #[rustfmt::skip]
-const NOT_IN_2_1: [&str; 0] = [];
+const CHANGED_SINCE_2_1: [&str; 19] = [
+    "tcp_tls_common_name", "enable_criu", "enable_experimental_restore_via_create", "enable_tar_index", "default_size",
+    "default_validator", "max_concurrent_unpacks", "mount-handler", "mount-manager", "grpc.v1.mounts", "zfs\":",
+    "freebsd", "enableCMT", "enableMBM", "enableMonitoring", "schemata", "memoryPolicy", "netDevices", "hwconfig",
+];
+
+/// Debian's 2.1 has another TOML decoder, which takes a bare number for these durations. Upstream's does not.
+#[rustfmt::skip]
+const DURATIONS: [&str; 6] = [
+    "schedule_delay", "startup_delay", "per_verifier_timeout", "interval", "plugin_registration_timeout",
+    "plugin_request_timeout",
+];
 
 struct Case {
     containerd: Containerd,
@@ -42,16 +53,17 @@ fn we_agree_with_containerd_2_3(_: &Sites) {
     compare_with(&[2, 3].map(|schema| (Containerd::Built("2.3"), schema)));
 }
 
-/// Whether the case names something of the tables that its containerd lacks, and so cannot judge.
+/// Whether the case's containerd differs from the AMI's in something that the case sets, and so cannot judge it.
 fn is_beyond_its_containerd(case: &Case) -> bool {
-    let lacked: &[&str] = match case.containerd {
-        Containerd::One => &[],
-        Containerd::Two => &NOT_IN_2_1,
-        // It may have been built without cgo.
-        Containerd::Built(_) => &["btrfs"],
-    };
     let input = format!("{} {}", case.config, case.runtime_spec);
-    lacked.iter().any(|name| input.contains(name))
+    let is_number =
+        |key: &&str| input.split(&format!("\"{key}\":")).skip(1).any(|rest| rest.starts_with(char::is_numeric));
+    match case.containerd {
+        Containerd::One => false,
+        Containerd::Two => CHANGED_SINCE_2_1.iter().any(|name| input.contains(name)) || DURATIONS.iter().any(is_number),
+        // It may have been built without cgo.
+        Containerd::Built(_) => input.contains("btrfs"),
+    }
 }
 
 /// Each judge is a containerd and the schema in which it is asked.

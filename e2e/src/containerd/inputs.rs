@@ -10,9 +10,10 @@ const TABLE: &str = include_str!("../../../crates/node/src/containerd/tables.txt
 
 /// Keys whose right values depend on the machine, or that pick the schema. `realistic` covers some of them.
 #[rustfmt::skip]
-const NOT_VARIED: [&str; 15] = [
+const NOT_VARIED: [&str; 16] = [
     "version", "root", "state", "temp", "imports", "cgroup", "plugin_dir", "uid", "gid", "base_runtime_spec",
     "cgroup_writable", "tcp_tls_cert", "blockio_config_file", "rdt_config_file", "stream_server_address",
+    "enable_fsverity",
 ];
 
 /// The table's rows of one sort, as a path and the cells.

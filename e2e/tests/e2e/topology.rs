@@ -256,9 +256,15 @@ fn a_change_of_bootstrap_kind_is_refused_and_its_failure_is_reported(sites: &Sit
     assert!(preview.code == 2 && preview.stdout.contains("made-web: refused"), "{preview:#?}");
 
     apply_class(&s, &ours);
-    await_status(1);
-    let failed = live(&s, &["status", "-o", "json"], "").json()["failedTopologies"].take();
-    assert!(failed[0]["cluster"] == "made" && text(&failed[0]["message"]).contains("uid mismatch"), "{failed}");
+    // For a moment, Cluster API says only that it has yet to look at the class.
+    wait::until_ok("the topology to fail", || {
+        let failed = live(&s, &["status", "-o", "json"], "").json()["failedTopologies"].take();
+        if failed[0]["cluster"] == "made" && text(&failed[0]["message"]).contains("uid mismatch") {
+            Ok(())
+        } else {
+            Err(failed)
+        }
+    });
     for arguments in [&["status", "made"][..], &["doctor", "made"], &["doctor", "cluster/made", "-A"]] {
         let outcome = live(&s, arguments, "");
         assert!(outcome.code == 1 && outcome.stdout.contains("uid mismatch"), "{outcome:#?}");

@@ -9,7 +9,7 @@ use std::fs;
 use nodeadm_api::{Group, keys};
 use nodeadm_e2e::api::{Id, items, merged, text};
 use nodeadm_e2e::aws::ACCOUNT;
-use nodeadm_e2e::scenario::{Scenario, condition};
+use nodeadm_e2e::scenario::Scenario;
 use nodeadm_e2e::{tools, wait};
 use serde_json::{Value, json};
 
@@ -100,8 +100,8 @@ fn a_running_group_scales_up_with_a_spec_that_is_refused(sites: &Sites) {
         let payloads = |secret: &Value| secret["metadata"]["annotations"][keys::PAYLOADS].clone();
         assert_eq!((&new["data"], payloads(&new)), (&old["data"], payloads(&old)));
         s.await_condition("new", "UpToDate", "True");
-        let ready = condition(&s.api.get(&s.template("t"))["status"], "Ready");
-        assert!(ready["status"] == "False" && text(&ready["message"]).contains(rule), "{ready}");
+        let ready = s.await_template("t", "Ready", "False");
+        assert!(text(&ready["message"]).contains(rule), "{ready}");
 
         let at_version = |version| json!({"spec": {"template": {"spec": {"version": version}}}});
         s.api.patch(&s.core("MachineDeployment", "workers"), at_version("v1.33.0"));

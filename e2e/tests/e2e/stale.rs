@@ -57,7 +57,7 @@ fn writes_of(s: &Scenario, controller: &Controller, change: impl FnOnce(), wante
     wait::until_eq(seen, all.clone());
     controller.settle();
     assert_eq!(seen(), all);
-    let is_a_machines = |write: &&String| write.contains(" nodeadmconfigs ") || write.contains(" secrets ");
+    let is_a_machines = |write: &&String| write.contains(" nodeadmconfigs ") || write.contains(" secrets workers-");
     s.writes()[before..].iter().filter(is_a_machines).count()
 }
 

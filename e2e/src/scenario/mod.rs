@@ -85,8 +85,19 @@ impl<'a> Scenario<'a> {
     /// Waits for the condition to have this status for the config's current spec.
     #[track_caller]
     pub fn await_condition(&self, config: &str, kind: &str, status: &str) -> Value {
-        wait::until_ok(&format!("{kind}={status} on {config}"), || {
-            let object = self.api.get(&self.config(config));
+        self.await_condition_on(&self.config(config), kind, status)
+    }
+
+    /// The same for a template.
+    #[track_caller]
+    pub fn await_template(&self, template: &str, kind: &str, status: &str) -> Value {
+        self.await_condition_on(&self.template(template), kind, status)
+    }
+
+    #[track_caller]
+    fn await_condition_on(&self, id: &Id, kind: &str, status: &str) -> Value {
+        wait::until_ok(&format!("{kind}={status} on {} {}", id.kind, id.name), || {
+            let object = self.api.get(id);
             let found = condition(&object["status"], kind);
             let is_current = found["observedGeneration"] == object["metadata"]["generation"];
             if found["status"] == status && is_current { Ok(found) } else { Err(object["status"].to_string()) }

@@ -3,9 +3,8 @@
 use nodeadm_api::keys;
 use serde_json::{Value, json};
 
-use super::{CLUSTER, Scenario, condition};
+use super::{CLUSTER, Scenario};
 use crate::api::Id;
-use crate::wait;
 
 impl Scenario<'_> {
     /// For a test in which no Node joins, so that no group's turn would ever end.
@@ -76,16 +75,5 @@ impl Scenario<'_> {
         self.api.create(&node.with(json!({})));
         self.api.patch_status(&self.core("Machine", machine), json!({"nodeRef": {"name": node.name}}));
         node
-    }
-
-    /// Waits for a template's condition to have this status for its current spec.
-    #[track_caller]
-    pub fn await_template(&self, template: &str, kind: &str, status: &str) -> Value {
-        wait::until_ok(&format!("{kind}={status} on template {template}"), || {
-            let object = self.api.get(&self.template(template));
-            let found = condition(&object["status"], kind);
-            let is_current = found["observedGeneration"] == object["metadata"]["generation"];
-            if found["status"] == status && is_current { Ok(found) } else { Err(object["status"].to_string()) }
-        })
     }
 }

@@ -86,7 +86,8 @@ fn crds_are_created_updated_and_left_to_capa(_: &Sites) {
 
 fn a_takeover_deletes_nothing_rewrites_nothing_and_blocks_nothing(_: &Sites) {
     let site = Site::new("v1beta2");
-    let (mut s, controller) = Scenario::running(&site, &["--sync-period=2s"]);
+    // Three jobs run at their own moments of each period, which must leave a gap in which the controller is idle.
+    let (mut s, controller) = Scenario::running(&site, &["--sync-period=4s"]);
     s.group = Group::Shared;
     let spec = mirrored(json!({"instance": {"localStorage": {"strategy": "RAID0"}}}));
     s.add_pool("p", "AWSManagedMachinePool", spec.clone());

@@ -75,6 +75,7 @@ fn result(succeeded: bool) -> (&'static str, &'static str) {
 /// What is read off the cache at each scrape, so that it cannot drift.
 pub struct Gauges {
     pub queued: usize,
+    pub running: usize,
     pub configs_by_state: [(&'static str, i64); 6],
     pub templates_by_state: [(&'static str, i64); 4],
     pub groups_that_cannot_join: usize,
@@ -109,6 +110,7 @@ pub fn encode(metrics: &Metrics, gauges: &Gauges) -> String {
     registry.register("reconciles", "Reconciles, by task and result", metrics.reconciles.clone());
     registry.register("reconcile_duration_seconds", "How long a reconcile took", metrics.latency.clone());
     registry.register("queue_depth", "Reconciles that wait for their turn", gauge(gauges.queued as f64));
+    registry.register("reconciles_running", "Reconciles that are under way", gauge(gauges.running as f64));
     registry.register("configs", "NodeadmConfigs, by state", by_state(&gauges.configs_by_state));
     registry.register("templates", "NodeadmConfigTemplates, by state", by_state(&gauges.templates_by_state));
     registry.register(

@@ -74,6 +74,10 @@ impl<J: Job> Queue<J> {
     pub fn depth(&self) -> usize {
         self.state.lock().queued.len()
     }
+
+    pub fn running(&self) -> usize {
+        self.state.lock().running.len()
+    }
 }
 
 impl<J: Job> State<J> {

@@ -46,6 +46,7 @@ pub fn read(context: &Context) -> Gauges {
     }
     Gauges {
         queued: context.scheduler.local.depth() + context.scheduler.remote.depth(),
+        running: context.scheduler.local.running() + context.scheduler.remote.running(),
         configs_by_state,
         templates_by_state,
         groups_that_cannot_join,

@@ -9,6 +9,19 @@ use crate::process::output;
 use crate::scenario::Scenario;
 use crate::tools;
 
+/// The manifest of a sound template, for a test that edits its text or counts its lines.
+pub const TEMPLATE: &str = "apiVersion: nodeadm.bootstrap.cluster.x-k8s.io/v1beta2
+kind: NodeadmConfigTemplate
+metadata:
+  name: workers
+spec:
+  template:
+    spec:
+      kubelet:
+        config:
+          maxPods: 110
+";
+
 #[derive(Debug)]
 pub struct Outcome {
     pub code: i32,

@@ -14,7 +14,13 @@ pub struct Controller {
     pub process: Process,
     pub health_port: u16,
     metrics_port: u16,
+    rollout_delay: Duration,
 }
+
+const DEFAULT_ROLLOUT_DELAY: Duration = Duration::from_secs(2);
+/// Together these outlast the time for which a template's reconcile is put off, which no metric shows.
+const QUIET_LOOKS: u32 = 3;
+const BETWEEN_LOOKS: Duration = Duration::from_millis(300);
 
 /// `NODEADM_CONTROLLER` names another build to test, such as an installed one.
 pub fn program() -> PathBuf {
@@ -61,7 +67,10 @@ impl Controller {
         command.arg(format!("--health-addr=127.0.0.1:{health_port}"));
         command.arg(format!("--diagnostics-address=127.0.0.1:{metrics_port}"));
         let process = Process::start(command.args(flags), &site.server.file(&format!("controller-{health_port}.log")));
-        Controller { process, health_port, metrics_port }
+        let seconds =
+            flags.iter().find_map(|flag| flag.strip_prefix("--rollout-delay=")?.strip_suffix('s')?.parse().ok());
+        let rollout_delay = seconds.map_or(DEFAULT_ROLLOUT_DELAY, Duration::from_secs).max(DEFAULT_ROLLOUT_DELAY);
+        Controller { process, health_port, metrics_port, rollout_delay }
     }
 
     pub fn ready(mut self) -> Controller {
@@ -76,17 +85,48 @@ impl Controller {
 
     /// The sum of the samples whose name and labels start so.
     pub fn metric(&self, start: &str) -> f64 {
-        let metrics = self.metrics();
-        let samples = metrics.lines().filter(|line| line.starts_with(start));
-        samples.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+        sum(&self.metrics(), start)
     }
 
-    /// Waits until it has nothing left to do, for a test that nothing happens.
-    pub fn settle(&self) {
-        wait::until("the controller to be idle", || {
-            let before = self.metric("nodeadm_reconciles_total");
-            sleep(Duration::from_millis(900));
-            self.metric("nodeadm_reconciles_total") == before && self.metric("nodeadm_queue_depth") == 0.0
+    /// Waits for [`Controller::metric`], which changes a moment after the status that it counts.
+    #[track_caller]
+    pub fn await_metric(&self, start: &str, wanted: f64) {
+        wait::until_ok(&format!("{start} to be {wanted}"), || {
+            let seen = self.metric(start);
+            if seen == wanted { Ok(()) } else { Err(seen) }
         });
     }
+
+    /// How many reconciles have ended. `None` while one is queued or running, or if the controller does not answer.
+    pub fn reconciles_if_idle(&self) -> Option<f64> {
+        let (_, metrics) = http::get(self.metrics_port, "/metrics")?;
+        let pending = sum(&metrics, "nodeadm_queue_depth") + sum(&metrics, "nodeadm_reconciles_running");
+        (pending == 0.0).then(|| sum(&metrics, "nodeadm_reconciles_total"))
+    }
+
+    /// Waits until it has nothing left to do, for a test that nothing happens. It does not wait for a retry.
+    #[track_caller]
+    pub fn settle(&self) {
+        let (mut last, mut quiet_looks) = (self.reconciles_if_idle(), 0);
+        wait::until("the controller to be idle", || {
+            sleep(BETWEEN_LOOKS);
+            let seen = self.reconciles_if_idle();
+            quiet_looks = if seen.is_some() && seen == last { quiet_looks + 1 } else { 0 };
+            last = seen;
+            quiet_looks == QUIET_LOOKS
+        });
+    }
+
+    /// Waits for longer than a change must stand before it replaces nodes, for a test that it does not.
+    #[track_caller]
+    pub fn outwait_settling(&self) {
+        self.settle();
+        sleep(self.rollout_delay);
+        self.settle();
+    }
+}
+
+fn sum(metrics: &str, start: &str) -> f64 {
+    let samples = metrics.lines().filter(|line| line.starts_with(start));
+    samples.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
 }

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::api::{Api, Id, items, plural, read_yaml};
+use crate::api::{Api, Id, items, plural, read_yaml, text};
 use crate::{tools, wait};
 
 const CORE: [&str; 5] = ["Cluster", "Machine", "MachineSet", "MachineDeployment", "MachinePool"];
@@ -73,10 +73,23 @@ pub fn crd_id(name: &str) -> Id {
 
 pub fn install(api: &Api, crds: &[Value]) {
     crds.iter().for_each(|crd| drop(api.create(crd)));
+    await_served(api, crds);
+}
+
+/// Waits until each is established and discovery lists it, which happen separately.
+pub fn await_served(api: &Api, crds: &[Value]) {
     for crd in crds {
         wait::until("the CRD to be established", || {
             let status = &api.get(&Id::of(crd))["status"];
             items(&status["conditions"]).iter().any(|held| held["type"] == "Established" && held["status"] == "True")
         });
+        let spec = &crd["spec"];
+        for version in items(&spec["versions"]).iter().filter(|version| version["served"] == true) {
+            let path = format!("/apis/{}/{}", text(&spec["group"]), text(&version["name"]));
+            wait::until(&format!("{path} to list the CRD"), || {
+                let listed = api.request("GET", &path, None).unwrap_or_default();
+                items(&listed["resources"]).iter().any(|resource| resource["name"] == spec["names"]["plural"])
+            });
+        }
     }
 }

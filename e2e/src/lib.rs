@@ -22,6 +22,7 @@ pub mod kubelet;
 pub mod kubelet_inputs;
 pub mod launch;
 pub mod managers;
+pub mod manual;
 pub mod network;
 pub mod node;
 pub mod offline;

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::api::{Api, Id, text};
-use crate::process::{Process, free_port, succeed};
+use crate::process::{Process, free_port, output, succeed};
 use crate::tools::program;
 
 pub const SERVICE_RANGE: &str = "10.100.0.0/16";
@@ -121,6 +121,13 @@ impl Server {
     #[track_caller]
     pub fn kubectl(&self, arguments: &[&str], input: &str) -> String {
         succeed(self.kubectl_command().args(arguments), input.as_bytes())
+    }
+
+    /// Whether RBAC allows the controller a request such as `create leases`. It follows a change of a role a moment later.
+    pub fn controller_may(&self, request: &str) -> bool {
+        let mut command = self.kubectl_command();
+        command.args(["auth", "can-i", "--as", CONTROLLER_USER]).args(request.split(' '));
+        output(&mut command, b"").status.success()
     }
 
     /// The controller's finished requests in a namespace, as `verb resource name`.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use nodeadm_api::{Group, crd};
 use serde_json::json;
 
 use crate::api::Id;
@@ -67,6 +68,6 @@ impl Site {
 
     pub fn install_provider(&self) {
         self.server.kubectl(&["apply", "--server-side", "-k", tools::repository("config").to_str().unwrap()], "");
-        self.server.kubectl(&["wait", "--for=condition=Established", "crd", "--all"], "");
+        crds::await_served(&self.server.api, &crd::definitions(Group::Own));
     }
 }

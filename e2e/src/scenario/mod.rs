@@ -37,10 +37,16 @@ impl<'a> Scenario<'a> {
         Scenario { site, api, namespace: namespace.to_owned(), group: Group::Own }
     }
 
-    /// With a cluster that nodes can join, and a controller that watches only this namespace.
-    pub fn running(site: &'a Site, flags: &[&str]) -> (Scenario<'a>, Controller) {
+    /// With a cluster that nodes can join.
+    pub fn with_cluster(site: &'a Site) -> Scenario<'a> {
         let scenario = Scenario::new(site);
         scenario.add_cluster(&json!({}), &json!({}));
+        scenario
+    }
+
+    /// The same, with a controller that watches only this namespace.
+    pub fn running(site: &'a Site, flags: &[&str]) -> (Scenario<'a>, Controller) {
+        let scenario = Scenario::with_cluster(site);
         let controller = scenario.start_controller(flags);
         (scenario, controller)
     }
@@ -148,6 +154,24 @@ impl<'a> Scenario<'a> {
         })
     }
 
+    /// Waits for that entry's message to hold `part`, and returns the entry.
+    #[track_caller]
+    pub fn await_group_message(&self, template: &str, part: &str) -> Value {
+        wait::until_ok(&format!("the status of {template} to say {part:?}"), || {
+            let group = self.node_group(template);
+            if text(&group["message"]).contains(part) { Ok(group) } else { Err(group) }
+        })
+    }
+
+    /// Waits for the record that `Replace` compares later changes with. The template's status can come before it.
+    #[track_caller]
+    pub fn await_rollout_record(&self, deployment: &str) {
+        wait::until(&format!("the record of rollouts on {deployment}"), || {
+            let deployment = self.api.get(&self.core("MachineDeployment", deployment));
+            deployment["metadata"]["annotations"][nodeadm_api::keys::ROLLED].is_string()
+        });
+    }
+
     /// The controller's requests in this namespace that change something.
     pub fn writes(&self) -> Vec<String> {
         let mut requests = self.site.server.requests(&self.namespace);
@@ -155,10 +179,28 @@ impl<'a> Scenario<'a> {
         requests
     }
 
-    /// The notes of the events with this reason.
+    /// The notes of the events with this reason so far. An event comes after the write that it tells of.
     pub fn events(&self, reason: &str) -> Vec<String> {
         let events = self.api.list(&Id::new("events.k8s.io/v1", "Event", &self.namespace, ""), "");
         events.iter().filter(|event| event["reason"] == reason).map(|event| text(&event["note"]).to_owned()).collect()
+    }
+
+    /// Waits for at least `count` events with this reason, and returns the notes of all.
+    #[track_caller]
+    pub fn await_events(&self, reason: &str, count: usize) -> Vec<String> {
+        wait::until_ok(&format!("{count} events for {reason}"), || {
+            let notes = self.events(reason);
+            if notes.len() >= count { Ok(notes) } else { Err(notes) }
+        })
+    }
+
+    /// Waits for an event with this reason whose note holds all the parts.
+    #[track_caller]
+    pub fn await_event(&self, reason: &str, parts: &[&str]) {
+        wait::until_ok(&format!("an event for {reason} that says {parts:?}"), || {
+            let notes = self.events(reason);
+            if notes.iter().any(|note| parts.iter().all(|part| note.contains(part))) { Ok(()) } else { Err(notes) }
+        });
     }
 
     /// The AWS name of a node group's mirror.

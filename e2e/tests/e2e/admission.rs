@@ -16,6 +16,7 @@ use nodeadm_e2e::{crds, tools, wait};
 use serde_json::{Value, json};
 
 use crate::cluster_api::{bootstrapped_machines, userdata_of};
+use crate::clusterctl::misspelt;
 use crate::{NOTHING, Sites, Test, tests, topology};
 
 pub fn tests() -> Vec<Test> {
@@ -37,10 +38,6 @@ pub fn tests() -> Vec<Test> {
 }
 
 const FIX: &str = "did you mean maxPods? [kubelet-config-unknown]";
-
-fn typo() -> Value {
-    json!({"kubelet": {"config": {"maxPod": 58}}})
-}
 
 fn template(s: &Scenario, name: &str, spec: Value) -> Value {
     s.template(name).with(json!({"spec": {"template": {"spec": spec}}}))
@@ -90,14 +87,14 @@ fn kubectl_gets_the_finding_with_its_fix_and_warnings_as_warnings(sites: &Sites)
     let (_webhook, controller) = admitting(&s);
     let before = verdicts(&controller, "denied");
     for flags in [&[][..], &["--dry-run=server"], &["--server-side", "--dry-run=server"]] {
-        assert_denied(apply(&s, flags, &template(&s, "workers", typo())), FIX);
+        assert_denied(apply(&s, flags, &template(&s, "workers", misspelt())), FIX);
     }
-    let config = s.config("pool").with(json!({"spec": typo()}));
+    let config = s.config("pool").with(json!({"spec": misspelt()}));
     assert_denied(apply(&s, &[], &config), "denied the request: spec.kubelet.config.maxPod: ");
     assert_eq!(s.api.get(&s.template("workers")), Value::Null);
     assert_eq!(verdicts(&controller, "denied"), before + 4.0);
 
-    let ignored = merged(typo(), &json!({"ignoreChecks": ["kubelet-config-unknown"]}));
+    let ignored = merged(misspelt(), &json!({"ignoreChecks": ["kubelet-config-unknown"]}));
     assert_warned(apply(&s, &[], &template(&s, "workers", ignored)), FIX);
     let waiting = json!({"files": [{"path": "/etc/x", "contentFrom": {"configMap": {"name": "later", "key": "x"}}}]});
     assert_eq!(apply(&s, &[], &template(&s, "workers", waiting)), Ok(String::new()));
@@ -116,7 +113,7 @@ fn what_was_restored_or_already_wrong_is_admitted(sites: &Sites) {
     let s = Scenario::new(sites.plain());
     s.add_cluster(&json!({"spec": {"paused": true}}), &json!({}));
     let _running = admitting(&s);
-    let with = |name: &str, metadata: Value| merged(template(&s, name, typo()), &json!({"metadata": metadata}));
+    let with = |name: &str, metadata: Value| merged(template(&s, name, misspelt()), &json!({"metadata": metadata}));
     let edit = |name: &str, config: Value| {
         let patch = json!({"spec": {"template": {"spec": {"kubelet": {"config": config}}}}});
         s.api.request("PATCH", &s.template(name).path(), Some(&patch))
@@ -141,7 +138,7 @@ fn a_certificate_may_come_late_and_rotate(sites: &Sites) {
     webhook.configure(Some(&s.namespace), &first.certificate);
     let controller = start(&s, &webhook, &[]);
     assert!(TcpStream::connect(("127.0.0.1", webhook.port)).is_err());
-    s.add_template("unseen", typo());
+    s.add_template("unseen", misspelt());
 
     webhook.mount(&first);
     wait::until("the first certificate to be served", || webhook.denies_a_mistake(&s.namespace));
@@ -168,21 +165,20 @@ fn a_standby_answers_for_both_groups_and_with_no_controller_all_is_admitted(site
     let webhook = Webhook::new(s.site);
     let standby = start(&s, &webhook, &election);
     webhook.register(Some(&s.namespace));
-    assert_denied(apply(&s, &[], &template(&s, "workers", typo())), FIX);
+    assert_denied(apply(&s, &[], &template(&s, "workers", misspelt())), FIX);
     assert_eq!(standby.metric("nodeadm_leader"), 0.0);
 
     drop(standby);
-    assert_eq!(apply(&s, &[], &template(&s, "while-down", typo())), Ok(String::new()));
+    assert_eq!(apply(&s, &[], &template(&s, "while-down", misspelt())), Ok(String::new()));
 
     let without_the_group = start(&s, &webhook, &["--shared-group=off"]);
     wait::until("the webhook to be back", || webhook.denies_a_mistake(&s.namespace));
-    assert_eq!(apply(&s, &[], &template(&s, "not-ours", typo())), Ok(String::new()));
+    assert_eq!(apply(&s, &[], &template(&s, "not-ours", misspelt())), Ok(String::new()));
     assert_eq!(verdicts(&without_the_group, "exempt"), 1.0);
 }
 
 fn idle_connections_and_large_specs_keep_nobody_out(sites: &Sites) {
-    let s = Scenario::new(sites.plain());
-    s.add_cluster(&json!({}), &json!({}));
+    let s = Scenario::with_cluster(sites.plain());
     let (webhook, mut controller) = admitting(&s);
     let _idle: Vec<_> = (0..200).map(|_| TcpStream::connect(("127.0.0.1", webhook.port)).unwrap()).collect();
     wait::until("a mistake to be denied", || webhook.denies_a_mistake(&s.namespace));
@@ -234,8 +230,7 @@ fn class(s: &Scenario, name: &str, template: &str, field: &str, value: Value) ->
 
 fn large_objects_fit_in_the_controllers_memory(_: &Sites) {
     let site = site_with_classes();
-    let s = Scenario::new(&site);
-    s.add_cluster(&json!({}), &json!({}));
+    let s = Scenario::with_cluster(&site);
     // The controller starts first, since a busy API server can take longer to list these than a test waits.
     let webhook = Webhook::new(&site);
     let controller = start(&s, &webhook, &[]);
@@ -265,7 +260,7 @@ fn large_objects_fit_in_the_controllers_memory(_: &Sites) {
     }
     webhook.register(Some(&s.namespace));
     assert_denied(dry_run(&s, &template(&s, "new", specs[0].clone())), "could never fit in the userdata");
-    assert_denied(dry_run(&s, &template(&s, "unused", typo())), FIX);
+    assert_denied(dry_run(&s, &template(&s, "unused", misspelt())), FIX);
 
     let status = fs::read_to_string(format!("/proc/{}/status", controller.process.id())).unwrap();
     let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")).unwrap();
@@ -303,11 +298,7 @@ fn an_upgrade_can_be_reverted_and_a_class_can_patch_fetch_in(_: &Sites) {
     s.add_deployment("workers", "workers", 0);
     let _running = admitting(&s);
     let reverted = template(&s, "workers", json!({"kubelet": {"flags": ["--register-schedulable=true"]}}));
-    let outcome = wait::until_some("a check", || {
-        Some(apply(&s, &["--dry-run=server"], &reverted))
-            .filter(|said| !format!("{said:?}").contains("could not check"))
-    });
-    assert_warned(outcome, "unless the node group is at Kubernetes 1.33");
+    assert_warned(dry_run(&s, &reverted), "unless the node group is at Kubernetes 1.33");
 
     let noise: String = (0..30_000).map(|_| fastrand::alphanumeric()).collect();
     let specs = [

@@ -132,8 +132,8 @@ fn faults_in_aws(s: &Scenario, controller: &Controller) -> [Case; 2] {
     let behind = scrape_while_rising(controller, "nodeadm_mirror_lag_seconds");
 
     s.api.delete(&s.core("MachineDeployment", "workers"));
-    wait::until_eq(|| controller.metric("nodeadm_orphaned_secrets_total"), 1.0);
-    wait::until_eq(|| controller.metric("nodeadm_mirror_lag_seconds"), 0.0);
+    controller.await_metric("nodeadm_orphaned_secrets_total", 1.0);
+    controller.await_metric("nodeadm_mirror_lag_seconds", 0.0);
     [(Some("NodeadmSecretsManagerBehind"), behind), (Some("NodeadmSecretOrphaned"), scrape(controller))]
 }
 
@@ -141,7 +141,9 @@ fn faults_of_the_controller(s: &Scenario) -> Vec<Case> {
     let mut cases = vec![(Some("NodeadmNoLeader"), Scrape::new())];
     let elected = ["--leader-elect", "--leader-election-namespace=nodeadm-system"];
     let leader = s.start_controller(&elected);
-    wait::until_eq(|| leader.metric("nodeadm_leader"), 1.0);
+    leader.await_metric("nodeadm_leader", 1.0);
+    // Its first reconciles must not count among those of a fault.
+    leader.settle();
     cases.push((Some("NodeadmNoLeader"), scrape(&s.start_controller(&elected))));
 
     without_the_right_to(s, "nodeadmconfigs/status", || {
@@ -162,7 +164,7 @@ fn faults_of_the_controller(s: &Scenario) -> Vec<Case> {
     for definition in crd::definitions(Group::Shared) {
         s.api.patch(&Id::of(&definition), json!({"metadata": {"labels": {keys::PROVIDER: "infrastructure-aws"}}}));
     }
-    wait::until_eq(|| leader.metric("nodeadm_shared_group_served"), 0.0);
+    leader.await_metric("nodeadm_shared_group_served", 0.0);
     cases.push((Some("NodeadmSharedGroupLost"), scrape(&leader)));
     cases
 }

@@ -12,7 +12,7 @@ use nodeadm_node::autoscaler::KEYS;
 use serde_json::{Value, json};
 
 use crate::cluster_api::bootstrapped_machines;
-use crate::policies::{outwait_settling, rollout_after};
+use crate::policies::rollout_after;
 use crate::{NOTHING, Sites, Test, tests, topology};
 
 pub fn tests() -> Vec<Test> {
@@ -60,7 +60,7 @@ fn a_deployment_is_annotated_with_no_rollout_and_no_idle_write(sites: &Sites) {
         json!({"updatePolicy": "Replace", "kubelet": {"labels": {"team": "a"}, "flags": [taints]}}),
     );
     s.add_deployment("workers", "workers", 0);
-    s.node_group("workers");
+    s.await_rollout_record("workers");
     let untouched = s.api.get(&group);
 
     s.edit_template("workers", switch(true));
@@ -80,7 +80,7 @@ fn a_deployment_is_annotated_with_no_rollout_and_no_idle_write(sites: &Sites) {
         || s.api.get(&group)["metadata"]["annotations"].take(),
         untouched["metadata"]["annotations"].clone(),
     );
-    outwait_settling(&controller);
+    controller.outwait_settling();
     assert_eq!((rollout_after(&s), &s.api.get(&group)["spec"]), (Value::Null, &untouched["spec"]));
 }
 
@@ -108,7 +108,7 @@ fn another_managers_value_is_reported_and_never_taken(sites: &Sites) {
         s.edit_template("workers", team("b"));
         wait::until("a warning", || warnings().contains("team=b") && warnings().contains("another manager"));
     });
-    wait::until("an event", || s.events("SpecWarning").iter().any(|note| note.contains("team=b")));
+    s.await_event("SpecWarning", &["team=b"]);
     assert_eq!(annotations(&s, &group), "team=a - 20");
 
     apply(json!({}));
@@ -167,7 +167,7 @@ fn a_topology_keeps_our_annotations_and_we_keep_its_own(sites: &Sites) {
         let own = format!("name: web, metadata: {{annotations: {{{}: '12'}}}}", keys::AUTOSCALER_MAX_PODS);
         topology::apply(&s, &read("topology.yaml").replace("name: web", &own));
         wait::until_eq(|| annotations(&s, &web), "class=eks - 12");
-        wait::until("an event", || s.events("SpecWarning").iter().any(|note| note.contains("counts on 12 pods")));
+        s.await_event("SpecWarning", &["counts on 12 pods"]);
     });
     topology::apply(&s, &read("topology.yaml"));
     wait::until_eq(|| annotations(&s, &web), "class=eks - 30");

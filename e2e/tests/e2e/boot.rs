@@ -281,7 +281,7 @@ fn a_kubelet_that_exits_is_reported_with_no_secret(sites: &Sites) {
     node.await_console(&error(["***"; 4]));
     assert!(node.console().contains("node not registered after 2"), "{}", node.console());
     assert!(!node.console().contains("containerd is"), "{}", node.console());
-    assert!(node.order().contains(&"post".to_owned()));
+    wait::until("the post-commands", || node.order().contains(&"post".to_owned()));
 }
 
 fn a_refused_kubelet_is_reported_until_it_registers(sites: &Sites) {

@@ -6,7 +6,7 @@ use std::process::Command;
 use std::{env, fs};
 
 use nodeadm_e2e::api::{items, text};
-use nodeadm_e2e::cli::{self, Outcome};
+use nodeadm_e2e::cli::{self, Outcome, TEMPLATE};
 use nodeadm_e2e::process::succeed;
 use nodeadm_e2e::repository::{Repository, STYLES};
 use nodeadm_e2e::strings;
@@ -29,18 +29,6 @@ pub fn tests() -> Vec<Test> {
         rarer_layouts_build_too,
     ]
 }
-
-const TEMPLATE: &str = "apiVersion: nodeadm.bootstrap.cluster.x-k8s.io/v1beta2
-kind: NodeadmConfigTemplate
-metadata:
-  name: workers
-spec:
-  template:
-    spec:
-      kubelet:
-        config:
-          maxPods: 110
-";
 
 const SYNC: &str = "apiVersion: kustomize.toolkit.fluxcd.io/v1
 kind: Kustomization

@@ -103,8 +103,7 @@ fn a_pool_is_rewritten_in_place_and_capa_is_nudged(sites: &Sites) {
     assert_eq!(second["metadata"]["uid"], first["metadata"]["uid"]);
     assert_ne!(second["data"], first["data"]);
     s.edit_config("p", max_pods(20));
-    s.published("p");
-    assert_ne!(nudge(), nudged);
+    wait::until("another nudge", || nudge().is_string() && nudge() != nudged);
 }
 
 fn a_managed_node_group_takes_edits_and_holds_rotations(sites: &Sites) {

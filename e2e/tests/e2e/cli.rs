@@ -159,8 +159,7 @@ fn the_release_has_a_krew_manifest_and_there_are_completions(_: &Sites) {
 }
 
 fn kubectl_completes_the_plugin(sites: &Sites) {
-    let s = Scenario::new(sites.plain());
-    s.add_cluster(&json!({}), &json!({}));
+    let s = Scenario::with_cluster(sites.plain());
     let folders = [tools::repository("crates/cli"), tools::built("kubectl-nodeadm").with_file_name("")];
     let path = std::env::join_paths(folders).unwrap();
     // The words offered, and then kubectl's code: 4 keeps the shell from offering files.
@@ -191,8 +190,7 @@ fn kubectl_completes_the_plugin(sites: &Sites) {
 }
 
 fn kubectls_flags_work_on_either_side_of_the_subcommand(sites: &Sites) {
-    let s = Scenario::new(sites.plain());
-    s.add_cluster(&json!({}), &json!({}));
+    let s = Scenario::with_cluster(sites.plain());
     let kubeconfig = s.site.server.admin_kubeconfig();
     let reach = ["--kubeconfig", kubeconfig.to_str().unwrap(), "-n", &s.namespace];
     let rows: [(&[&str], i32, &str); 5] = [

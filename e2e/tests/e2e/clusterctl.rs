@@ -64,8 +64,7 @@ fn init_upgrade_and_delete_leave_users_objects_alone(_: &Sites) {
     let (clusterctl, site) = (Clusterctl::with_local_repositories(), empty_site());
     let _kube_controller_manager = site.server.start_controller_manager();
     clusterctl.init(&site, VERSION, &[]);
-    let s = Scenario::new(&site);
-    s.add_cluster(&json!({}), &json!({}));
+    let s = Scenario::with_cluster(&site);
     let probe_is_admitted = || output(&mut from_the_manual(&site, "--dry-run=server"), b"").status.success();
     assert!(probe_is_admitted(), "nothing serves the webhook yet");
     let controller = pod::start(&site, "nodeadm-system");
@@ -163,6 +162,10 @@ fn a_move_changes_no_byte_and_deletes_nothing_in_aws(_: &Sites) {
     let groups = [s.core("MachineDeployment", "workers"), s.core("Machine", "m"), s.core("MachinePool", "p")];
     let others = [s.control_plane(CLUSTER), template, refused[0].clone(), s.core("MachinePool", "misspelt")];
     make_movable(&s, &[&groups[..], &others].concat());
+    wait::until_eq(
+        || Scenario::in_namespace(&source, &s.namespace).node_group("t")["mirror"]["state"].take(),
+        "Synced",
+    );
     controllers[0].settle();
 
     let to = target.server.admin_kubeconfig();

@@ -54,9 +54,10 @@ fn both_groups_get_a_secret_and_a_status_for_both_contracts(sites: &Sites) {
 }
 
 fn a_new_machine_costs_two_writes_and_a_restart_none(sites: &Sites) {
-    let (s, controller) = Scenario::running(sites.plain(), &[]);
+    let s = Scenario::with_cluster(sites.plain());
     s.put_secret("registry", "token", "one");
     s.put_secret("unrelated", "token", "two");
+    let controller = s.start_controller(&[]);
     s.add_template("workers", file_from("registry", "token"));
     s.add_deployment("workers", "workers", 0);
     s.node_group("workers");
@@ -149,7 +150,7 @@ fn a_missing_secret_or_key_is_named_and_awaited(sites: &Sites) {
     s.await_complaint("m", "Ready", r#"has no key "token""#);
     s.put_secret("registry", "token", "x");
     s.published("m");
-    assert!(s.events("ReferenceNotFound").len() >= 2);
+    s.await_events("ReferenceNotFound", 2);
 }
 
 fn v1beta1_is_read_and_a_malformed_object_stops_no_other(_: &Sites) {
@@ -158,8 +159,7 @@ fn v1beta1_is_read_and_a_malformed_object_stops_no_other(_: &Sites) {
     schemaless["spec"]["versions"][0]["schema"]["openAPIV3Schema"] =
         json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
     site.server.api.patch(&Id::of(&schemaless), json!({"spec": schemaless["spec"]}));
-    let s = Scenario::new(&site);
-    s.add_cluster(&json!({}), &json!({}));
+    let s = Scenario::with_cluster(&site);
     let owner = s.add_owner("Machine", "malformed", "AWSMachine");
     wait::until_ok("the new schema", || s.adopt(&owner, json!({"spec": {"files": [{"path": 7}]}})));
     s.add_machine("machine", json!({}));

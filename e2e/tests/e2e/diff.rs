@@ -27,11 +27,13 @@ fn against_a_cluster_consenting_replaces_no_node(sites: &Sites) {
     s.add_deployment("workers", "t", 0);
     s.add_pool("p", "AWSManagedMachinePool", spec.clone());
     s.published("p");
+    s.await_rollout_record("workers");
     controller.settle();
     let withdrawn = json!({"ignoreChecks": null});
     s.edit_template("t", withdrawn.clone());
     s.edit_config("p", withdrawn.clone());
     s.await_condition("p", "UpToDate", "False");
+    s.await_template("t", "Ready", "False");
 
     let consequences = |spec: Value| {
         let template = s.template("t").with(json!({"spec": {"template": {"spec": spec}}}));
@@ -93,6 +95,7 @@ fn against_a_cluster_only_what_the_files_change_counts(sites: &Sites) {
         &json!({"spec": {"template": {"spec": {"sshKeyName": "set by someone else"}}}}),
     ));
     s.published("other");
+    s.await_rollout_record("workers");
     controller.settle();
 
     let template =

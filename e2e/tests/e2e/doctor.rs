@@ -57,6 +57,7 @@ fn it_names_each_link_as_it_becomes_the_first_broken_one(sites: &Sites) {
     doctor(&["md/workers"], "Secret \"registry\" does not exist");
     s.put_secret("registry", "token", "x");
     let userdata = s.userdata("m");
+    wait::until_eq(|| s.node_group("t")["valid"].take(), true);
     doctor(&["m"], "First broken link: secret");
     let machine = s.core("Machine", "m");
     s.api.patch(&machine, json!({"spec": {"bootstrap": {"dataSecretName": "m-nodeadm"}}}));
@@ -178,12 +179,13 @@ fn states_of<'a>(said: &'a str, rule: &str) -> Vec<&'a str> {
 }
 
 fn it_shows_what_check_finds(sites: &Sites) {
-    let (s, controller) = Scenario::running(sites.plain(), &[]);
+    let s = Scenario::with_cluster(sites.plain());
     s.put_secret("registry", "token", "hunter2");
+    let _controller = s.start_controller(&[]);
     s.add_template("t", token_file());
     s.add_deployment("workers", "t", 0);
-    controller.settle();
     let rule = "secret-in-userdata";
+    s.await_group_message("t", rule);
     let said = expect(&s, "workers", 1, &["First broken link: config. Fix: set secretsManager.mode"]);
     assert_eq!(states_of(&said, rule), ["BROKEN"], "{said}");
 
@@ -203,10 +205,12 @@ fn it_shows_what_check_finds(sites: &Sites) {
 }
 
 fn it_says_what_a_viewer_may_not_read_and_goes_on(sites: &Sites) {
-    let (s, _controller) = Scenario::running(sites.plain(), &[]);
+    let s = Scenario::with_cluster(sites.plain());
     s.put_secret("registry", "token", "hunter2");
+    let _controller = s.start_controller(&[]);
     add_launched_pool(&s, &[new_provider_id()]);
     s.edit_config("p", token_file());
+    s.await_complaint("p", "UpToDate", "secret-in-userdata");
     let kinds = format!("clusters,machinedeployments,machinepools,machines,nodeadmconfigs.{}", s.group.name());
     let kubectl = |line: String| s.site.server.kubectl(&Vec::from_iter(line.split(' ')), "");
     kubectl(format!("-n {} create role viewer --verb get,list --resource {kinds}", s.namespace));

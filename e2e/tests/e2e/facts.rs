@@ -7,7 +7,7 @@ use nodeadm_e2e::server::{SERVICE_RANGE, kubeconfig};
 use nodeadm_node::encoding::to_base64;
 use serde_json::{Value, json};
 
-use crate::policies::{outwait_settling, policy, rollout_after};
+use crate::policies::{policy, rollout_after};
 use crate::{NOTHING, Sites, Test, tests};
 
 pub fn tests() -> Vec<Test> {
@@ -172,11 +172,11 @@ fn whitespace_around_the_ca_is_no_change(sites: &Sites) {
     let pem = sites.plain().server.certificate.trim();
     let (usual, bare, padded) = (format!("{pem}\n"), pem.to_owned(), format!("\n{pem} \r\n\n"));
     for spellings in [[&usual, &bare, &padded], [&padded, &usual, &bare]] {
-        let (s, controller) = Scenario::running(sites.plain(), &[]);
+        let s = Scenario::with_cluster(sites.plain());
         let put_in_kubeconfig = |ca: &str| s.put_secret("one-kubeconfig", "value", kubeconfig(1, ca, "token"));
         let in_spec = |ca: &str| json!({"cluster": {"certificateAuthority": ca}});
         put_in_kubeconfig(spellings[0]);
-        controller.settle();
+        let controller = s.start_controller(&[]);
         s.add_template("t", policy("Replace"));
         s.add_deployment("workers", "t", 0);
         s.add_pool("replaced", "AWSMachinePool", policy("Replace"));
@@ -187,13 +187,13 @@ fn whitespace_around_the_ca_is_no_change(sites: &Sites) {
         let published = || configs.map(|config| (s.status(config)["dataSecretName"].take(), s.userdata(config)));
         configs.iter().for_each(|config| drop(s.published(config)));
         let before = published();
-        s.node_group("t");
+        s.await_rollout_record("workers");
         s.launch("launched");
 
         for ca in &spellings[1..] {
             put_in_kubeconfig(ca);
             s.edit_config("explicit", in_spec(ca));
-            outwait_settling(&controller);
+            controller.outwait_settling();
             assert_eq!(rollout_after(&s), Value::Null);
             assert_eq!(published(), before);
             configs.iter().for_each(|config| drop(s.await_condition(config, "UpToDate", "True")));

@@ -49,6 +49,10 @@ const POOLS: [&str; 2] = ["managed", "replaced"];
 const FLAGS: &str =
     "--sync-period=24h --leader-elect --leader-election-namespace=nodeadm-system --leader-elect-retry-period=200ms";
 
+fn lease() -> Id {
+    Id::new("coordination.k8s.io/v1", "Lease", "nodeadm-system", "nodeadm-controller")
+}
+
 struct World<'a> {
     s: Scenario<'a>,
     proxy: ApiProxy,
@@ -63,6 +67,7 @@ fn the_invariants_hold_while_things_break(_: &Sites) {
     let (site, rng) = (Site::new("v1beta2"), &mut strings::seeded());
     let mut world = World::new(&site);
     let steady = world.s.published("steady")["data"].take();
+    world.s.await_rollout_record("steady");
 
     let mut tally = BTreeMap::new();
     let weighted: Vec<&str> = FAULTS.iter().flat_map(|(fault, weight)| vec![*fault; *weight]).collect();
@@ -109,11 +114,10 @@ fn the_invariants_hold_while_things_break(_: &Sites) {
 /// Each step of a cluster's rollout meets a restart, a failover, a move and a restore, in a seeded order.
 fn a_rollout_keeps_its_turn_while_things_break(_: &Sites) {
     let (site, rng) = (Site::new("v1beta2"), &mut strings::seeded());
-    let mut world = World::around(Scenario::new(&site));
-    world.s.add_cluster(&json!({}), &json!({}));
+    let mut world = World::around(Scenario::with_cluster(&site));
     turns::add_groups(&world.s);
     world.controller.settle();
-    turns::edit_groups(&world.s, 20);
+    turns::edit_groups_together(&world.s, 20);
     for (group, started) in [("a", "a"), ("b", "ab"), ("p", "abp")] {
         wait::until_eq(|| turns::started(&world.s), started);
         let rollouts = |s: &Scenario| {
@@ -152,8 +156,7 @@ fn a_rollout_keeps_its_turn_while_things_break(_: &Sites) {
 
 impl<'a> World<'a> {
     fn new(site: &'a Site) -> World<'a> {
-        let s = Scenario::new(site);
-        s.add_cluster(&json!({}), &json!({}));
+        let s = Scenario::with_cluster(site);
         s.roll_all_at_once(CLUSTER);
         s.put_secret("registry", "token", "first");
         let replace = |spec: Value| merged(spec, &json!({"updatePolicy": "Replace"}));
@@ -177,10 +180,17 @@ impl<'a> World<'a> {
     }
 
     fn set_lease_holder(&self, holder: Value) {
-        self.s.api.patch(
-            &Id::new("coordination.k8s.io/v1", "Lease", "nodeadm-system", "nodeadm-controller"),
-            json!({"spec": {"holderIdentity": holder}}),
-        );
+        self.s.api.patch(&lease(), json!({"spec": {"holderIdentity": holder}}));
+    }
+
+    /// A slow restart costs the controller its Lease, so this waits until it has either renewed that or ended.
+    fn restart_api_server(&mut self) {
+        self.s.site.server.restart();
+        let renewed = || self.s.api.get(&lease())["spec"]["renewTime"].take();
+        let (before, process) = (renewed(), &mut self.controller.process);
+        wait::until("the controller to renew its Lease or end", || {
+            process.exit_status().is_some() || renewed() != before
+        });
     }
 
     fn restart_controller(&mut self) {
@@ -204,7 +214,7 @@ impl<'a> World<'a> {
         self.change_something(rng, step);
         sleep(Duration::from_millis(rng.u64(30..200)));
         match fault {
-            "API server restart" => self.s.site.server.restart(),
+            "API server restart" => self.restart_api_server(),
             "lost leadership" => assert_eq!(self.controller.process.await_exit().code(), Some(1)),
             _ => self.s.site.aws.fault(&self.s.namespace, None),
         }
@@ -290,7 +300,7 @@ impl<'a> World<'a> {
         let s = &self.s;
         let token = String::from_utf8(secret_value(&s.api.get(&s.secret("registry")), "token")).unwrap();
         self.content(&s.api.get(&s.secret(&format!("{machine}-nodeadm")))).contains(&token)
-            && self.controller.metric("nodeadm_queue_depth") == 0.0
+            && self.controller.reconciles_if_idle().is_some()
     }
 
     /// The userdata, and the payload that it names.

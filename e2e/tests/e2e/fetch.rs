@@ -10,7 +10,7 @@ use nodeadm_node::encoding::{from_base64, gunzip, sha256};
 use serde_json::{Value, json};
 
 use crate::contract::file_from;
-use crate::policies::{outwait_settling, policy, rollout_after};
+use crate::policies::{policy, rollout_after};
 use crate::{NOTHING, Sites, Test, tests};
 
 pub fn tests() -> Vec<Test> {
@@ -63,7 +63,7 @@ fn a_thousand_machines_share_one_salted_payload(sites: &Sites) {
     }
     twin.clone_machine("workers", "m0");
     (0..1000).for_each(|number| s.clone_machine("workers", &format!("m{number}")));
-    wait::until_eq(|| controller.metric(r#"nodeadm_configs{state="ready"}"#), 1000.0);
+    controller.await_metric(r#"nodeadm_configs{state="ready"}"#, 1000.0);
 
     let name = payload_name(&s, "m999");
     assert!(name.starts_with(&format!("cluster-api-nodeadm/{}/one/payload/", s.namespace)));
@@ -100,6 +100,7 @@ fn a_payload_that_aws_refuses_starts_no_rollout_and_can_be_corrected(sites: &Sit
     s.put_secret("registry", "token", "x");
     s.add_template("t", merged(fetching_token(), &policy("Replace")));
     s.add_deployment("workers", "t", 0);
+    s.await_rollout_record("workers");
     wait::until_eq(|| ready()["status"].take(), "True");
     controller.settle();
     let ledgers = s.secrets("payload");
@@ -114,14 +115,14 @@ fn a_payload_that_aws_refuses_starts_no_rollout_and_can_be_corrected(sites: &Sit
     wait::until_eq(|| json!([ready()["status"], ready()["reason"]]), json!(["False", "PayloadNotStored"]));
     s.clone_machine("workers", "m");
     wait::until_eq(|| s.node_group("t")["machinesStuck"].take(), 1);
-    outwait_settling(&controller);
+    controller.outwait_settling();
     assert_eq!(rollout_after(&s), Value::Null);
 
     // The first payload is in AWS already, so this works while the second is still refused.
     s.edit_template("t", json!({"secretsManager": {"kmsKeyID": null}}));
     s.published("m");
     wait::until_eq(|| json!([ready()["status"], s.node_group("t")["machinesStuck"]]), json!(["True", 0]));
-    outwait_settling(&controller);
+    controller.outwait_settling();
     assert_eq!(rollout_after(&s), Value::Null);
 }
 

@@ -60,6 +60,7 @@ fn follow_a_change(sites: &Sites, health: &dyn Fn(&Value) -> String) {
     };
     let (template, config) = (s.template("workers"), s.config("p"));
     s.add_group("workers", json!({}));
+    s.node_group("workers");
     s.await_template("workers", "Ready", "True");
     expect(&template, "Progressing");
     s.add_joined("workers", "first");

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use crate::changes::{max_pods, max_pods_in};
 use crate::cluster_api::{apply_example, bootstrapped_machines, machine_sets, userdata_of};
+use crate::clusterctl::misspelt;
 use crate::topology::{apply, provision};
 use crate::{NOTHING, Sites, Test, tests};
 
@@ -28,10 +29,6 @@ pub fn tests() -> Vec<Test> {
         a_pool_says_when_its_nodes_cannot_join,
     ]);
     all
-}
-
-fn typo() -> Value {
-    json!({"kubelet": {"config": {"maxPod": 58}}})
 }
 
 fn no_typo() -> Value {
@@ -82,7 +79,7 @@ fn a_revert_frees_the_machines_of_a_scale_up(sites: &Sites) {
     kubectl(&s, &["wait", "--for=condition=Ready", "--timeout=120s", "nact/workers"]);
     let secrets = s.secrets("bootstrap");
 
-    s.edit_template("workers", typo());
+    s.edit_template("workers", misspelt());
     kubectl(&s, &["wait", "--for=condition=Ready=False", "--timeout=120s", "nact/workers"]);
     assert!(await_verdict(&s, "workers", "Ready", "False", "InvalidSpec").contains("maxPods"));
     assert_eq!([cell(&s, "nact", "READY"), cell(&s, "nact", "REASON")], ["False", "InvalidSpec"]);
@@ -155,18 +152,18 @@ fn a_group_whose_nodes_cannot_join_gets_userdata_and_says_so(sites: &Sites) {
     assert!(text(&s.node_group("workers")["cannotJoin"]).ends_with("[capa-secrets-manager]"));
     assert_eq!(cell(&s, "nact", "CAN-JOIN"), "False");
     wait::until_eq(|| s.events("NodesCannotJoin"), [message]);
-    wait::until_eq(|| controller.metric("nodeadm_node_groups_cannot_join"), 1.0);
+    controller.await_metric("nodeadm_node_groups_cannot_join", 1.0);
 
     apply(&s, &example);
     await_verdict(&s, "workers", "NodesCanJoin", "True", "NodesCanJoin");
-    wait::until_eq(|| controller.metric("nodeadm_node_groups_cannot_join"), 0.0);
+    controller.await_metric("nodeadm_node_groups_cannot_join", 0.0);
 }
 
 fn a_copy_is_left_alone_while_paused_or_once_it_gave_data(sites: &Sites) {
     let s = Scenario { group: Group::Shared, ..Scenario::new(sites.plain()) };
     s.add_cluster(&json!({}), &json!({}));
     let controller = s.start_controller(&[]);
-    s.add_template("t", typo());
+    s.add_template("t", misspelt());
     s.add_deployment("workers", "t", 0);
     for name in ["waiting", "launched"] {
         s.clone_machine("workers", name);
@@ -198,7 +195,7 @@ fn a_copy_takes_only_what_renders_at_its_own_version(sites: &Sites) {
     let (s, controller) = Scenario::running(sites.plain(), &[]);
     let deployment = s.core("MachineDeployment", "workers");
     let edit = |machine: Value| s.api.patch(&deployment, json!({"spec": {"template": {"spec": machine}}}));
-    s.add_template("t", typo());
+    s.add_template("t", misspelt());
     s.add_deployment("workers", "t", 0);
     edit(json!({"version": "v1.30.0"}));
     s.clone_machine("workers", "m");
@@ -213,7 +210,7 @@ fn a_copy_takes_only_what_renders_at_its_own_version(sites: &Sites) {
     s.api.patch(&deployment, json!({"spec": {"paused": true}}));
     edit(json!({"bootstrap": {"configRef": {"name": "any"}}}));
     controller.settle();
-    assert_eq!(s.api.get(&s.config("m"))["spec"], typo());
+    assert_eq!(s.api.get(&s.config("m"))["spec"], misspelt());
     s.api.patch(&deployment, json!({"spec": {"paused": false}}));
     assert_eq!(max_pods_in(&s.userdata("m")), 20);
     assert_eq!(s.api.get(&s.config("m"))["spec"], max_pods(20));
@@ -221,7 +218,7 @@ fn a_copy_takes_only_what_renders_at_its_own_version(sites: &Sites) {
 
 fn a_template_is_judged_before_it_has_a_group_or_a_cluster(sites: &Sites) {
     let s = Scenario::new(sites.plain());
-    s.add_template("t", typo());
+    s.add_template("t", misspelt());
     assert_eq!(s.api.get(&s.template("t"))["status"], json!({"observedGeneration": -1}));
     let controller = s.start_controller(&[]);
     assert!(await_verdict(&s, "t", "Ready", "False", "InvalidSpec").contains("maxPods"));
@@ -241,12 +238,12 @@ fn a_template_is_judged_before_it_has_a_group_or_a_cluster(sites: &Sites) {
     await_verdict(&s, "t", "Ready", "Unknown", "WaitingForCluster");
     await_verdict(&s, "t", "NodesCanJoin", "Unknown", "InfrastructureNotSeen");
     wait::until_eq(|| templates(&controller, "waiting"), 1.0);
-    s.edit_template("t", typo());
+    s.edit_template("t", misspelt());
     await_verdict(&s, "t", "Ready", "False", "InvalidSpec");
     s.add_cluster(&json!({}), &json!({"status": {"ready": false, "initialized": false}}));
     s.edit_template("t", no_typo());
     await_verdict(&s, "t", "Ready", "Unknown", "WaitingForControlPlaneInitialization");
-    s.edit_template("t", typo());
+    s.edit_template("t", misspelt());
     await_verdict(&s, "t", "Ready", "False", "InvalidSpec");
 }
 
@@ -269,5 +266,5 @@ fn a_pool_says_when_its_nodes_cannot_join(sites: &Sites) {
 
     s.api.patch(&pool, lookup("AmazonLinux2023"));
     s.await_condition("p", "NodesCanJoin", "True");
-    wait::until_eq(|| controller.metric("nodeadm_node_groups_cannot_join"), 0.0);
+    controller.await_metric("nodeadm_node_groups_cannot_join", 0.0);
 }

@@ -58,8 +58,7 @@ fn mirror_as(s: &Scenario, identity: &Id) {
 }
 
 fn allowed_namespaces_are_checked_at_every_hop_on_every_use(sites: &Sites) {
-    let s = Scenario::new(sites.plain());
-    s.add_cluster(&json!({}), &json!({}));
+    let s = Scenario::with_cluster(sites.plain());
     let (outer, inner) = (identity(&s, ROLE, "outer"), identity(&s, ROLE, "inner"));
     let allow = |role: &Id, allowed: Value| s.api.patch(role, json!({"spec": {"allowedNamespaces": allowed}}));
     add_role(&s, &outer, named(&inner), Value::Null);
@@ -100,8 +99,7 @@ fn a_static_identity_signs_with_its_own_keys(sites: &Sites) {
 }
 
 fn a_cycle_of_roles_is_refused(sites: &Sites) {
-    let s = Scenario::new(sites.plain());
-    s.add_cluster(&json!({}), &json!({}));
+    let s = Scenario::with_cluster(sites.plain());
     let role = identity(&s, ROLE, "loop");
     add_role(&s, &role, named(&role), json!({}));
     mirror_as(&s, &role);
@@ -156,9 +154,10 @@ fn the_printed_policy_allows_exactly_the_calls_that_are_made(sites: &Sites) {
 }
 
 fn a_refused_role_is_named_and_reported_once(sites: &Sites) {
-    let (s, controller) = Scenario::running(sites.plain(), &[]);
+    let s = Scenario::with_cluster(sites.plain());
     let role = use_new_role(&s);
     s.site.aws.fault(&role.name, Some("deny"));
+    let controller = s.start_controller(&[]);
     let machines = ["m0", "m1", "m2"];
     for machine in machines {
         s.add_machine(machine, json!({"secretsManager": {"mode": "Fetch"}}));
@@ -172,7 +171,7 @@ fn a_refused_role_is_named_and_reported_once(sites: &Sites) {
         let before = s.site.aws.calls(&role.name).len();
         wait::until("more attempts", || s.site.aws.calls(&role.name).len() >= before + count);
     };
-    wait::until("the events", || s.events("PayloadNotStored").len() >= machines.len());
+    s.await_events("PayloadNotStored", machines.len());
     await_retries(2);
     assert_eq!(s.events("PayloadNotStored").len(), machines.len());
     let assumed = &s.site.aws.calls(&role.name)[0];
@@ -191,10 +190,11 @@ fn a_refused_role_is_named_and_reported_once(sites: &Sites) {
 }
 
 fn a_role_is_assumed_for_an_hour_at_most_and_without_policy_arns(sites: &Sites) {
-    let (s, _controller) = Scenario::running(sites.plain(), &[]);
+    let s = Scenario::with_cluster(sites.plain());
     let role = use_new_role(&s);
     let policies = ["arn:aws:iam::aws:policy/ReadOnlyAccess"];
     s.api.patch(&role, json!({"spec": {"durationSeconds": 43_200, "policyARNs": policies, "externalID": "ours"}}));
+    let _controller = s.start_controller(&[]);
     s.add_pool("p", "AWSMachinePool", mirrored(json!({})));
     s.await_condition("p", "Mirrored", "True");
     let sent = s.site.aws.calls(&role.name)[0]["parameters"].take();
@@ -212,10 +212,7 @@ fn a_secret_left_in_an_earlier_account_is_reported(sites: &Sites) {
         wait::until("the secret in the new account", || {
             s.site.aws.call_in(to, "DescribeSecret", json!({"SecretId": name})).is_object()
         });
-        wait::until_ok(&format!("an event that names account {from}"), || {
-            let events = s.events("SecretOrphaned");
-            if events.iter().any(|note| note.contains(from) && note.contains(&name)) { Ok(()) } else { Err(events) }
-        });
+        s.await_event("SecretOrphaned", &[from, &name]);
     };
     let role = use_new_role(&s);
     await_move(ACCOUNT, OTHER_ACCOUNT);

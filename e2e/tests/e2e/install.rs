@@ -212,8 +212,7 @@ fn helm_installs_upgrades_confines_and_leaves_the_crds(_: &Sites) {
     let on = json!({"enabled": true});
     helm.install(&site, &chart, &json!({"webhook": on, "alerts": on}));
     assert!(has_short_name());
-    let s = Scenario::new(&site);
-    s.add_cluster(&json!({}), &json!({}));
+    let s = Scenario::with_cluster(&site);
     let controller = pod::start(&site, "nodeadm-system");
     s.add_machine("m", json!({}));
     let secret = s.published("m");
@@ -241,8 +240,7 @@ fn the_manuals_overlay_confines_an_install_that_was_not(_: &Sites) {
     let site = site_without_the_provider();
     site.install_provider();
     assert!(may(&site, "get secrets -n flux-system"));
-    let s = Scenario::new(&site);
-    s.add_cluster(&json!({}), &json!({}));
+    let s = Scenario::with_cluster(&site);
     site.server.kubectl(&["apply", "--server-side", "-f", "-"], &the_manuals_overlay(&s.namespace));
     works_confined(&s);
 }

@@ -31,7 +31,7 @@ pub fn report(s: &Scenario, node: &Id, result: &str) {
     s.api.patch(node, json!({"metadata": {"annotations": {keys::RESULT: result}}}));
 }
 
-/// The exit code, and the group's row from JOINS to STUCK.
+/// The exit code, and the group's row from JOINS to STUCK. They come from several objects' statuses.
 fn status_row(s: &Scenario) -> (i32, String) {
     let outcome = live(s, &["status"], "");
     let row: Vec<&str> = outcome.stdout.lines().nth(1).unwrap().split_whitespace().collect();
@@ -44,13 +44,13 @@ fn a_failure_is_noticed_and_outlives_its_machine(sites: &Sites) {
     s.clone_machine("workers", "m");
     s.await_condition("m", "Joined", "Unknown");
     assert_eq!(s.await_template("workers", "Joined", "Unknown")["reason"], "NoneLaunched");
-    assert_eq!(status_row(&s), (0, "unproven 0/1 0 0".to_owned()));
+    wait::until_eq(|| status_row(&s), (0, "unproven 0/1 0 0".to_owned()));
 
     s.launch("m");
     assert_eq!(s.await_condition("m", "Ready", "False")["reason"], "JoinTimeout");
     assert!(text(&s.await_template("workers", "Joined", "False")["message"]).contains("Machine m"));
     assert_eq!(s.status("m")["initialization"]["dataSecretCreated"], true);
-    assert_eq!(status_row(&s), (1, "NO 0/1 0 1".to_owned()));
+    wait::until_eq(|| status_row(&s), (1, "NO 0/1 0 1".to_owned()));
     wait::until_eq(|| (s.events("JoinTimeout").len(), s.events("NodesCannotJoin").len()), (1, 1));
 
     s.remove_machine("m");
@@ -67,7 +67,7 @@ fn a_failure_is_noticed_and_outlives_its_machine(sites: &Sites) {
     s.add_joined("workers", "mended");
     s.await_template("workers", "Joined", "True");
     wait::until_eq(|| status_row(&s), (0, "yes 1/1 0 0".to_owned()));
-    assert_eq!(controller.metric("nodeadm_node_groups_join_failed"), 0.0);
+    controller.await_metric("nodeadm_node_groups_join_failed", 0.0);
 }
 
 fn a_late_node_clears_the_failure(sites: &Sites) {
@@ -120,12 +120,13 @@ fn a_failed_post_command_is_named(sites: &Sites) {
     report(&s, &s.register("m"), "failed: postNodeadmCommands");
     assert_eq!(s.await_complaint("m", "Ready", "postNodeadmCommands")["reason"], "StepFailed");
     assert_eq!(s.await_template("workers", "Joined", "False")["reason"], "StepFailed");
-    assert_eq!(status_row(&s), (1, "NO 0/1 0 1".to_owned()));
+    wait::until_eq(|| status_row(&s), (1, "NO 0/1 0 1".to_owned()));
 }
 
 fn a_node_that_joins_costs_two_more_writes(sites: &Sites) {
-    let (s, controller) = Scenario::running(sites.plain(), &[]);
+    let s = Scenario::with_cluster(sites.plain());
     s.open_workload_cluster();
+    let controller = s.start_controller(&[]);
     for (name, spec) in [("plain", json!({})), ("tested", tested())] {
         let writes = || s.writes().iter().filter(|write| write.contains(&format!(" {name}-0"))).count();
         s.add_group(name, spec);

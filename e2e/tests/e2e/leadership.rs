@@ -21,8 +21,7 @@ const SHORT_LEASE: &str = "--leader-elect-lease-duration=12s";
 
 /// The leader goes through `port`.
 fn two_replicas<'a>(sites: &'a Sites, port: u16, lease: &str) -> (Scenario<'a>, Controller, Controller) {
-    let s = Scenario::new(sites.plain());
-    s.add_cluster(&json!({}), &json!({}));
+    let s = Scenario::with_cluster(sites.plain());
     let flags = [
         "--leader-elect",
         "--leader-election-namespace=nodeadm-system",

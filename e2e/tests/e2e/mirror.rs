@@ -108,8 +108,9 @@ fn it_follows_swaps_and_rotations_and_keeps_the_last_good_value(sites: &Sites) {
 }
 
 fn pools_and_lone_machines_report_their_own_mirror(sites: &Sites) {
-    let (s, _controller) = Scenario::running(sites.plain(), &["--mirror-by-default"]);
+    let s = Scenario::with_cluster(sites.plain());
     s.api.patch(&s.control_plane(CLUSTER), json!({"spec": {"additionalTags": {"team": "data"}}}));
+    let _controller = s.start_controller(&["--mirror-by-default"]);
     s.add_pool("p", "AWSMachinePool", json!({"secretsManager": {"kmsKeyID": "alias/first"}}));
     s.add_machine("m", max_pods(10));
     s.add_machine("off", json!({"secretsManager": {"mode": "Disabled"}}));
@@ -143,13 +144,13 @@ fn an_outage_shows_and_holds_no_machine_back(sites: &Sites) {
     s.await_complaint("p", "Mirrored", "ServiceUnavailable");
     assert_eq!(max_pods_in(&s.userdata("m")), 20);
     s.published("p");
-    assert!(controller.metric("nodeadm_mirror_lag_seconds") > 0.0);
+    wait::until("the lag to show", || controller.metric("nodeadm_mirror_lag_seconds") > 0.0);
 
     s.site.aws.fault(&s.namespace, None);
     await_max_pods(&s, &name, 20);
     await_state(&s, "t", "Synced");
     s.await_condition("p", "Mirrored", "True");
-    wait::until_eq(|| controller.metric("nodeadm_mirror_lag_seconds"), 0.0);
+    controller.await_metric("nodeadm_mirror_lag_seconds", 0.0);
 }
 
 fn a_lost_reply_adds_no_second_version(sites: &Sites) {
@@ -196,8 +197,8 @@ fn a_failing_clean_up_is_given_up_and_reported(sites: &Sites) {
     s.site.aws.fault(&s.namespace, Some("deny"));
     s.api.delete(&s.core("MachineDeployment", "workers"));
     wait::until("the finalizer to be released", || s.secrets("mirror").is_empty());
-    assert!(s.events("SecretOrphaned")[0].contains(&name));
-    assert_eq!(controller.metric("nodeadm_orphaned_secrets_total"), 1.0);
+    assert!(s.await_events("SecretOrphaned", 1)[0].contains(&name));
+    controller.await_metric("nodeadm_orphaned_secrets_total", 1.0);
 }
 
 fn an_orphan_of_a_namespace_that_is_being_deleted_is_reported_in_default(sites: &Sites) {
@@ -205,8 +206,7 @@ fn an_orphan_of_a_namespace_that_is_being_deleted_is_reported_in_default(sites: 
     s.site.aws.fault(&s.namespace, Some("deny"));
     s.api.delete(&Id::new("v1", "Namespace", "", &s.namespace));
     s.api.delete(&s.core("MachineDeployment", "workers"));
-    let default = Scenario::in_namespace(s.site, "default");
-    wait::until("the event", || default.events("SecretOrphaned").iter().any(|note| note.contains(&name)));
+    Scenario::in_namespace(s.site, "default").await_event("SecretOrphaned", &[&name]);
 }
 
 fn no_call_is_made_while_paused_or_moving(sites: &Sites) {

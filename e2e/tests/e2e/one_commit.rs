@@ -1,8 +1,5 @@
 //! One commit is one replacement, in whichever order its objects are applied.
 
-use std::thread::sleep;
-use std::time::Duration;
-
 use nodeadm_e2e::api::{merged, text};
 use nodeadm_e2e::cluster_api::NEEDS;
 use nodeadm_e2e::scenario::{CLUSTER, Scenario};
@@ -12,7 +9,7 @@ use serde_json::{Value, json};
 use crate::changes::{max_pods, max_pods_in};
 use crate::cluster_api::{apply_example, bootstrapped_machines, machine_sets, userdata_of};
 use crate::contract::file_from;
-use crate::policies::{outwait_settling, policy, rollout_after};
+use crate::policies::{policy, rollout_after};
 use crate::{NOTHING, Sites, Test, tests};
 
 pub fn tests() -> Vec<Test> {
@@ -25,7 +22,7 @@ pub fn tests() -> Vec<Test> {
 }
 
 fn a_pool_is_published_once_for_an_edit_and_a_rotation(sites: &Sites) {
-    let (s, controller) = Scenario::running(sites.plain(), &["--rollout-delay=6s"]);
+    let (s, controller) = Scenario::running(sites.plain(), &["--rollout-delay=10s"]);
     s.roll_all_at_once(CLUSTER);
     s.put_secret("registry", "token", "first");
     let pools = [
@@ -37,6 +34,7 @@ fn a_pool_is_published_once_for_an_edit_and_a_rotation(sites: &Sites) {
         s.add_pool(name, kind, merged(file_from("registry", "token"), &policy(update_policy)));
         s.published(name);
     }
+    controller.settle();
     let earlier_writes = s.writes().len();
     pools.iter().for_each(|(name, ..)| s.edit_config(name, max_pods(20)));
     s.await_reason("managed", "UpToDate", "ChangeSettling");
@@ -50,7 +48,7 @@ fn a_pool_is_published_once_for_an_edit_and_a_rotation(sites: &Sites) {
     writes.retain(|write| write.contains(" secrets "));
     assert_eq!(writes.len(), 3, "{writes:?}");
     assert_eq!(
-        s.events("ReplacingNodes"),
+        s.await_events("ReplacingNodes", 3),
         ["the nodes are being replaced, because these changed: Secret registry, spec.kubelet.config"; 3]
     );
 }
@@ -63,7 +61,7 @@ fn a_rollout_names_its_cause_and_is_not_lost_behind_an_earlier_version_change(si
     let (s, controller) = Scenario::running(sites.plain(), &[]);
     s.add_template("t", policy("Replace"));
     s.add_deployment("workers", "t", 0);
-    s.node_group("t");
+    s.await_rollout_record("workers");
     drop(controller);
     // While no controller runs, a version change is rolled out, and only then is the template edited.
     set_version(&s, "v1.34.1");
@@ -88,6 +86,7 @@ fn a_version_change_carries_an_edit_in_either_order(sites: &Sites) {
         s.edit_template("workers", policy("Replace"));
         s.provision("demo", "demo");
         let old = bootstrapped_machines(&s, 1).remove(0);
+        s.await_rollout_record("workers");
         controller.settle();
 
         let version = format!("{}1", text(&old["spec"]["version"]).trim_end_matches('0'));
@@ -104,8 +103,7 @@ fn a_version_change_carries_an_edit_in_either_order(sites: &Sites) {
         assert_eq!(max_pods_in(&userdata_of(&s, &new)), 20);
         let copy = s.api.get(&s.config(text(&new["spec"]["bootstrap"]["configRef"]["name"])));
         assert_eq!(copy["spec"]["kubelet"]["config"]["maxPods"], 20);
-        sleep(Duration::from_secs(2));
-        outwait_settling(&controller);
+        controller.outwait_settling();
         assert_eq!((machine_sets(&s), rollout_after(&s), s.events("ReplacingNodes").len()), (2, Value::Null, 0));
     }
 }

@@ -52,8 +52,7 @@ fn it_waits_for_missing_crds_and_follows_them_to_a_new_version(_: &Sites) {
     }
     crds::install(&site.server.api, &[crds::stand_in("cluster.x-k8s.io", "v1beta2", "MachinePool", "Namespaced")]);
     site.core_version = "v1beta2";
-    let s = Scenario::new(&site);
-    s.add_cluster(&json!({}), &json!({}));
+    let s = Scenario::with_cluster(&site);
     s.add_machine("m", json!({}));
     s.add_pool("p", "AWSMachinePool", json!({}));
     assert_eq!(s.userdata("m"), s.userdata("p"));
@@ -79,8 +78,12 @@ fn the_operators_flags_are_accepted_and_logs_can_be_json(sites: &Sites) {
     let (s, controller) = Scenario::running(sites.plain(), &flags.split(' ').collect::<Vec<_>>());
     s.add_machine("m", json!({}));
     s.published("m");
-    let lines: Vec<Value> = controller.process.log().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    let published = lines.iter().find(|line| line["message"] == "published").unwrap();
+    let published = wait::until_some("the line", || {
+        let log = controller.process.log();
+        let whole_lines = log.split_inclusive('\n').filter(|line| line.ends_with('\n'));
+        let lines: Vec<Value> = whole_lines.map(|line| serde_json::from_str(line).unwrap()).collect();
+        lines.into_iter().find(|line| line["message"] == "published")
+    });
     assert_eq!(published["span"]["object"], format!("{}/m", s.namespace));
 }
 
@@ -113,5 +116,5 @@ fn metrics_count_states_sizes_and_aws_calls(sites: &Sites) {
     assert_eq!(controller.metric("nodeadm_userdata_bytes_sum"), s.userdata("good").len() as f64);
     assert_eq!(controller.metric("nodeadm_aws_calls_total"), s.site.aws.calls(&s.namespace).len() as f64);
     assert!(!controller.metrics().contains(&s.namespace));
-    assert_eq!(s.events("InvalidSpec").len(), 1);
+    assert_eq!(s.await_events("InvalidSpec", 1).len(), 1);
 }

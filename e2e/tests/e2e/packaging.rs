@@ -6,11 +6,11 @@ use std::process::Command;
 
 use nodeadm_api::{CONFIG_KIND, Group, TEMPLATE_KIND};
 use nodeadm_e2e::api::{Id, items, merged, read_yaml, text, yaml_documents};
+use nodeadm_e2e::clusterctl;
 use nodeadm_e2e::controller::{self, Controller};
 use nodeadm_e2e::process::{free_port, output, succeed};
 use nodeadm_e2e::scenario::Scenario;
 use nodeadm_e2e::tools::{self, Need};
-use nodeadm_e2e::{clusterctl, wait};
 use serde_json::{Value, json};
 
 use crate::{NOTHING, Sites, Test, tests};
@@ -133,15 +133,11 @@ fn the_pod_is_restricted_and_its_arguments_work(sites: &Sites) {
     let port = format!("--webhook-port={}", free_port());
     flags.extend([&port, "--webhook-host=127.0.0.1"]);
     let controller = s.start_controller(&flags);
-    wait::until_eq(|| controller.metric("nodeadm_leader"), 1.0);
+    controller.await_metric("nodeadm_leader", 1.0);
 }
 
 fn the_service_account_can_touch_no_other_crd_and_no_template(sites: &Sites) {
-    let may = |request: &str| {
-        let mut command = sites.plain().server.kubectl_command();
-        command.args(["auth", "can-i", "--as", nodeadm_e2e::server::CONTROLLER_USER]).args(request.split(' '));
-        output(&mut command, b"").status.success()
-    };
+    let may = |request: &str| sites.plain().server.controller_may(request);
     assert!(may("patch crd/nodeadmconfigs.bootstrap.cluster.x-k8s.io"));
     let templates = "patch nodeadmconfigtemplates.nodeadm.bootstrap.cluster.x-k8s.io";
     for request in ["create crd", "patch crd/machines.cluster.x-k8s.io", templates, "delete machines", "create leases"]

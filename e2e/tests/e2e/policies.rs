@@ -2,12 +2,8 @@
 
 mod records;
 
-use std::thread::sleep;
-use std::time::Duration;
-
 use nodeadm_e2e::api::{merged, text};
 use nodeadm_e2e::cluster_api::NEEDS;
-use nodeadm_e2e::controller::Controller;
 use nodeadm_e2e::scenario::Scenario;
 use nodeadm_e2e::tools::Need;
 use nodeadm_e2e::wait;
@@ -31,13 +27,6 @@ pub fn tests() -> Vec<Test> {
 
 pub fn policy(name: &str) -> Value {
     json!({"updatePolicy": name})
-}
-
-/// Longer than the time for which a change must stand.
-pub fn outwait_settling(controller: &Controller) {
-    controller.settle();
-    sleep(Duration::from_millis(2200));
-    controller.settle();
 }
 
 pub fn rollout_after(s: &Scenario) -> Value {
@@ -68,10 +57,10 @@ fn a_rollout_field_that_is_not_ours_is_left_alone(sites: &Sites) {
     let deployment = s.core("MachineDeployment", "workers");
     s.add_template("t", policy("Replace"));
     s.add_deployment("workers", "t", 0);
-    s.node_group("t");
+    s.await_rollout_record("workers");
     s.api.patch(&deployment, json!({"spec": {"rollout": {"after": "2099-01-01T00:00:00Z"}}}));
     s.edit_template("t", max_pods(10));
-    outwait_settling(&controller);
+    controller.outwait_settling();
     assert_eq!(rollout_after(&s), "2099-01-01T00:00:00Z");
 
     let apply = |spec: Value| {
@@ -83,9 +72,8 @@ fn a_rollout_field_that_is_not_ours_is_left_alone(sites: &Sites) {
     apply(json!({"rollout": {"after": "2020-01-01T00:00:00Z"}}));
     s.edit_template("t", max_pods(20));
     wait::until_eq(reason, "RolloutBlocked");
-    assert!(
-        rollout_after(&s) == "2020-01-01T00:00:00Z" && s.events("RolloutBlocked")[0].contains("kustomize-controller")
-    );
+    assert!(s.await_events("RolloutBlocked", 1)[0].contains("kustomize-controller"));
+    assert_eq!(rollout_after(&s), "2020-01-01T00:00:00Z");
     apply(json!({"rollout": {"after": "2021-01-01T00:00:00Z"}}));
     wait::until_eq(reason, Value::Null);
 
@@ -111,14 +99,14 @@ fn replace_rolls_a_deployment_once_for_each_change_and_never_otherwise(sites: &S
     let original = bootstrapped_machines(&s, 1).remove(0)["metadata"]["name"].take();
 
     s.edit_template("workers", policy("Replace"));
-    controller.settle();
+    s.await_rollout_record("workers");
     s.edit_template("workers", json!({"ignoreChecks": ["recent-ami", "secret-in-userdata"], "onFailure": "Block"}));
     s.edit_template("workers", json!({"kubelet": {"config": {"maxPod": 1}}}));
-    outwait_settling(&controller);
+    controller.outwait_settling();
     s.edit_template("workers", json!({"kubelet": {"config": {"maxPod": null}}}));
     drop(controller);
     let controller = s.start_controller(&[]);
-    outwait_settling(&controller);
+    controller.outwait_settling();
     assert_eq!((rollout_after(&s), machine_sets(&s)), (Value::Null, 1));
 
     let mut seen = std::collections::BTreeSet::from([text(&original).to_owned()]);
@@ -140,7 +128,7 @@ fn replace_rolls_a_deployment_once_for_each_change_and_never_otherwise(sites: &S
     s.put_secret("registry", "token", "third");
     assert!(await_replacement().contains("third"));
     let last = rollout_after(&s);
-    outwait_settling(&controller);
+    controller.outwait_settling();
     assert_eq!((seen.len(), rollout_after(&s)), (3, last));
 }
 

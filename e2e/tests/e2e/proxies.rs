@@ -96,8 +96,7 @@ fn a_proxy_that_cannot_be_used_is_named_without_its_password(sites: &Sites) {
 }
 
 fn aws_is_reached_through_a_proxy_with_a_private_ca(sites: &Sites) {
-    let s = Scenario::new(sites.plain());
-    s.add_cluster(&json!({}), &json!({}));
+    let s = Scenario::with_cluster(sites.plain());
     let identity = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
     let (pem, port) = (s.site.server.file(&format!("{}.pem", s.namespace)), free_port());
     fs::write(&pem, identity.cert.pem() + &identity.signing_key.serialize_pem()).unwrap();

@@ -69,8 +69,7 @@ fn userdata(recipe: &str, group: &str) -> String {
 
 /// Adds the recipe's node group to a scenario's cluster, and fills in the selector as Cluster API would.
 fn apply<'a>(sites: &'a Sites, recipe: &str) -> Scenario<'a> {
-    let s = Scenario::new(sites.plain());
-    s.add_cluster(&json!({}), &json!({}));
+    let s = Scenario::with_cluster(sites.plain());
     let mut objects = plain_objects(recipe);
     let group = objects.iter_mut().find(|object| object["kind"] == "MachineDeployment").unwrap();
     let patch = json!({"clusterName": CLUSTER, "selector": {}, "template": {"spec": {"clusterName": CLUSTER}}});

@@ -14,7 +14,7 @@ use crate::changes::max_pods;
 use crate::contract::file_from;
 use crate::fetch::{age_ledgers, fetching_token, payload, payload_name};
 use crate::mirror::{mirrored, mirroring_token};
-use crate::policies::{outwait_settling, policy, rollout_after};
+use crate::policies::{policy, rollout_after};
 use crate::{NOTHING, Sites, Test, tests};
 
 pub fn tests() -> Vec<Test> {
@@ -64,6 +64,12 @@ fn fleet(sites: &Sites) -> (Scenario<'_>, Controller) {
     s.put_secret("rotated", "token", "second");
     s.await_reason("held", "UpToDate", "ChangeHeld");
     s.await_reason("launched", "UpToDate", "MachineLaunched");
+    for config in ["launched", "held", "managed", "replaced"] {
+        s.await_condition(config, "Mirrored", "True");
+    }
+    ["fetched", "mirrored"].iter().for_each(|deployment| s.await_rollout_record(deployment));
+    wait::until_eq(|| s.node_group("mirrored")["mirror"]["state"].take(), "Synced");
+    wait::until_eq(|| s.api.get(&s.secret("replaced-nodeadm")), Value::Null);
     controller.settle();
     (s, controller)
 }
@@ -110,7 +116,7 @@ fn restore_and_compare(
         restore.create(&batch);
         controller.settle();
     }
-    outwait_settling(&controller);
+    controller.outwait_settling();
     assert_eq!(s.site.aws.writes(&s.namespace), aws_writes);
     let mut deletions = s.writes().split_off(earlier_writes);
     deletions.retain(|write| write.starts_with("delete "));
@@ -270,6 +276,7 @@ fn losing_the_salt_replaces_no_node(sites: &Sites) {
         })
     };
     let before = published();
+    s.await_rollout_record("workers");
     controller.settle();
 
     s.api.delete(&Id::of(&s.secrets("cluster")[0]));
@@ -277,7 +284,7 @@ fn losing_the_salt_replaces_no_node(sites: &Sites) {
     let nothing_on_the_node = json!({"ignoreChecks": ["recent-ami"], "onFailure": "Block"});
     pools.iter().for_each(|pool| s.edit_config(pool, nothing_on_the_node.clone()));
     s.edit_template("t", nothing_on_the_node);
-    outwait_settling(&controller);
+    controller.outwait_settling();
     assert_eq!(s.site.aws.writes(&s.mirror_name("machinepool", "mirrored")), ["CreateSecret"]);
     assert_eq!(rollout_after(&s), Value::Null);
     assert_eq!(published(), before);

@@ -87,7 +87,7 @@ fn crds_are_created_updated_and_left_to_capa(_: &Sites) {
 fn a_takeover_deletes_nothing_rewrites_nothing_and_blocks_nothing(_: &Sites) {
     let site = Site::new("v1beta2");
     // Three jobs run at their own moments of each period, which must leave a gap in which the controller is idle.
-    let (mut s, controller) = Scenario::running(&site, &["--sync-period=4s"]);
+    let (mut s, controller) = Scenario::running(&site, &["--sync-period=8s"]);
     s.group = Group::Shared;
     let spec = mirrored(json!({"instance": {"localStorage": {"strategy": "RAID0"}}}));
     s.add_pool("p", "AWSManagedMachinePool", spec.clone());
@@ -106,6 +106,9 @@ fn a_takeover_deletes_nothing_rewrites_nothing_and_blocks_nothing(_: &Sites) {
     let writes = s.writes();
     s.edit_config("p", max_pods(20));
     s.add_machine("capas", json!({}));
+    let ledger_runs = || controller.metric(r#"nodeadm_reconciles_total{task="secrets-manager""#);
+    let earlier_runs = ledger_runs();
+    wait::until("a resync of both ledgers", || ledger_runs() >= earlier_runs + 2.0);
     controller.settle();
     assert_eq!((secrets(), s.writes()), (before, writes));
     assert_eq!(controller.process.log().matches("standing down").count(), 1);
@@ -230,6 +233,9 @@ fn nothing_is_deleted_or_released_while_it_is_unknown_who_has_the_group(_: &Site
     let rules = s.api.get(&role)["rules"].take();
     let others: Vec<_> = items(&rules).iter().filter(|rule| rule["apiGroups"][0] != "apiextensions.k8s.io").collect();
     s.api.patch(&role, json!({"rules": others}));
+    wait::until("the right to be gone", || {
+        !site.server.controller_may("get crd/nodeadmconfigs.bootstrap.cluster.x-k8s.io")
+    });
     let controller = start_and_serve_only("while-crds-are-forbidden");
     assert!(controller.process.log().contains("--shared-group=off"));
 

@@ -113,9 +113,7 @@ fn launched_machine(s: &Scenario, spec: Value) {
     s.put_secret("registry", "token", "first");
     s.add_template("t", spec);
     s.add_deployment("workers", "t", 0);
-    s.clone_machine("workers", "m");
-    s.published("m");
-    s.launch("m");
+    s.add_launched("workers", "m");
 }
 
 fn a_machine_is_compared_with_whatever_template_its_deployment_names(sites: &Sites) {
@@ -147,6 +145,7 @@ fn a_secret_without_names_is_not_rewritten_and_says_what_it_can(sites: &Sites) {
     s.edit_template("t", max_pods(20));
     await_verdict(&s, "m", json!(["False", "TemplateChanged", ["spec.kubelet.config"]]));
     // While the inputs stay, their names are written again. Once they have changed, it is too late.
+    wait::until("the names to be back", || s.api.get(&id)["metadata"]["annotations"][keys::INPUT_DIGESTS].is_string());
     drop(controller);
     let secret = s.api.patch(&id, unnamed);
     s.put_secret("registry", "token", "second");

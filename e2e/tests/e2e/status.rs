@@ -178,8 +178,7 @@ fn the_commands_replace_the_instances_of_pools(sites: &Sites) {
 }
 
 fn it_lists_each_kind_once_and_believes_no_missing_status(sites: &Sites) {
-    let s = Scenario::new(sites.plain());
-    s.add_cluster(&json!({}), &json!({}));
+    let s = Scenario::with_cluster(sites.plain());
     s.add_template("t", json!({}));
     for name in ["a", "b", "c", "d"] {
         s.add_deployment(name, "t", 0);

@@ -1,20 +1,17 @@
 //! Runs the commands of the manual's task pages, as they are written there. The instances and Nodes are simulated.
 
-use std::cell::Cell;
 use std::fs;
-use std::os::unix::fs::symlink;
-use std::process::Command;
 
 use nodeadm_api::keys;
 use nodeadm_e2e::api::{items, read_yaml};
-use nodeadm_e2e::cli::{Outcome, finish};
+use nodeadm_e2e::manual::{Reader, single_spaced};
 use nodeadm_e2e::scenario::{CLUSTER, Scenario};
-use nodeadm_e2e::tools::{self, Need};
+use nodeadm_e2e::tools::Need;
 use nodeadm_e2e::{crds, wait};
 use serde_json::{Value, json};
-use tempfile::TempDir;
 
-use crate::policies::{outwait_settling, policy, rollout_after};
+use crate::joined::report;
+use crate::policies::{policy, rollout_after};
 use crate::{NOTHING, Sites, Test, tests};
 
 const NEXT_VERSION: &str = "v1.35.0";
@@ -31,97 +28,19 @@ pub fn tests() -> Vec<Test> {
     all
 }
 
-/// Someone who follows a page, in a folder of their own, with a kubeconfig for the scenario's namespace.
-struct Reader {
-    page: String,
-    home: TempDir,
-    blocks_run: Cell<usize>,
-}
-
-impl Reader {
-    fn of(page: &str, s: &Scenario) -> Reader {
-        let page = fs::read_to_string(tools::repository(&format!("docs/{page}"))).unwrap();
-        let home = tempfile::tempdir().unwrap();
-        for program in [tools::program("kubectl"), tools::built("kubectl-nodeadm")] {
-            symlink(&program, home.path().join(program.file_name().unwrap())).unwrap();
-        }
-        for name in ["kubeconfig", "workload.kubeconfig"] {
-            fs::copy(s.site.server.admin_kubeconfig(), home.path().join(name)).unwrap();
-        }
-        let reader = Reader { page, home, blocks_run: Cell::new(0) };
-        reader.run(&format!("kubectl config set-context --current --namespace {}", s.namespace));
-        reader
-    }
-
-    fn try_run(&self, script: &str) -> Outcome {
-        let home = self.home.path();
-        let mut shell = Command::new("timeout");
-        shell.args(["120", "bash", "-euo", "pipefail", "-c", script]).current_dir(home).env_clear();
-        shell.env("HOME", home).env("KUBECONFIG", home.join("kubeconfig"));
-        shell.env("PATH", format!("{}:{}", home.display(), std::env::var("PATH").unwrap()));
-        shell.envs([("CLUSTER", CLUSTER), ("VERSION", NEXT_VERSION), ("MACHINE", "next")]);
-        finish(&mut shell, "")
-    }
-
-    #[track_caller]
-    fn run(&self, script: &str) -> String {
-        let outcome = self.try_run(script);
-        assert_eq!(outcome.code, 0, "{script}{outcome:#?}");
-        outcome.stdout
-    }
-
-    /// The fenced blocks under a heading, each with its language as the first line.
-    fn blocks(&self, heading: &str) -> Vec<&str> {
-        let section = self.page.split("\n## ").find(|section| section.lines().next() == Some(heading));
-        section.expect(heading).split("```").skip(1).step_by(2).collect()
-    }
-
-    /// Runs a section's shell blocks, and returns what they print. A block whose output the page shows only reads, so
-    /// it is repeated until it prints that.
-    #[track_caller]
-    fn follow(&self, heading: &str) -> String {
-        let blocks = self.blocks(heading);
-        let mut printed = String::new();
-        for (index, block) in blocks.iter().enumerate() {
-            let Some(script) = block.strip_prefix("sh\n") else { continue };
-            self.blocks_run.set(self.blocks_run.get() + 1);
-            printed += &match blocks.get(index + 1).and_then(|next| next.strip_prefix("text\n")) {
-                Some(shown) => self.await_output(script, shown),
-                None => self.run(script),
-            };
-        }
-        printed
-    }
-
-    /// In what the page shows, `...` matches any text, and the width of a column does not matter.
-    #[track_caller]
-    fn await_output(&self, script: &str, shown: &str) -> String {
-        let code = i32::from(script.ends_with("# exits with 1\n"));
-        wait::until_ok(&format!("{script}to print\n{shown}"), || {
-            let outcome = self.try_run(script);
-            let printed = single_spaced(&outcome.stdout);
-            let mut parts = shown.lines().flat_map(|line| line.split("..."));
-            let is_as_shown = parts.all(|part| printed.contains(&single_spaced(part)));
-            if outcome.code == code && is_as_shown { Ok(printed) } else { Err(outcome) }
-        })
-    }
-
-    /// Fails if the page has a shell block that the test has left out.
-    #[track_caller]
-    fn finish(self) {
-        assert_eq!(self.blocks_run.get(), self.page.matches("```sh\n").count());
-    }
-}
-
-fn single_spaced(text: &str) -> String {
-    Vec::from_iter(text.split_whitespace()).join(" ")
+fn reader_of(page: &str, s: &Scenario) -> Reader {
+    let mut reader = Reader::of(page, s);
+    reader.environment =
+        vec![("CLUSTER", CLUSTER.into()), ("VERSION", NEXT_VERSION.into()), ("MACHINE", "next".into())];
+    reader
 }
 
 fn upgrade_kubernetes(sites: &Sites) {
     let (s, controller) = Scenario::running(sites.plain(), &[]);
     s.add_group("workers", policy("Replace"));
+    s.await_rollout_record("workers");
     s.add_joined("workers", "old");
-    let reader = Reader::of("upgrade-kubernetes.md", &s);
+    let reader = reader_of("upgrade-kubernetes.md", &s);
     reader.follow("Check the specs");
     reader.follow("Upgrade the control plane");
     assert_eq!(s.api.get(&s.control_plane(CLUSTER))["spec"]["version"], NEXT_VERSION);
@@ -129,7 +48,9 @@ fn upgrade_kubernetes(sites: &Sites) {
     reader.follow("Upgrade a node group");
     s.add_joined("workers", "new");
     s.remove_machine("old");
-    outwait_settling(&controller);
+    wait::until_eq(|| s.node_group("workers")["latestLaunch"]["machine"].take(), "new");
+    s.await_template("workers", "Joined", "True");
+    controller.outwait_settling();
 
     let printed = single_spaced(&reader.follow("Confirm"));
     assert!(printed.contains("md/workers yes yes 1/1 0"), "{printed}");
@@ -140,7 +61,7 @@ fn upgrade_kubernetes(sites: &Sites) {
 
 fn rotate_a_secret_and_a_ca(sites: &Sites) {
     let (s, _controller) = Scenario::running(sites.plain(), &[]);
-    let reader = Reader::of("rotate.md", &s);
+    let reader = reader_of("rotate.md", &s);
     reader.run(
         "for ca in old-ca new-ca; do
            openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=$ca -keyout key -out $ca.pem
@@ -159,8 +80,8 @@ fn rotate_a_secret_and_a_ca(sites: &Sites) {
 
     reader.follow("Store the new secret");
     assert_eq!(s.api.get(&s.secret("agent"))["metadata"]["annotations"], Value::Null);
-    let stale = Reader::of("stale-nodes.md", &s);
-    assert!(stale.follow("Find them").contains("old [Secret agent]"));
+    let stale = reader_of("stale-nodes.md", &s);
+    assert!(single_spaced(&stale.follow("Find them")).contains("old [Secret agent]"));
     stale.finish();
 
     assert_eq!(rollout_after(&s), Value::Null);
@@ -181,15 +102,16 @@ fn rotate_a_secret_and_a_ca(sites: &Sites) {
 fn change_a_label(sites: &Sites) {
     let (s, controller) = Scenario::running(sites.plain(), &[]);
     s.add_group("workers", policy("Replace"));
+    s.await_rollout_record("workers");
     s.add_launched("workers", "old");
     let node = s.register("old");
     s.await_condition("old", "Joined", "True");
-    let reader = Reader::of("change-a-label.md", &s);
+    let reader = reader_of("change-a-label.md", &s);
 
     reader.follow("Let Cluster API set it");
     let deployment = s.api.get(&s.core("MachineDeployment", "workers"));
     assert_eq!(deployment["spec"]["template"]["metadata"]["labels"]["node.cluster.x-k8s.io/team"], "data");
-    outwait_settling(&controller);
+    controller.outwait_settling();
     s.await_condition("old", "UpToDate", "True");
 
     reader.follow("Set it yourself");
@@ -197,7 +119,7 @@ fn change_a_label(sites: &Sites) {
     s.await_reason("old", "UpToDate", "TemplateChanged");
     s.add_launched("workers", "new");
     assert!(s.userdata("new").contains("team=data"));
-    outwait_settling(&controller);
+    controller.outwait_settling();
     assert_eq!(rollout_after(&s), Value::Null);
     reader.finish();
 }
@@ -216,7 +138,7 @@ fn use_a_machine_health_check(sites: &Sites) {
     crds::install(s.api, &[health_check_crd()]);
     s.add_group("workers", json!({}));
     s.add_launched("workers", "dead");
-    let reader = Reader::of("health-checks.md", &s);
+    let reader = reader_of("health-checks.md", &s);
 
     reader.follow("Add the check");
     let check = s.api.get(&s.core("MachineHealthCheck", "workers"));
@@ -236,24 +158,24 @@ fn use_a_machine_health_check(sites: &Sites) {
 
 fn roll_out_and_hold(sites: &Sites) {
     let (s, controller) = Scenario::running(sites.plain(), &[]);
-    let reader = Reader::of("rollouts.md", &s);
+    let reader = reader_of("rollouts.md", &s);
     let file = reader.home.path().join("spec.yaml");
     fs::write(&file, reader.blocks("Set the fleet up")[0].strip_prefix("yaml\n").unwrap()).unwrap();
     let spec = read_yaml(&file).remove(0);
     assert!(!items(&spec["postNodeadmCommands"]).is_empty());
     s.open_workload_cluster();
     s.add_group("workers", spec);
+    s.await_rollout_record("workers");
     s.add_launched("workers", "old");
     let node = s.register("old");
-    let result = json!({"nodeadm.bootstrap.cluster.x-k8s.io/result": "succeeded"});
-    s.api.patch(&node, json!({"metadata": {"annotations": result}}));
+    report(&s, &node, "succeeded");
 
     let printed = single_spaced(&reader.follow("Watch a change go out"));
     assert!(printed.contains("md/workers yes yes"), "{printed}");
     reader.follow("Hold every group");
     s.edit_template("workers", json!({"kubelet": {"labels": {"team": "data"}}}));
     wait::until_eq(|| s.node_group("workers")["reason"].take(), "WaitingForTurn");
-    outwait_settling(&controller);
+    controller.outwait_settling();
     assert_eq!(rollout_after(&s), Value::Null);
     s.set_concurrency(CLUSTER, None);
     wait::until("the rollout", || rollout_after(&s).is_string());
@@ -261,7 +183,7 @@ fn roll_out_and_hold(sites: &Sites) {
 }
 
 fn ask_for_the_controllers_rights(sites: &Sites) {
-    let reader = Reader::of("security.md", &Scenario::new(sites.plain()));
-    assert_eq!(reader.follow("The controller's RBAC"), "yes");
+    let reader = reader_of("security.md", &Scenario::new(sites.plain()));
+    assert_eq!(reader.follow("The controller's RBAC"), "yes\n");
     reader.finish();
 }

@@ -7,7 +7,7 @@ use nodeadm_e2e::wait;
 use serde_json::{Value, json};
 
 use crate::changes::{max_pods, max_pods_in};
-use crate::policies::{outwait_settling, policy};
+use crate::policies::policy;
 use crate::{NOTHING, Sites, Test, tests};
 
 pub fn tests() -> Vec<Test> {
@@ -27,6 +27,7 @@ pub fn add_groups(s: &Scenario) {
     let spec = merged(max_pods(10), &policy("Replace"));
     for name in ["a", "b"] {
         s.add_group(name, spec.clone());
+        s.await_rollout_record(name);
         s.add_joined(name, &format!("{name}-old"));
     }
     s.add_pool("p", "AWSMachinePool", spec);
@@ -36,9 +37,20 @@ pub fn add_groups(s: &Scenario) {
 }
 
 /// The pool is edited first, and must still go last.
-pub fn edit_groups(s: &Scenario, pods: u32) {
+fn edit_groups(s: &Scenario, pods: u32) {
     s.edit_config("p", max_pods(pods));
     ["b", "a"].iter().for_each(|name| s.edit_template(name, max_pods(pods)));
+}
+
+/// Holds the groups until the controller has seen every edit, however long those take.
+pub fn edit_groups_together(s: &Scenario, pods: u32) {
+    s.set_concurrency(CLUSTER, Some("0"));
+    edit_groups(s, pods);
+    s.await_complaint("p", "UpToDate", "rollout-concurrency is 0");
+    for name in ["a", "b"] {
+        s.await_group_message(name, "rollout-concurrency is 0");
+    }
+    s.set_concurrency(CLUSTER, None);
 }
 
 /// The groups that have been told to replace their nodes.
@@ -53,18 +65,19 @@ pub fn started(s: &Scenario) -> String {
 #[track_caller]
 pub fn assert_started(s: &Scenario, controller: &Controller, wanted: &str) {
     wait::until_eq(|| started(s), wanted);
-    outwait_settling(controller);
+    controller.outwait_settling();
     assert_eq!(started(s), wanted);
 }
 
 fn groups_go_one_at_a_time_and_deployments_first(sites: &Sites) {
-    let (s, controller) = Scenario::running(sites.plain(), &[]);
+    // The order holds only among edits that come within this delay of the first.
+    let (s, controller) = Scenario::running(sites.plain(), &["--rollout-delay=6s"]);
     add_groups(&s);
     edit_groups(&s, 20);
     assert_started(&s, &controller, "a");
-    assert!(text(&s.node_group("b")["message"]).contains("MachineDeployment a"), "{}", s.node_group("b"));
+    s.await_group_message("b", "MachineDeployment a");
     s.await_reason("p", "UpToDate", "WaitingForTurn");
-    assert_eq!(controller.metric("nodeadm_changes_held"), 2.0);
+    controller.await_metric("nodeadm_changes_held", 2.0);
 
     s.add_joined("a", "a-new");
     assert_started(&s, &controller, "a");
@@ -87,7 +100,7 @@ fn groups_go_one_at_a_time_and_deployments_first(sites: &Sites) {
 fn a_failure_stops_the_rest_and_a_revert_withdraws_the_rollout(sites: &Sites) {
     let (s, controller) = Scenario::running(sites.plain(), &["--join-timeout=2s"]);
     add_groups(&s);
-    edit_groups(&s, 20);
+    edit_groups_together(&s, 20);
     assert_started(&s, &controller, "a");
     s.add_launched("a", "a-dead");
     s.await_template("a", "Joined", "False");
@@ -101,8 +114,8 @@ fn a_failure_stops_the_rest_and_a_revert_withdraws_the_rollout(sites: &Sites) {
     s.await_template("a", "Joined", "True");
     s.remove_machine("a-dead-too");
     assert_started(&s, &controller, "");
-    assert_eq!((s.events("ReplacingNodes").len(), s.events("RolloutWithdrawn").len()), (1, 1));
-    assert_eq!(controller.metric("nodeadm_changes_held"), 0.0);
+    assert_eq!(["ReplacingNodes", "RolloutWithdrawn"].map(|reason| s.await_events(reason, 1).len()), [1, 1]);
+    controller.await_metric("nodeadm_changes_held", 0.0);
 
     s.edit_template("b", max_pods(30));
     assert_started(&s, &controller, "b");
@@ -155,7 +168,7 @@ fn a_pool_goes_back_once(sites: &Sites) {
     s.edit_template("a", max_pods(20));
     assert_started(&s, &controller, "p");
     assert_eq!(condition(&s.status("p"), "Joined")["status"], "False");
-    assert_eq!(s.events("RolledBack").len(), 1);
+    assert_eq!(s.await_events("RolledBack", 1).len(), 1);
 
     s.edit_config("p", max_pods(10));
     s.await_condition("p", "UpToDate", "True");

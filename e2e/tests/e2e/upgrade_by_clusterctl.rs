@@ -2,12 +2,12 @@
 
 use std::fs;
 
-use nodeadm_api::Group;
+use nodeadm_api::{Group, crd};
 use nodeadm_e2e::api::{Id, text};
 use nodeadm_e2e::clusterctl::{self, Clusterctl, VERSION, pod};
 use nodeadm_e2e::scenario::{Scenario, condition};
 use nodeadm_e2e::tools::{self, Need};
-use nodeadm_e2e::wait;
+use nodeadm_e2e::{crds, wait};
 use serde_json::{Value, json};
 
 use crate::clusterctl::{await_denial, misspelt};
@@ -31,7 +31,9 @@ fn an_upgrade_replaces_no_node_and_turns_the_webhook_on(_: &Sites) {
     // The old controller would have created these.
     let shared_crds = old_release.join("shared-group-crds.yaml");
     site.server.kubectl(&["apply", "--server-side", "-f", shared_crds.to_str().unwrap()], "");
-    site.server.kubectl(&["wait", "--for=condition=Established", "crd", "--all"], "");
+    for group in Group::ALL {
+        crds::await_served(&site.server.api, &crd::definitions(group));
+    }
 
     let fixture = fs::read(tools::repository(&format!("e2e/fixtures/{OLD_VERSION}.json"))).unwrap();
     let fixture: Value = serde_json::from_slice(&fixture).unwrap();

@@ -16,7 +16,6 @@ use serde_json::{Value, json};
 use crate::contract::file_from;
 use crate::fetch::fetching_token;
 use crate::mirror::mirrored;
-use crate::policies::outwait_settling;
 use crate::{NOTHING, Sites, Test, tests};
 
 pub fn tests() -> Vec<Test> {
@@ -47,8 +46,10 @@ fn each_releases_objects_are_adopted_with_no_node_replaced(sites: &Sites) {
 
         let (before, mirror) = (what_nodes_get(&s), s.mirror_name("machinedeployment", "workers"));
         let controller = s.start_controller(&[]);
-        outwait_settling(&controller);
-        assert!(controller.metric("nodeadm_aws_calls_total") >= items(&fixture["aws"]).len() as f64);
+        wait::until("a call to AWS for each secret", || {
+            controller.metric("nodeadm_aws_calls_total") >= items(&fixture["aws"]).len() as f64
+        });
+        controller.outwait_settling();
         assert_eq!(what_nodes_get(&s), before);
         for secret in s.secrets("bootstrap") {
             assert!(secret["metadata"]["annotations"][keys::NODE_DIGEST].is_string());
@@ -69,7 +70,7 @@ fn each_releases_objects_are_adopted_with_no_node_replaced(sites: &Sites) {
         s.edit_template("t", same_on_the_node.clone());
         s.edit_config("fetched", same_on_the_node);
         wait::until_eq(|| s.status("fetched")["observedGeneration"].take(), 2);
-        outwait_settling(&controller);
+        controller.outwait_settling();
         assert_eq!(what_nodes_get(&s), before);
         assert_eq!(s.node_group("t")["machinesOutOfDate"], 0);
         assert_eq!(s.events("ReplacingNodes"), [""; 0]);
@@ -123,7 +124,7 @@ fn a_group_that_no_longer_fits_still_scales_up(sites: &Sites) {
     s.join("old");
     let old = s.api.get(&s.secret("old-nodeadm"));
     let _controller = s.start_controller(&[]);
-    assert!(text(&s.node_group("t")["message"]).contains("userdata-size"), "{}", s.node_group("t"));
+    s.await_group_message("t", "userdata-size");
     s.clone_machine("workers", "new");
     assert_eq!(s.published("new")["data"], old["data"]);
 }

@@ -117,8 +117,7 @@ impl Group {
 }
 
 fn every_case_gets_one_verdict_from_all_five_askers(sites: &Sites) {
-    let s = Scenario::new(sites.plain());
-    s.add_cluster(&json!({}), &json!({}));
+    let s = Scenario::with_cluster(sites.plain());
     let webhook = Webhook::new(s.site);
     let controller = s.start_controller(&Vec::from_iter(webhook.flags().iter().map(String::as_str)));
     webhook.register(Some(&s.namespace));

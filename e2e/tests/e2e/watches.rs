@@ -23,9 +23,7 @@ pub fn tests() -> Vec<Test> {
 }
 
 fn behind_a_proxy(sites: &Sites) -> (Scenario<'_>, ApiProxy) {
-    let s = Scenario::new(sites.plain());
-    s.add_cluster(&json!({}), &json!({}));
-    (s, ApiProxy::start(sites.plain()))
+    (Scenario::with_cluster(sites.plain()), ApiProxy::start(sites.plain()))
 }
 
 fn spawn(s: &Scenario, proxy: &ApiProxy) -> Controller {
@@ -61,7 +59,7 @@ fn an_unanswered_request_at_the_start_is_sent_again(sites: &Sites) {
     });
     for (s, proxy, _controller) in &starts {
         s.published("m");
-        assert_eq!(proxy.hung(), 1);
+        wait::until_eq(|| proxy.hung(), 1);
     }
 }
 

@@ -94,5 +94,5 @@ fn tearing_down_a_restored_copy_leaves_the_originals_payload(sites: &Sites) {
     wait::until("the copy's ledger to go", || copy.secrets("payload").is_empty());
     assert_eq!(payload(&original, &name), Some(stored));
     assert_eq!(original.site.aws.writes(&name), ["CreateSecret"]);
-    wait::until("the event", || copy.events("SecretOrphaned").iter().any(|note| note.contains(&name)));
+    copy.await_event("SecretOrphaned", &[&name]);
 }

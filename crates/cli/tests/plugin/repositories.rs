@@ -3,20 +3,8 @@
 use std::fs;
 
 use nodeadm_e2e::api::{items, text};
-use nodeadm_e2e::cli::{self, Outcome};
+use nodeadm_e2e::cli::{self, Outcome, TEMPLATE};
 use serde_json::Value;
-
-const TEMPLATE: &str = "apiVersion: nodeadm.bootstrap.cluster.x-k8s.io/v1beta2
-kind: NodeadmConfigTemplate
-metadata:
-  name: workers
-spec:
-  template:
-    spec:
-      kubelet:
-        config:
-          maxPods: 110
-";
 
 const DEPLOYMENT: &str = "apiVersion: cluster.x-k8s.io/v1beta2
 kind: MachineDeployment

@@ -7,7 +7,7 @@ use nodeadm_e2e::scenario::Scenario;
 use nodeadm_e2e::wait;
 use serde_json::{Value, json};
 
-use super::{outwait_settling, policy, rollout_after};
+use super::{policy, rollout_after};
 use crate::changes::max_pods;
 use crate::contract::file_from;
 use crate::{NOTHING, Sites, Test, tests};
@@ -28,16 +28,13 @@ fn running_group<'a>(sites: &'a Sites, update_policy: &str) -> (Scenario<'a>, Co
     s.put_secret("registry", "token", "first");
     s.add_template("t", merged(file_from("registry", "token"), &policy(update_policy)));
     s.add_deployment("workers", "t", 0);
-    add_launched(&s, "m");
+    s.add_launched("workers", "m");
     s.node_group("t");
+    if update_policy == "Replace" {
+        s.await_rollout_record("workers");
+    }
     controller.settle();
     (s, controller)
-}
-
-fn add_launched(s: &Scenario, machine: &str) {
-    s.clone_machine("workers", machine);
-    s.published(machine);
-    s.launch(machine);
 }
 
 fn patch_deployment(s: &Scenario, patch: Value) {
@@ -57,7 +54,7 @@ fn await_rollout(s: &Scenario) {
 
 #[track_caller]
 fn assert_no_rollout(s: &Scenario, controller: &Controller) {
-    outwait_settling(controller);
+    controller.outwait_settling();
     assert_eq!(rollout_after(s), Value::Null);
 }
 
@@ -74,7 +71,7 @@ fn an_edit_and_its_revert_under_a_pause_roll_only_for_a_machine_made_meanwhile(s
     };
     edit_and_revert(&|| {});
     assert_no_rollout(&s, &controller);
-    edit_and_revert(&|| add_launched(&s, "scaled-up"));
+    edit_and_revert(&|| s.add_launched("workers", "scaled-up"));
     await_rollout(&s);
 }
 
@@ -95,8 +92,10 @@ fn an_edit_that_drops_the_record_still_rolls(sites: &Sites) {
 fn a_dropped_record_alone_rolls_nothing(sites: &Sites) {
     let (s, controller) = running_group(sites, "NewNodes");
     s.edit_template("t", merged(max_pods(20), &policy("Replace")));
+    s.await_rollout_record("workers");
     assert_no_rollout(&s, &controller);
     drop_record(&s);
+    s.await_rollout_record("workers");
     assert_no_rollout(&s, &controller);
     drop(controller);
     drop_record(&s);
@@ -107,7 +106,7 @@ fn an_edit_rolls_when_the_scheduled_rollout_is_called_off(sites: &Sites) {
     let (s, controller) = running_group(sites, "Replace");
     patch_deployment(&s, json!({"spec": {"rollout": {"after": "2099-01-01T00:00:00Z"}}}));
     s.edit_template("t", max_pods(20));
-    outwait_settling(&controller);
+    controller.outwait_settling();
     patch_deployment(&s, json!({"spec": {"rollout": null}}));
     await_rollout(&s);
 }
@@ -115,6 +114,7 @@ fn an_edit_rolls_when_the_scheduled_rollout_is_called_off(sites: &Sites) {
 fn a_rotation_rolls_although_the_salt_is_lost(sites: &Sites) {
     let (s, controller) = running_group(sites, "Replace");
     s.api.delete(&s.secret("one-nodeadm-cluster"));
+    wait::until_eq(|| s.secrets("cluster").len(), 1);
     assert_no_rollout(&s, &controller);
     s.put_secret("registry", "token", "second");
     s.api.delete(&s.secret("one-nodeadm-cluster"));

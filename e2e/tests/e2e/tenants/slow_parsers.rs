@@ -12,6 +12,7 @@ use nodeadm_e2e::webhook::Webhook;
 use nodeadm_e2e::{cli, http, wait};
 use serde_json::{Value, json};
 
+use crate::admission::dry_run;
 use crate::{NOTHING, Sites, Test, tests};
 
 pub fn tests() -> Vec<Test> {
@@ -30,11 +31,6 @@ pub fn tests() -> Vec<Test> {
 /// Valid bash, on which the parser's time doubles forty times.
 fn stalling_spec() -> Value {
     json!({"preNodeadmCommands": ["case a in a)\ncat <<esac\n\nesac\n".repeat(40) + &"esac\n".repeat(40)]})
-}
-
-fn with_cluster(s: Scenario) -> Scenario {
-    s.add_cluster(&json!({}), &json!({}));
-    s
 }
 
 /// The fields of `/proc/PID/stat` that follow the program's name: the state, the parent, and so on.
@@ -61,8 +57,8 @@ fn is_running(process: u32) -> bool {
 fn a_stalling_command_is_published_with_a_warning_and_holds_up_nobody(_: &Sites) {
     // This controller serves every namespace, so it needs an API server of its own.
     let site = &Site::new("v1beta2");
-    let hostile = [(); 3].map(|()| with_cluster(Scenario::new(site)));
-    let other = with_cluster(Scenario::new(site));
+    let hostile = [(); 3].map(|()| Scenario::with_cluster(site));
+    let other = Scenario::with_cluster(site);
     for machine in ["first", "after-restart"] {
         hostile.iter().for_each(|s| s.add_machine(machine, stalling_spec()));
         let controller = Controller::start(site, &[]);
@@ -82,22 +78,14 @@ fn the_webhook_warns_of_a_stalling_command_and_still_denies_mistakes(sites: &Sit
     let (s, webhook) = (Scenario::new(sites.plain()), Webhook::new(sites.plain()));
     let _controller = s.start_controller(&Vec::from_iter(webhook.flags().iter().map(String::as_str)));
     webhook.register(Some(&s.namespace));
-    let dry_run = |spec: Value| {
-        let template = s.template("t").with(json!({"spec": {"template": {"spec": spec}}}));
-        let mut kubectl = s.site.server.kubectl_command();
-        cli::finish(kubectl.args(["create", "--dry-run=server", "-f", "-"]), template.to_string())
-    };
+    let dry_run = |spec: Value| dry_run(&s, &s.template("t").with(json!({"spec": {"template": {"spec": spec}}})));
     // On a busy machine the first review can outlast the API server's patience. Its result is remembered.
-    wait::until_ok("a warning", || {
-        let outcome = dry_run(stalling_spec());
-        if outcome.code == 0 && outcome.stderr.contains("preNodeadmCommands: this list was not checked") {
-            Ok(())
-        } else {
-            Err(outcome)
-        }
+    wait::until_ok("a warning", || match dry_run(stalling_spec()) {
+        Ok(said) if said.contains("preNodeadmCommands: this list was not checked") => Ok(()),
+        outcome => Err(outcome),
     });
     let broken = dry_run(json!({"preNodeadmCommands": ["echo it's"]}));
-    assert!(broken.code != 0 && broken.stderr.contains("command-syntax"), "{broken:#?}");
+    assert!(broken.as_ref().is_err_and(|denial| denial.contains("command-syntax")), "{broken:#?}");
 }
 
 fn workers_end_when_idle_and_with_their_parent(sites: &Sites) {

@@ -92,3 +92,52 @@ fn a_log_may_be_as_ec2_or_the_aws_cli_gives_it() {
         assert_eq!(expect(&saved, 1, &[]), plain);
     }
 }
+
+#[test]
+fn an_image_without_nodeadm_is_named() {
+    let warning = "cloud-init[9]: Unhandled unknown content-type (application/node.eks.aws) userdata: 'apiVersion'\n\
+                   nodeadm-bootstrap: step files: started\n";
+    let al2023 = "Welcome to \u{1b}[0;33mAmazon Linux 2023.9\u{1b}[0m!\n";
+    for (banner, system) in [
+        ("cloud-init[9]: Cloud-init v. 19.3-46.amzn2.0.5 running 'init' at Mon\n", "Amazon Linux 2,"),
+        ("[ 0.0] Linux version 5.10.2-1.amzn2.aarch64 (mockbuild@ip) (gcc (Red Hat 10.5))\n", "Amazon Linux 2,"),
+        ("cloud-init[9]: Cloud-init v. 24.4-0ubuntu1~22.04.1 running 'init' at Mon\n", "Ubuntu"),
+        ("Welcome to \u{1b}[1mBottlerocket OS 1.40.0 (aws-k8s-1.34)\u{1b}[0m!\n", "Bottlerocket"),
+        ("2026/01/02 03:04:05Z: Message: Windows is Ready to use\n", "Windows"),
+        (&format!("{al2023}Cloud-init v. 22.2.2 finished at Mon\n"), "Amazon Linux 2023, but not the one for EKS"),
+    ] {
+        let said =
+            expect(&format!("{banner}{warning}"), 1, &[&format!("the image is {system}"), "Fix: launch the EKS"]);
+        assert!(!said.contains("harmless") && !said.contains("hangs"), "{said}");
+        expect(&format!("{banner}{}", console("joined")), 0, &[ALL_CLEAR]);
+    }
+    for log in [al2023, "Linux version 6.1.1-1.amzn2023.x86_64\n", "cloud-init[9]: Installing jq-1.5-1.amzn2.x86_64\n"]
+    {
+        assert!(!expect(log, 1, &["Cannot tell"]).contains("the image is"));
+    }
+}
+
+#[test]
+fn a_unit_that_did_not_start_is_named_unless_a_program_says_why() {
+    let denied = "systemd[1]: Starting nodeadm-config.service - EKS Nodeadm Config...\n\
+                  (nodeadm)[7]: nodeadm-config.service: Failed to locate executable /usr/bin/nodeadm: Permission denied\n";
+    let failed = "[\u{1b}[0;1;31mFAILED\u{1b}[0m] Failed to start \u{1b}[0;1;39mnodeadm-co…ice\u{1b}[0m - EKS Nodeadm Config.\n\
+                  [DEPEND] Dependency failed for node…run.service - EKS Nodeadm Run.\n";
+    let said = expect(&format!("{denied}{failed}"), 1, &["nodeadm-config failed", "nodeadm: Permission denied"]);
+    assert!(!said.contains("nodeadm-run"), "{said}");
+    for (log, cause) in [
+        (failed, "nodeadm-config failed"),
+        ("[ SKIP ] Ordering cycle found, skipping EKS Nodeadm Run\n", "nodeadm-run failed"),
+        ("[FAILED] Failed to start containerd.service - containerd container runtime.\n", "containerd failed"),
+        ("systemd[1]: kubelet.service: Failed with result 'resources'.\n", "kubelet failed"),
+        ("You are in emergency mode. After logging in, type\n", "nofail"),
+    ] {
+        expect(log, 1, &[cause, "Fix: "]);
+        expect(&format!("{log}{}", console("joined")), 0, &[ALL_CLEAR]);
+    }
+    let gate = "[FAILED] Failed to start nodeadm-run.service - EKS Nodeadm Run.\n";
+    let retried = "[  OK  ] Finished nodeadm-run.service - EKS Nodeadm Run.\n";
+    for log in [console("proxy-opens-tls") + failed, console("held-back") + gate, format!("{gate}{retried}")] {
+        assert!(!expect(&log, 1, &[]).contains("failed to start"));
+    }
+}

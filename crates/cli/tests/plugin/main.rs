@@ -17,6 +17,7 @@ mod migrate_imports;
 mod migrate_neighbours;
 mod migrate_patches;
 mod migrate_property;
+mod migrate_templates;
 mod repositories;
 mod safe_output;
 mod show;

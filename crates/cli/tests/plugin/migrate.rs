@@ -284,3 +284,52 @@ fn a_hash_in_a_value_is_no_comment_even_after_a_long_run_of_comments() {
     let migrated = run(&["migrate", "-"], config).stdout;
     assert_eq!(["# note", "# in the script"].map(|text| migrated.matches(text).count()), [120, 1], "{migrated}");
 }
+
+/// A node group of this kind with its config, and its infrastructure of that kind with this spec.
+fn group_on(owner: &str, config: &str, kind: &str, spec: &str) -> Outcome {
+    let group = format!(
+        "apiVersion: cluster.x-k8s.io/v1beta1\nmetadata: {{name: g}}\nkind: {owner}\n  template:\n    spec:\n      \
+         bootstrap: {{configRef: {{apiVersion: bootstrap.cluster.x-k8s.io/v1beta2, kind: {config}, name: c}}}}\n      \
+         infrastructureRef: {{apiVersion: infrastructure.cluster.x-k8s.io/v1beta2, kind: {kind}, name: i}}\n"
+    );
+    let infrastructure = format!(
+        "apiVersion: infrastructure.cluster.x-k8s.io/v1beta2\nkind: {kind}\nmetadata: {{name: i}}\nspec: {spec}\n"
+    );
+    run(&["migrate", "-"], [group, infrastructure, eks_config("{}").replace("EKSConfig", config)].join("---\n"))
+}
+
+#[test]
+fn the_nvidia_lookup_goes_only_to_types_that_it_suits() {
+    let gpu = "ami: {eksLookupType: AmazonLinuxGPU}";
+    let template = |name: &str| {
+        let spec = format!("{{template: {{spec: {{instanceType: {name}, {gpu}}}}}}}");
+        group_on("MachineDeployment\nspec:", "EKSConfigTemplate", "AWSMachineTemplate", &spec)
+    };
+    let mixed = format!(
+        "{{awsLaunchTemplate: {{{gpu}}}, mixedInstancesPolicy: {{overrides: [{{instanceType: trn1.2xlarge}}]}}}}"
+    );
+    for (outcome, image) in [
+        (template("inf2.xlarge"), "Neuron image"),
+        (template("g5g.xlarge"), "NVIDIA image for Arm"),
+        (group_on("MachinePool\nspec:", "EKSConfig", "AWSMachinePool", &mixed), "Neuron image"),
+    ] {
+        let is_left = outcome.stderr.lines().any(|line| line.contains("left for you") && line.contains(image));
+        assert!(is_left && !outcome.stdout.contains("2023GPU"), "{outcome:#?}");
+    }
+    let nvidia = template("g6.xlarge");
+    assert!(nvidia.stdout.contains("AmazonLinux2023GPU") && !nvidia.stderr.contains("left for you"), "{nvidia:#?}");
+}
+
+#[test]
+fn nodes_are_said_to_be_replaced_only_where_they_are() {
+    let pool = "MachinePool\nspec:";
+    for (owner, kind, spec, said) in [
+        (pool, "AWSManagedMachinePool", "{amiType: AL2023_x86_64_STANDARD}", "stay as they are"),
+        (pool, "AWSManagedMachinePool", "{awsLaunchTemplate: {ami: {id: ami-1}}}", "replaces every node"),
+        (pool, "AWSMachinePool", "{refreshPreferences: {disable: true}}", "stay as they are"),
+        ("MachineDeployment\nspec:\n  strategy: {type: OnDelete}", "AWSMachineTemplate", "{}", "stays as it is"),
+    ] {
+        let notes = group_on(owner, "NodeadmConfig", kind, spec).stderr;
+        assert!(notes.contains(said) && notes.contains("replac") == said.contains("replac"), "{notes}");
+    }
+}

@@ -5,13 +5,13 @@ use nodeadm_e2e::cli::run;
 use nodeadm_node::encoding::{gzip, to_base64};
 use serde_json::{Value, json};
 
-const NODE_CONFIG: &str = "application/node.eks.aws";
-const SCRIPT: &str = "text/x-shellscript";
-const CLOUD_CONFIG: &str = "text/cloud-config";
+pub const NODE_CONFIG: &str = "application/node.eks.aws";
+pub const SCRIPT: &str = "text/x-shellscript";
+pub const CLOUD_CONFIG: &str = "text/cloud-config";
 
 /// The spec of each template by its name, and the notes.
 #[track_caller]
-fn import(input: impl AsRef<[u8]>) -> (Value, String) {
+pub fn import(input: impl AsRef<[u8]>) -> (Value, String) {
     let outcome = run(&["migrate", "-"], input);
     assert_eq!(outcome.code, 0, "{outcome:#?}");
     let templates =
@@ -23,7 +23,7 @@ fn import(input: impl AsRef<[u8]>) -> (Value, String) {
 }
 
 #[track_caller]
-fn import_one(input: impl AsRef<[u8]>) -> (Value, String) {
+pub fn import_one(input: impl AsRef<[u8]>) -> (Value, String) {
     let (specs, notes) = import(input);
     let specs: Vec<&Value> = specs.as_object().unwrap().values().collect();
     assert_eq!(specs.len(), 1, "{notes}");
@@ -31,18 +31,18 @@ fn import_one(input: impl AsRef<[u8]>) -> (Value, String) {
 }
 
 #[track_caller]
-fn says(notes: &str, wanted: &[&str]) {
+pub fn says(notes: &str, wanted: &[&str]) {
     wanted.iter().for_each(|text| assert!(notes.contains(text), "no {text:?} in:\n{notes}"));
 }
 
 /// Further headers may follow a part's type.
-fn multipart<T: AsRef<str>>(parts: &[(&str, T)]) -> String {
+pub fn multipart<T: AsRef<str>>(parts: &[(&str, T)]) -> String {
     let parts: String =
         parts.iter().map(|(kind, body)| format!("--cut\nContent-Type: {kind}\n\n{}\n", body.as_ref())).collect();
     format!("MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"cut\"\n\n{parts}--cut--\n")
 }
 
-fn node_config(spec: &str) -> String {
+pub fn node_config(spec: &str) -> String {
     format!("apiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\nspec: {spec}\n")
 }
 
@@ -203,6 +203,64 @@ fn what_karpenter_never_gave_to_kubelet_is_left_out() {
     assert_eq!(specs, json!({"p": {"kubelet": {"config": {"kubeReserved": {"memory": "1Gi"}}, "labels": labels}}}));
     says(&notes, &["maxPods in userData is not", "maxPodsExpression in userData is not", "kubeReserved.cpu is not"]);
     says(&notes, &["node-role.kubernetes.io/gpu"]);
+}
+
+#[test]
+fn a_requirement_of_the_users_own_is_a_label() {
+    let requirement = |key: &str, values: &[&str]| json!({"key": key, "operator": "In", "values": values});
+    let requirements = [
+        requirement("kubernetes.io/arch", &["amd64"]),
+        requirement("karpenter.k8s.aws/instance-family", &["inf2"]),
+        requirement("example.com/team", &["reports"]),
+        requirement("tier", &["a", "b"]),
+        requirement("node-role.kubernetes.io/batch", &["true"]),
+    ];
+    let pool = json!({"spec": {"nodeClassRef": {"name": "c"}, "requirements": requirements}});
+    let (spec, notes) = import_one(stream(&[node_pool("p", pool), node_class("c", json!({"amiFamily": "AL2023"}))]));
+    assert_eq!(spec, json!({"kubelet": {"labels": {"example.com/team": "reports"}}}));
+    says(&notes, &["label tier in requirements is not", "kubernetes.io/arch", "kubernetes.io/batch", "Neuron image"]);
+}
+
+#[test]
+fn what_karpenter_adds_for_one_instance_is_left_out() {
+    let in_config = node_config(
+        "{kubelet: {config: {registerWithTaints: [{key: karpenter.sh/unregistered, effect: NoExecute}]}, \
+         flags: ['--node-labels=\"karpenter.sh/nodepool=a,team=data,karpenter.sh/controller=true\"']}}",
+    );
+    let in_flag = node_config(
+        "{kubelet: {flags: [--v=2 --register-with-taints, 'karpenter.sh/unregistered:NoExecute,a:NoSchedule']}}",
+    );
+    let labels = json!(["--node-labels=team=data,karpenter.sh/controller=true"]);
+    for (config, flags) in [(in_config, labels), (in_flag, json!(["--v=2", "--register-with-taints=a:NoSchedule"]))] {
+        for input in [multipart(&[(NODE_CONFIG, &config)]), config] {
+            let (spec, notes) = import_one(input);
+            assert_eq!(spec, json!({"kubelet": {"flags": flags}}));
+            says(&notes, &["karpenter.sh/unregistered", "nothing would take it off"]);
+        }
+    }
+}
+
+#[test]
+fn a_custom_family_takes_only_its_userdata() {
+    let userdata = node_config("{kubelet: {config: {maxPods: 44}}}");
+    let class = json!({"amiFamily": "Custom", "kubelet": {"maxPods": 20}, "userData": userdata});
+    let (spec, notes) = import_one(stream(&[node_class("c", class)]));
+    assert_eq!(spec, json!({"kubelet": {"config": {"maxPods": 44}}}));
+    says(&notes, &["kubelet is not carried over"]);
+}
+
+#[test]
+fn eksctls_accelerated_groups_are_told_their_image() {
+    for (types, said) in [
+        ("instanceType: trn1.2xlarge", "Neuron image"),
+        ("instanceTypes: [m7g.large, g5g.xlarge]", "NVIDIA image for Arm"),
+        ("instancesDistribution: {instanceTypes: [p5.48xlarge]}", "AmazonLinux2023GPU"),
+        ("instanceTypes: [m7g.large, g4ad.xlarge, i4i.large]", ""),
+    ] {
+        let (_, notes) =
+            import(format!("apiVersion: eksctl.io/v1alpha5\nkind: ClusterConfig\nnodeGroups: [{{{types}}}]"));
+        assert!(notes.contains(said) && notes.contains("needs the") != said.is_empty(), "{notes}");
+    }
 }
 
 #[test]

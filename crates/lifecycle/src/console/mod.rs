@@ -2,6 +2,7 @@
 //!
 //! Any text that a [`Cause`] quotes from the log is masked and cut short.
 
+mod system;
 mod words;
 
 use std::collections::BTreeSet;
@@ -26,7 +27,9 @@ const MOST_SYMPTOMS: usize = 10;
 const MOST_LINES_OF_OUTPUT: usize = 20;
 
 /// A line that holds all the words of an entry shows its cause. The first entry that matches counts.
-const SYMPTOMS: [(&[&str], Cause); 12] = [
+const SYMPTOMS: [(&[&str], Cause); 14] = [
+    (&["You are in emergency mode"], Cause::EmergencyMode),
+    (&["Kernel panic - not syncing"], Cause::KernelPanic),
     (&["could not find NodeConfig"], Cause::NoNodeConfig),
     (&["no config in chain"], Cause::NoNodeConfig),
     (&["UnauthorizedOperation"], Cause::Ec2RefusedRole),
@@ -64,6 +67,17 @@ impl Boot {
 /// Something that keeps a Node from registering.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Cause {
+    /// The image is of this system, and nodeadm never ran.
+    NoNodeadm {
+        system: &'static str,
+    },
+    KernelPanic,
+    EmergencyMode,
+    /// systemd says that a unit failed or was skipped, and no program has said why. `error` is systemd's own.
+    UnitFailed {
+        unit: &'static str,
+        error: Option<String>,
+    },
     NoNodeConfig,
     NoRole,
     Ec2RefusedRole,
@@ -137,17 +151,42 @@ pub enum DaemonFault {
 
 pub fn read(log: &str) -> Boot {
     let has_registered = has_registered(log);
+    let has_kubelet_started = step_lines(log).next_back() == Some(KUBELET_STARTED);
+    // cloud-init still runs our script on such an image, and whatever that says only follows from this.
+    if let Some(image) = system::image_cause(log).filter(|_| !has_registered && !has_kubelet_started) {
+        return Boot { causes: vec![image], ..Default::default() };
+    }
     let (mut steps, daemons) = (step_causes(log, has_registered), daemon_causes(log));
     // A step that was only started has passed if nodeadm has gone on to the daemons.
     if !daemons.is_empty() && !log.contains(": FAILED") && !log.contains(": retrying in ") {
         steps.clear();
     }
+    let mut causes = [symptoms(log), steps, daemons].concat();
+    if let Some(failed @ Cause::UnitFailed { unit, .. }) = system::unit_cause(recent(log))
+        && !causes.iter().any(|cause| explains(cause, unit))
+    {
+        causes.insert(0, failed);
+    }
     Boot {
-        causes: [symptoms(log), steps, daemons].concat(),
-        has_kubelet_started: step_lines(log).next_back() == Some(KUBELET_STARTED),
+        causes,
+        has_kubelet_started,
         has_registered,
         has_content_type_warning: log.contains("Unhandled unknown content-type (application/node.eks.aws)"),
     }
+}
+
+/// Whether the cause may be why the unit failed. nodeadm-config runs before any of our steps or the user's commands.
+fn explains(cause: &Cause, unit: &str) -> bool {
+    match cause {
+        Cause::StepUnfinished { .. } | Cause::Al2Bootstrap => false,
+        Cause::StepFailed { .. } | Cause::StepRetrying { .. } | Cause::KubeletHeldBack => unit != "nodeadm-config",
+        _ => true,
+    }
+}
+
+/// An error from before kubelet last started, or the Node last registered, no longer holds.
+fn recent(log: &str) -> &str {
+    since(since(log, KUBELET_STARTED), REGISTERED)
 }
 
 /// The lines that our scripts printed, without their marker.
@@ -178,8 +217,7 @@ fn has_registered(log: &str) -> bool {
 
 /// The causes that the lines of nodeadm, kubelet and the user's commands show.
 fn symptoms(log: &str) -> Vec<Cause> {
-    // An error from before kubelet last started, or the Node last registered, no longer holds.
-    let recent = since(since(log, KUBELET_STARTED), REGISTERED);
+    let recent = recent(log);
     // nodeadm's retries give no cause. Only its last error does, some ten minutes later.
     let are_retries_explained =
         recent.contains(EC2_ANSWERED) || recent.lines().any(|line| line.contains("x509") && line.contains("ec2."));

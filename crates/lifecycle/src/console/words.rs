@@ -12,6 +12,10 @@ impl Cause {
     /// What happened. It quotes no line but those of our own scripts.
     pub fn summary(&self) -> String {
         let fixed = match self {
+            Cause::NoNodeadm { system } => &format!("the image is {system}, and no nodeadm has read the userdata"),
+            Cause::KernelPanic => "the kernel panicked",
+            Cause::EmergencyMode => "the boot stopped in emergency mode",
+            Cause::UnitFailed { unit, .. } => &format!("{unit} failed to start"),
             Cause::NoNodeConfig => "nodeadm found no NodeConfig in the userdata",
             Cause::NoRole => "the instance has no role",
             Cause::Ec2RefusedRole => "the node's role was refused by EC2",
@@ -36,6 +40,14 @@ impl Cause {
 
     pub fn fix(&self) -> &'static str {
         match self {
+            Cause::NoNodeadm { .. } => {
+                "launch the EKS image of Amazon Linux 2023: set ami.eksLookupType to AmazonLinux2023, or ami.id to one"
+            }
+            Cause::KernelPanic => "read the lines above it in the log, and try the newest EKS image",
+            Cause::EmergencyMode => "see which mount failed; give a disk that may be absent the option nofail",
+            Cause::UnitFailed { .. } => {
+                "read that unit's journal on the node; if the image is your own, see what it changes about the unit or its program"
+            }
             Cause::NoNodeConfig => "set cloudInit.insecureSkipSecretsManager to true in the machine template",
             Cause::NoRole => GIVE_A_ROLE,
             Cause::Ec2RefusedRole => "allow it ec2:DescribeInstances, as AmazonEKSWorkerNodePolicy does",
@@ -63,7 +75,13 @@ impl Cause {
             Cause::NoRole | Cause::Ec2RefusedRole | Cause::ApiServerRefusedRole | Cause::ApiServerRefusedName => {
                 Reason::RoleRefused
             }
-            Cause::Ec2Untrusted
+            Cause::UnitFailed { unit: "containerd", .. } => Reason::ContainerdFailed,
+            Cause::UnitFailed { unit: "kubelet", .. } => Reason::KubeletFailed,
+            Cause::NoNodeadm { .. }
+            | Cause::KernelPanic
+            | Cause::EmergencyMode
+            | Cause::UnitFailed { .. }
+            | Cause::Ec2Untrusted
             | Cause::Ec2Unreachable
             | Cause::Ec2UnreachableByProxy
             | Cause::NodeadmFailed { .. } => Reason::NodeadmFailed,

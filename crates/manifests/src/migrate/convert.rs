@@ -10,8 +10,9 @@ use super::scope::{Scope, group_in};
 use super::uses::Uses;
 use super::{eks_config, fetch, groups, meaning, node_config};
 
-pub(crate) fn all(manifests: &mut [Manifest]) {
-    for manifest in manifests.iter_mut().filter(|manifest| !manifest.is_bystander) {
+pub(crate) fn all(manifests: &mut [Manifest], scope: &Scope) {
+    let mut owners = Vec::new();
+    for (index, manifest) in manifests.iter_mut().enumerate().filter(|(_, manifest)| !manifest.is_bystander) {
         if is_node_config(manifest) {
             manifest.new = node_config::template(&manifest.old, &mut manifest.notes);
         } else if let Some(kind) = successor(manifest.group(), manifest.kind()) {
@@ -21,7 +22,15 @@ pub(crate) fn all(manifests: &mut [Manifest]) {
             (manifest.new["apiVersion"], manifest.new["kind"]) = (Group::Own.api_version().into(), kind.into());
         } else {
             redirect_references(manifest);
+            let is_owner = manifest.group() == nodeadm_api::views::CORE_GROUP && manifest.kind() != "ClusterClass";
+            owners.extend((is_owner && manifest.new != manifest.old).then_some(index));
         }
+    }
+    for index in owners {
+        let reference = at(&manifests[index].old, "/spec/template/spec/infrastructureRef");
+        let pools = Vec::from_iter(scope.find(index, reference).into_iter().map(|pool| &manifests[pool].old));
+        let text = what_rolls(&manifests[index], &pools);
+        manifests[index].inform("", text);
     }
 }
 
@@ -103,9 +112,6 @@ fn redirect_references(manifest: &mut Manifest) {
             redirect(part);
         }
     }
-    if manifest.new != manifest.old && !is_class && manifest.group() == nodeadm_api::views::CORE_GROUP {
-        manifest.inform("", what_rolls(manifest));
-    }
 }
 
 pub(crate) fn is_eks_config(kind: &str) -> bool {
@@ -138,12 +144,27 @@ fn redirect(value: &mut Value) {
     }
 }
 
-fn what_rolls(owner: &Manifest) -> &'static str {
+/// `pools` are the objects in the files that the owner's `infrastructureRef` may mean.
+fn what_rolls(owner: &Manifest, pools: &[&Value]) -> &'static str {
+    let each_has =
+        |pointer: &str, value: Value| !pools.is_empty() && pools.iter().all(|pool| *at(pool, pointer) == value);
+    let is_managed = owner.text("/spec/template/spec/infrastructureRef/kind") == "AWSManagedMachinePool";
+    let strategies = ["/spec/strategy/type", "/spec/rollout/strategy/type"].map(|pointer| owner.text(pointer));
     match owner.kind() {
-        "MachinePool" if owner.text("/spec/template/spec/infrastructureRef/kind") == "AWSManagedMachinePool" => {
-            "applying this replaces every node of the managed node group once"
+        "MachinePool" if is_managed && each_has("/spec/awsLaunchTemplate", Value::Null) => {
+            "its managed node group has no launch template and so takes no userdata; its nodes stay as they are"
+        }
+        "MachinePool" if is_managed && pools.is_empty() => {
+            "if the managed node group has a launch template, applying this replaces every node of it once"
+        }
+        "MachinePool" if is_managed => "applying this replaces every node of the managed node group once",
+        "MachinePool" if each_has("/spec/refreshPreferences/disable", true.into()) => {
+            "its instance refresh is off, so its nodes stay as they are, and only new ones get the new userdata"
         }
         "MachinePool" => "applying this rolls the pool once, through an instance refresh",
+        "MachineDeployment" if strategies.contains(&"OnDelete") => {
+            "its strategy is OnDelete, so each node stays as it is until you delete its Machine"
+        }
         "MachineDeployment" => "applying this rolls it once, replacing every node",
         _ => "its reference cannot change in place; create it anew",
     }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use super::follow::launch::{MACHINE_TEMPLATE, OWN_IMAGE, settings_of};
+use super::follow::launch::{MACHINE_TEMPLATE, OWN_IMAGE, lookup_for, settings_of};
 use super::follow::pointer::{at, set, text};
 use super::manifest::{Manifest, Note};
 use super::scope::Scope;
@@ -77,7 +77,7 @@ fn launch_al2023(manifest: &mut Manifest) {
     let pointer = settings_of(&kind).unwrap_or_default();
     let was = |path: &str| manifest.text(&format!("{pointer}{path}"));
     let has_own_image = OWN_IMAGE.iter().any(|path| !was(path).is_empty());
-    let lookup = if was("/ami/eksLookupType").ends_with("GPU") { "AmazonLinux2023GPU" } else { "AmazonLinux2023" };
+    let lookup = lookup_for(&kind, &manifest.old);
     if kind == "AWSManagedMachinePool" && was("/ami/id").is_empty() && manifest.text("/spec/amiType") != "CUSTOM" {
         manifest.leave(
             "/spec/amiType",
@@ -93,9 +93,17 @@ fn launch_al2023(manifest: &mut Manifest) {
         let text = "it names an image of its own, which is left as it is; replace it with an Amazon Linux 2023 one";
         notes.push(Note::left(&format!("{pointer}/ami"), text));
     } else {
-        let mut ami = launch.get("ami").and_then(Value::as_object).cloned().unwrap_or_default();
-        ami.insert("eksLookupType".to_owned(), lookup.into());
-        launch.insert("ami".to_owned(), ami.into());
+        match lookup {
+            Ok(lookup) => {
+                let mut ami = launch.get("ami").and_then(Value::as_object).cloned().unwrap_or_default();
+                ami.insert("eksLookupType".to_owned(), lookup.into());
+                launch.insert("ami".to_owned(), ami.into());
+            }
+            Err(image) => {
+                let text = format!("its image is left as it is, since its instance type {}", image.advice());
+                notes.push(Note::left(&format!("{pointer}/ami"), text));
+            }
+        }
     }
     if !kind.ends_with("Pool") {
         // CAPA refuses cloudInit's other settings beside the switch.

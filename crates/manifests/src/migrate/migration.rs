@@ -9,6 +9,7 @@ use nodeadm_api::TEMPLATE_KIND;
 use serde_json::Value;
 
 use super::file::YamlFile;
+use super::import::Imported;
 use super::manifest::{Manifest, Note};
 use super::scope::Scope;
 use super::uses::Uses;
@@ -51,11 +52,14 @@ impl Migration {
         for path in given.iter().cloned() {
             let (name, bytes) = (input::display_name(&path), input::read(&path)?);
             let stem = path.file_stem().filter(|_| !input::is_stdin(&path)).unwrap_or("nodes".as_ref());
-            if let Some(imported) = import::from_bytes(&stem.to_string_lossy(), &bytes) {
+            let stem = stem.to_string_lossy().into_owned();
+            if let Some(imported) = import::from_bytes(&stem, &bytes) {
                 let imported = imported.map_err(|cause| MigrateError::Import { name, cause: cause.into() })?;
-                migration.add_other(path, imported.notes, imported.templates);
+                migration.add_other(path, imported, Vec::new());
             } else if is_in_place && let Some(notes) = chart_template_notes(&path, &bytes) {
-                migration.add_other(path, notes, Vec::new());
+                migration.add_other(path, Imported { notes, templates: Vec::new() }, Vec::new());
+            } else if let Some(found) = import::embedded::read(&path, &stem, &bytes) {
+                migration.add_other(path, found.imported, found.documents);
             } else if let Some(yaml) = YamlFile::read(&path, &bytes) {
                 migration.add(path, yaml.manifests(), Some(yaml), Vec::new());
             } else {
@@ -78,10 +82,13 @@ impl Migration {
         self.inputs.push(Input { path, yaml, manifests: first..self.manifests.len(), templates });
     }
 
-    fn add_other(&mut self, path: PathBuf, notes: Vec<Note>, templates: Vec<Value>) {
+    /// Adds a file that is never edited, with the documents in it that are still to be imported.
+    fn add_other(&mut self, path: PathBuf, imported: Imported, documents: Vec<Value>) {
         let source = Rc::new(Source { name: input::display_name(&path), text: String::new() });
-        let manifest = Manifest { notes, ..Manifest::new(path.clone(), source, Default::default(), Value::Null) };
-        self.add(path, vec![manifest], None, templates);
+        let manifest = |document| Manifest::new(path.clone(), source.clone(), Default::default(), document);
+        let for_notes = Manifest { notes: imported.notes, ..manifest(Value::Null) };
+        let manifests = std::iter::once(for_notes).chain(documents.into_iter().map(manifest)).collect();
+        self.add(path, manifests, None, imported.templates);
     }
 
     pub fn convert(&mut self) {
@@ -92,7 +99,7 @@ impl Migration {
             (self.manifests[*index].old, self.manifests[*index].new) = (Value::Null, Value::Null);
         }
         let scope = Scope::new(&self.manifests);
-        convert::all(&mut self.manifests);
+        convert::all(&mut self.manifests, &scope);
         self.manifests.iter_mut().for_each(keep_if_signed);
         let uses = Uses::new(&self.manifests, &scope);
         convert::keep_used(&mut self.manifests, &uses, &scope);
@@ -214,7 +221,9 @@ fn finish(manifest: &mut Manifest) {
 fn chart_template_notes(path: &Path, bytes: &[u8]) -> Option<Vec<Note>> {
     let text = String::from_utf8_lossy(bytes);
     let is_template = text.contains("{{") && path.ancestors().skip(1).any(|folder| folder.join("Chart.yaml").is_file());
-    let is_old = text.contains("EKSConfig") || text.contains("NodeadmConfig") && !text.contains("nodeadm.bootstrap.");
+    let kinds = ["EKSConfig", "kind: NodeConfig", "kind: EC2NodeClass", "karpenter.sh/v1"];
+    let is_old = kinds.iter().any(|kind| text.contains(kind))
+        || text.contains("NodeadmConfig") && !text.contains("nodeadm.bootstrap.");
     let note =
         Note::left("", "it is a template of a Helm chart; migrate what `helm template` prints, and copy the changes");
     is_template.then(|| Vec::from_iter(is_old.then_some(note)))

@@ -12,6 +12,7 @@ mod fetch;
 mod file;
 mod follow;
 mod groups;
+mod images;
 mod import;
 mod machine_templates;
 mod manifest;

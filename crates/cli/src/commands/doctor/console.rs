@@ -47,7 +47,9 @@ pub fn explain(boot: &Boot) -> Vec<Link> {
 
 fn link(cause: &Cause) -> Link {
     let message = match cause {
-        Cause::NodeadmFailed { error } => format!("{}: {error}", cause.summary()),
+        Cause::NodeadmFailed { error } | Cause::UnitFailed { error: Some(error), .. } => {
+            format!("{}: {error}", cause.summary())
+        }
         Cause::StepFailed { output, .. } if !output.is_empty() => {
             format!("{}. Its last output was:\n| {}", cause.summary(), output.join("\n| "))
         }

@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 
 use super::left::NotRewritten;
-use super::pointer::{at, is_within, set, text};
+use super::pointer::{at, is_within, items, set, text};
 use crate::input::has_variable;
+use crate::migrate::images::Accelerated;
 
 pub const MACHINE_TEMPLATE: &str = "AWSMachineTemplate";
 const LOOKUP: &str = "/ami/eksLookupType";
@@ -29,9 +30,23 @@ pub(crate) fn is_decided_at(kind: &str, pointer: &str) -> bool {
     decided.any(|field| is_within(&field, pointer) || is_within(pointer, &field))
 }
 
+/// The lookup of Amazon Linux 2023 that takes the place of the object's own. The error is an image that has none.
+pub(crate) fn lookup_for(kind: &str, object: &Value) -> Result<&'static str, Accelerated> {
+    let settings = settings_of(kind).unwrap_or_default();
+    let spec = at(object, settings.trim_end_matches("/awsLaunchTemplate"));
+    if ![text(at(object, settings), LOOKUP), text(spec, "/amiType")].iter().any(|image| image.ends_with("GPU")) {
+        return Ok("AmazonLinux2023");
+    }
+    let overrides = items(spec, "/mixedInstancesPolicy/overrides").into_iter().map(|(_, item)| item);
+    let holders = [at(object, settings), spec].into_iter().chain(overrides);
+    let mut images = holders.filter_map(|holder| Accelerated::of(text(holder, "/instanceType")));
+    images.find(|image| !image.has_lookup()).map_or(Ok("AmazonLinux2023GPU"), Err)
+}
+
 /// What a patched object must be, to launch Amazon Linux 2023.
 pub(crate) fn corrected(kind: &str, before: &Value, mut patched: Value) -> Result<Value, NotRewritten> {
     let Some(pointer) = settings_of(kind) else { return Ok(patched) };
+    let successor = lookup_for(kind, &patched);
     let Some(settings) = patched.pointer_mut(pointer) else { return Ok(patched) };
     let images = OWN_IMAGE.map(|field| text(settings, field).to_owned());
     let lookup = text(settings, LOOKUP).to_owned();
@@ -39,7 +54,7 @@ pub(crate) fn corrected(kind: &str, before: &Value, mut patched: Value) -> Resul
         return Err(NotRewritten::Launch);
     }
     if images.iter().all(String::is_empty) {
-        set(settings, LOOKUP, if lookup.ends_with("GPU") { "AmazonLinux2023GPU" } else { "AmazonLinux2023" }.into());
+        set(settings, LOOKUP, successor.map_err(|_| NotRewritten::Launch)?.into());
     }
     if !kind.contains("Pool") {
         set(settings, CLOUD_INIT, json!({"insecureSkipSecretsManager": true}));

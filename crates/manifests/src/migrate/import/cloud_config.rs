@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::draft::{Draft, NO_FIELD, shown};
-use super::{scalar, script, text};
+use super::{lenient_yaml, placeholders, scalar, script, text};
 use crate::input;
 
 const MODULES: [&str; 11] = [
@@ -71,15 +71,18 @@ pub struct CloudConfig(JsonObject);
 impl CloudConfig {
     /// A later part replaces a key whole, unless it asks for lists to be appended.
     pub fn add(&mut self, name: &str, body: &str, merge_type: Option<&str>, draft: &mut Draft) {
-        let documents = input::parse("", body.as_bytes()).documents;
-        let mut settings = match documents.as_deref() {
-            Ok([]) => return,
-            Ok([document]) if document.value.is_object() => {
-                if !document.repeated_keys.is_empty() {
+        let documents = match input::parse("", body.as_bytes()).documents {
+            Ok(documents) => {
+                if documents.iter().any(|document| !document.repeated_keys.is_empty()) {
                     draft.omit(&format!("the earlier value of a repeated key in {name}"), "the last one counts");
                 }
-                document.value.as_object().cloned().unwrap_or_default()
+                documents.into_iter().map(|document| document.value).collect()
             }
+            Err(_) => lenient_yaml::read(name, body, draft),
+        };
+        let mut settings = match &documents[..] {
+            [] => return,
+            [Value::Object(settings)] => settings.clone(),
             _ => return draft.omit(name, "it is not one YAML map"),
         };
         if body.contains("!!binary") {
@@ -109,6 +112,10 @@ impl CloudConfig {
     pub(crate) fn apply(self, draft: &mut Draft) -> Option<String> {
         let config = Value::from(self.0);
         draft.omit_rest("the cloud-config", &config, &MODULES, |_| NO_FIELD);
+        // Commands are looked at once they are scripts.
+        for key in MODULES.into_iter().filter(|key| !key.ends_with("cmd")) {
+            placeholders::note_unfilled(key, &strings(&config[key]).join("\n"), draft);
+        }
         for (what, entry) in draft.items("write_files", &config["write_files"]) {
             let file = renamed(&what, entry, &FILE, json!({}), draft);
             draft.spec.files.extend(file);
@@ -131,6 +138,17 @@ impl CloudConfig {
         }
         packages(&config["packages"], draft);
         shell_script("runcmd", &config["runcmd"], draft)
+    }
+}
+
+/// Each key and string in a value.
+fn strings(value: &Value) -> Vec<&str> {
+    match value {
+        Value::Array(items) => items.iter().flat_map(strings).collect(),
+        Value::Object(fields) => {
+            fields.iter().flat_map(|(key, field)| [vec![key.as_str()], strings(field)]).flatten().collect()
+        }
+        other => Vec::from_iter(other.as_str()),
     }
 }
 

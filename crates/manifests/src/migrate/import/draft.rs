@@ -1,16 +1,17 @@
 //! A template that is being built, and the notes on what could not go into it.
 
-use nodeadm_api::spec::{JsonObject, Spec};
+use std::collections::BTreeSet;
+
+use nodeadm_api::spec::Spec;
 use nodeadm_api::{Group, TEMPLATE_KIND};
-use nodeadm_checks::Findings;
-use nodeadm_checks::rules::merge_node_config;
-use nodeadm_node::kubelet::{flags, taints};
+use nodeadm_node::kubelet::{flags, names, taints};
 use nodeadm_node::quoted;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::placeholders::{self, FILLED_IN};
 use super::{Imported, Note, scalar};
-use crate::input;
+use crate::migrate::images::Accelerated;
 
 pub(crate) const ON_MACHINE_TEMPLATE: &str = "that belongs on the AWSMachineTemplate, or on a pool's launch template";
 pub(crate) const ON_NODE_GROUP: &str = "that belongs on the MachineDeployment or the pool";
@@ -31,6 +32,11 @@ impl Draft {
 
     pub(crate) fn leave(&mut self, text: impl Into<String>) {
         self.notes.push(Note::left(&self.pointer, text));
+    }
+
+    /// Adds a note that was made for another document.
+    pub(crate) fn add(&mut self, note: Note) {
+        self.notes.push(Note { pointer: self.pointer.clone(), ..note });
     }
 
     pub(crate) fn omit(&mut self, what: &str, why: &str) {
@@ -79,41 +85,37 @@ impl Draft {
         typed
     }
 
-    /// Merges a NodeConfig over what the draft holds, as nodeadm does.
-    pub(crate) fn merge_node_config(&mut self, name: &str, text: &str) {
-        let mut findings = Findings::default();
-        let merged = merge_node_config(&self.spec, name, text, &mut findings);
-        for finding in findings.into_vec() {
-            self.leave(format!("{}; {}", finding.problem, finding.fix));
-        }
-        match merged {
-            Some(spec) => self.spec = spec,
-            None => self.omit(name, "it could not be merged"),
-        }
-        if input::parse("", text.as_bytes()).documents.is_ok_and(|documents| documents.len() > 1) {
-            self.omit(&format!("the rest of {name}"), "nodeadm reads only the first YAML document");
-        }
-    }
-
-    /// Merges settings of a KubeletConfiguration, which Karpenter and eksctl pass on in a NodeConfig.
-    pub(crate) fn merge_kubelet_config(&mut self, name: &str, config: &Value) {
-        let config: JsonObject = self.entries(name, config).map(|(key, value)| (key.clone(), value.clone())).collect();
-        let spec = json!({"kubelet": {"config": config}});
-        let document = json!({"apiVersion": "node.eks.aws/v1alpha1", "kind": "NodeConfig", "spec": spec});
-        self.merge_node_config(name, &document.to_string());
-    }
-
     pub(crate) fn add_labels(&mut self, labels: &Value) {
         for (key, value) in self.entries("labels", labels) {
-            match scalar(value).or(value.is_null().then(String::new)) {
-                Some(value) => _ = self.spec.kubelet.labels.insert(key.clone(), value),
-                None => self.omit(&format!("the label {}", shown(key)), "its value is not text"),
-            }
+            let why = match scalar(value).or(value.is_null().then(String::new)) {
+                None => "its value is not text",
+                Some(value) if placeholders::is_in(key) || placeholders::is_in(&value) => FILLED_IN,
+                // Karpenter and EKS put these on the Node themselves.
+                Some(_) if names::is_reserved_label(key) => {
+                    "kubelet may not set it; Cluster API copies node-role and node-restriction labels from the Machine"
+                }
+                Some(value) => {
+                    self.spec.kubelet.labels.insert(key.clone(), value);
+                    continue;
+                }
+            };
+            self.omit(&format!("the label {}", shown(key)), why);
+        }
+    }
+
+    /// Karpenter and eksctl chose the image by the instance type, and CAPA does not.
+    pub(crate) fn note_images(&mut self, images: impl Iterator<Item = Accelerated>) {
+        for image in BTreeSet::from_iter(images) {
+            self.leave(format!("it has an instance type that {}", image.advice()));
         }
     }
 
     pub(crate) fn add_taints(&mut self, what: &str, list: &Value) {
         for (what, taint) in self.items(what, list) {
+            if placeholders::is_in(&taint.to_string()) {
+                self.omit(&what, FILLED_IN);
+                continue;
+            }
             self.omit_rest(&what, taint, &["key", "value", "effect"], |_| NO_FIELD);
             let value = scalar(&taint["value"]).map_or_else(|| taint["value"].clone(), Value::from);
             let value = if value.is_null() { json!("") } else { value };
@@ -123,7 +125,6 @@ impl Draft {
     }
 
     pub fn finish(mut self, name: &str) -> Imported {
-        self.leave_out_facts();
         let kubelet = &self.spec.kubelet;
         let taint_lists = flags::values(&kubelet.flags, taints::FLAG).len()
             + usize::from(kubelet.config.contains_key(taints::CONFIG_KEY))
@@ -146,23 +147,9 @@ impl Draft {
             "metadata": {"name": object_name(name)},
             "spec": {"template": {"spec": self.spec}},
         });
+        let mut seen = BTreeSet::new();
+        self.notes.retain(|note| seen.insert((note.pointer.clone(), note.text.clone())));
         Imported { templates: vec![template], notes: self.notes }
-    }
-
-    fn leave_out_facts(&mut self) {
-        let cluster = &mut self.spec.cluster;
-        let facts = [
-            ("name", &mut cluster.name),
-            ("apiServerEndpoint", &mut cluster.api_server_endpoint),
-            ("certificateAuthority", &mut cluster.certificate_authority),
-            ("cidr", &mut cluster.cidr),
-        ];
-        for (fact, value) in facts {
-            if !std::mem::take(value).is_empty() {
-                let text = format!("cluster.{fact} is left out, since the controller reads it from the cluster");
-                self.notes.push(Note::informs(&self.pointer, text));
-            }
-        }
     }
 }
 

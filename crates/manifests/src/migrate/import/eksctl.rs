@@ -5,7 +5,9 @@ use nodeadm_node::quoted;
 use serde_json::{Value, json};
 
 use super::draft::{Draft, NO_FIELD, ON_MACHINE_TEMPLATE, ON_NODE_GROUP};
-use super::{Imported, scalar, script, text};
+use super::node_config::{self, merge_kubelet_config};
+use super::{Imported, placeholders, scalar, script, text, userdata};
+use crate::migrate::images::Accelerated;
 
 pub(crate) const CLUSTER_CONFIG: (&str, &str) = ("eksctl.io", "ClusterConfig");
 
@@ -54,19 +56,27 @@ fn node_group(what: &str, group: &Value, mut draft: Draft) -> Imported {
     let family = scalar(&group["amiFamily"]).unwrap_or_else(|| "AmazonLinux2023".to_owned());
     if family.eq_ignore_ascii_case("AmazonLinux2") {
         draft.leave("its nodes ran Amazon Linux 2, and the template needs an AMI of Amazon Linux 2023");
+    } else if placeholders::is_in(&family) {
+        draft.leave("its amiFamily is a placeholder, and is taken to be AmazonLinux2023");
     } else if !family.eq_ignore_ascii_case("AmazonLinux2023") {
         draft.omit(what, &format!("its amiFamily is {}, and only Amazon Linux is imported", quoted(&family)));
         return Imported { templates: Vec::new(), notes: draft.notes };
     }
     draft.omit_rest(what, group, &TAKEN, where_it_belongs);
+    let lists = [&group["instanceTypes"], &group["instancesDistribution"]["instanceTypes"]];
+    let types = lists.into_iter().filter_map(Value::as_array).flatten().chain([&group["instanceType"]]);
+    let selects_gpus = group["instanceSelector"]["gpus"].as_u64().is_some_and(|count| count > 0);
+    draft.note_images(
+        types.filter_map(|name| Accelerated::of(text(name))).chain(selects_gpus.then_some(Accelerated::Nvidia)),
+    );
     draft.add_labels(&group["labels"]);
     draft.add_taints("taints", &taint_list(&group["taints"]));
-    draft.merge_kubelet_config("kubeletExtraConfig", &group["kubeletExtraConfig"]);
+    merge_kubelet_config("kubeletExtraConfig", &group["kubeletExtraConfig"], &mut draft);
     if !group["clusterDNS"].is_null() {
-        draft.merge_kubelet_config("clusterDNS", &json!({"clusterDNS": [group["clusterDNS"]]}));
+        merge_kubelet_config("clusterDNS", &json!({"clusterDNS": [group["clusterDNS"]]}), &mut draft);
     }
     if let Some(Some(pods @ 1..)) = draft.typed::<Option<u32>>("maxPodsPerNode", group["maxPodsPerNode"].clone()) {
-        draft.merge_kubelet_config("maxPodsPerNode", &json!({"maxPods": pods}));
+        merge_kubelet_config("maxPodsPerNode", &json!({"maxPods": pods}), &mut draft);
     }
     for (what, command) in draft.items("preBootstrapCommands", &group["preBootstrapCommands"]) {
         // Each is a script of its own.
@@ -102,12 +112,15 @@ fn taint_list(taints: &Value) -> Value {
 fn override_command(group: &Value, draft: &mut Draft) {
     const KEY: &str = "overrideBootstrapCommand";
     let Some(Some(command)) = draft.typed::<Option<String>>(KEY, group[KEY].clone()) else { return };
-    if command.trim_start().starts_with("#!") || !command.contains("node.eks.aws") {
+    let has_first_line = command.trim_start().starts_with("#!");
+    if userdata::is_node_config(&command) {
+        node_config::merge(KEY, &command, draft);
+    } else if !has_first_line && userdata::is_marked(&command) {
+        userdata::read(&command, draft).unwrap_or_else(|error| draft.omit(KEY, &error.to_string()));
+    } else {
         draft.leave(format!("{KEY} started kubelet, which nodeadm now does after it; keep only what must come before"));
-        let first_line = if command.trim_start().starts_with("#!") { "" } else { "#!/bin/bash\n" };
-        return script::run_once(KEY, &format!("{first_line}{command}"), draft);
+        script::run_once(KEY, &format!("{}{command}", if has_first_line { "" } else { "#!/bin/bash\n" }), draft);
     }
-    draft.merge_node_config(KEY, &command);
     // Its flags won over `labels`, whereas our field would win over them.
     for label in flags::values(&draft.spec.kubelet.flags, "node-labels").iter().flat_map(|list| list.split(',')) {
         let key = label.split('=').next().unwrap_or_default();

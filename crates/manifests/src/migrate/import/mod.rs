@@ -2,14 +2,25 @@
 //! never quotes its value.
 
 mod cloud_config;
+mod directives;
 mod draft;
 mod eksctl;
+pub(crate) mod embedded;
+pub(crate) mod flags;
+mod here_documents;
 mod karpenter;
+mod lenient_yaml;
+mod node_config;
+mod nodeadm_init;
+pub(crate) mod placeholders;
 mod script;
 mod userdata;
 
+use std::ops::Range;
+
 use nodeadm_api::views::group_of;
 use nodeadm_node::encoding::from_base64;
+use regex::Regex;
 use serde_json::Value;
 
 use super::manifest::Note;
@@ -67,6 +78,10 @@ pub(crate) fn from_document(document: &Value, all: &[&Value]) -> Option<Imported
     }
 }
 
+fn is_source(document: &Value) -> bool {
+    [karpenter::NODE_CLASS, karpenter::NODE_POOL, eksctl::CLUSTER_CONFIG].contains(&kind_of(document))
+}
+
 /// The document's API group and kind.
 fn kind_of(document: &Value) -> (&str, &str) {
     (group_of(text(&document["apiVersion"])), text(&document["kind"]))
@@ -83,4 +98,38 @@ fn scalar(value: &Value) -> Option<String> {
         Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
         _ => None,
     }
+}
+
+fn pattern(fixed: &str) -> Regex {
+    Regex::new(fixed).expect("a fixed pattern")
+}
+
+/// The first few names, for a note.
+fn listed(names: impl ExactSizeIterator<Item = String>) -> String {
+    const SHOWN: usize = 12;
+    let more = names.len().checked_sub(SHOWN + 1).map(|others| format!("and {} more", others + 1));
+    Vec::from_iter(names.take(SHOWN).chain(more)).join(", ")
+}
+
+/// The text with `filler` in place of each of these parts. Parts that overlap count as one.
+fn spliced(text: &str, mut parts: Vec<Range<usize>>, filler: &str) -> String {
+    parts.sort_by_key(|part| (part.start, std::cmp::Reverse(part.end)));
+    let (mut result, mut copied) = (String::new(), 0);
+    for part in parts {
+        if part.start >= copied {
+            result.extend([&text[copied..part.start], filler]);
+        }
+        copied = copied.max(part.end);
+    }
+    result + &text[copied..]
+}
+
+fn indent_of(line: &str) -> usize {
+    line.len() - line.trim_start_matches([' ', '\t']).len()
+}
+
+/// The text without the indentation of its first line. A template's tags may stand further left.
+fn dedented(text: &str) -> String {
+    let first = text.lines().find(|line| !line.trim().is_empty()).map_or(0, indent_of);
+    text.split_inclusive('\n').map(|line| &line[indent_of(line).min(first)..]).collect()
 }

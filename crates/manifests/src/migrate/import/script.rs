@@ -9,6 +9,7 @@ use nodeadm_node::facts::ClusterFacts;
 use nodeadm_node::{FieldPath, Inputs};
 
 use super::draft::Draft;
+use super::{nodeadm_init, placeholders};
 
 const FOLDER: &str = "/var/lib/imported-scripts";
 /// cloud-init runs what it finds here on every boot.
@@ -24,7 +25,10 @@ const SHELL_WORDS: &str = ". alias break builtin case cd command continue coproc
 pub(crate) fn run_once(name: &str, script: &str, draft: &mut Draft) {
     let script = prepared(name, script, draft);
     let (first, body) = script.split_once('\n').unwrap_or_default();
-    let lines = || body.lines().map(str::trim).filter(|line| !line.is_empty());
+    if !does_anything(body) {
+        return;
+    }
+    let lines = || body.lines().map(str::trim).filter(|line| !["", "true"].contains(line));
     if SHELLS.contains(&interpreter(first)) && lines().all(|line| line.starts_with('#') || is_plain(line)) {
         let command = |line: &str| if line.starts_with('#') { line.to_owned() } else { format!("{line} || true") };
         draft.spec.pre_nodeadm_commands.extend(lines().map(command));
@@ -48,6 +52,15 @@ pub(crate) fn run_first(name: &str, script: &str, draft: &mut Draft) {
          at the start of preNodeadmCommands; make sure that this is enough"
     ));
     run_once(name, script, draft);
+}
+
+/// Whether a script has more than comments and options of the shell.
+pub(crate) fn does_anything(script: &str) -> bool {
+    let is_option = |line: &str| line.starts_with("set -") && line.chars().all(|it| is_literal(it) || it == ' ');
+    script
+        .lines()
+        .map(str::trim)
+        .any(|line| !["", "true"].contains(&line) && !line.starts_with('#') && !is_option(line))
 }
 
 /// One word of a command line.
@@ -84,7 +97,12 @@ fn prepared(name: &str, script: &str, draft: &mut Draft) -> String {
         script.insert_str(0, "#!/bin/bash\n");
     }
     let program = interpreter(script.lines().next().unwrap_or_default());
-    let faults = if SHELLS.iter().any(|shell| program.starts_with(shell)) { faults_of(&script) } else { Vec::new() };
+    let mut faults = Vec::new();
+    if SHELLS.iter().any(|shell| program.starts_with(shell)) {
+        script = nodeadm_init::take_over(name, &script, draft);
+        faults = faults_of(&script);
+    }
+    placeholders::note_unfilled(name, &script, draft);
     let names_bootstrap =
         script.lines().any(|line| !line.trim_start().starts_with('#') && line.contains("/etc/eks/bootstrap.sh"));
     if names_bootstrap && !faults.iter().any(|fault| fault.rule == &rules::COMMAND_AL2) {

@@ -14,9 +14,8 @@ pub const CLOUD_CONFIG: &str = "text/cloud-config";
 pub fn import(input: impl AsRef<[u8]>) -> (Value, String) {
     let outcome = run(&["migrate", "-"], input);
     assert_eq!(outcome.code, 0, "{outcome:#?}");
-    let templates =
-        yaml_documents(&outcome.stdout).into_iter().filter(|found| found["kind"] == "NodeadmConfigTemplate");
-    let specs = templates.map(|found| {
+    let specs = yaml_documents(&outcome.stdout).into_iter().filter(|found| !found.is_null()).map(|found| {
+        assert_eq!(found["kind"], "NodeadmConfigTemplate");
         (found["metadata"]["name"].as_str().unwrap().to_owned(), found["spec"]["template"]["spec"].clone())
     });
     (specs.collect(), outcome.stderr)

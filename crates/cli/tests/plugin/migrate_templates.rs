@@ -1,5 +1,7 @@
 //! `migrate` on userdata that is still a template, that has faults, or that runs nodeadm itself.
 
+use nodeadm_e2e::api::yaml_documents;
+use nodeadm_e2e::cli::run;
 use serde_json::{Value, json};
 
 use crate::migrate_imports::{CLOUD_CONFIG, NODE_CONFIG, SCRIPT, import, import_one, multipart, says};
@@ -154,7 +156,7 @@ fn a_body_right_under_its_headers_is_not_lost() {
 }
 
 #[test]
-fn userdata_is_found_in_cloudformation_terraform_and_a_chart() {
+fn userdata_is_found_in_whatever_writes_it() {
     let userdata = in_part("  cluster: {name: '${Name}'}\n  kubelet: {config: {maxPods: 44}}");
     let indented = |text: &str| String::from_iter(text.lines().map(|line| format!("        {line}\n")));
     let (head, tail) = userdata.split_once("${Name}").unwrap();
@@ -162,6 +164,7 @@ fn userdata_is_found_in_cloudformation_terraform_and_a_chart() {
     for input in [
         format!("Resources:\n  A:\n    Type: a\n    UserData:\n      Fn::Base64: !Sub |\n{}", indented(&userdata)),
         json!({"Resources": {"A": {"Type": "a", "Properties": {"UserData": join}}}}).to_string(),
+        format!("#!/bin/bash\nPODS=44\ncat >u <<EOT\n{}EOT\naws ec2 run-instances\n", userdata.replace("44", "$PODS")),
         format!("locals {{\n  userdata = <<-EOT\n{}  EOT\n}}\n", indented(&userdata)),
     ] {
         assert_eq!(import_clean(&input).0, json!({"kubelet": {"config": {"maxPods": 44}}}), "{input}");
@@ -254,4 +257,18 @@ fn a_script_stays_whole_where_its_node_config_cannot_move() {
         assert_eq!((&spec["files"][0]["content"], &spec["kubelet"]), (&json!(script), &Value::Null));
         says(&notes, &[said]);
     }
+}
+
+#[test]
+fn a_manifest_keeps_its_variables_and_loses_what_the_api_server_would_refuse() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("a.yaml");
+    let spec =
+        "  cluster: {region: a}\n  featureGates: {FastImagePull: '${FAST}'}\n  kubelet: {flags: [[a], --v=2, 3]}\n";
+    std::fs::write(&path, format!("{HEADER}{spec}")).unwrap();
+    let outcome = run(&["migrate", path.to_str().unwrap()], "");
+    let wanted = json!({"featureGates": {"FastImagePull": "${FAST}"}, "kubelet": {"flags": ["--v=2"]}});
+    assert_eq!(yaml_documents(&outcome.stdout)[0]["spec"]["template"]["spec"], wanted);
+    says(&outcome.stderr, &["cluster.region is not", "flags[0] is not", "flags[2] is not", "FastImagePull keeps its"]);
+    assert!(!outcome.stderr.contains("error["), "{outcome:#?}");
 }

@@ -39,7 +39,7 @@ pub struct Manifest {
     pub new: Value,
     /// Whether the old object stays beside the renamed one, because another group still uses it.
     pub(crate) is_kept_too: bool,
-    /// Whether it is from outside Cluster API, and templates were made of it.
+    /// Whether it is Karpenter's or eksctl's, and so only a source of templates.
     pub(crate) is_imported: bool,
     pub(crate) repeats_key: bool,
     /// Whether it is outside the paths that were given. It is never changed, and what it uses is kept.

@@ -154,7 +154,7 @@ impl Migration {
         for input in &mut self.inputs {
             for index in input.manifests.clone() {
                 let Some(imported) = imports[index].take() else { continue };
-                self.manifests[index].is_imported = !imported.templates.is_empty();
+                self.manifests[index].is_imported = true;
                 self.manifests[index].notes.extend(imported.notes);
                 input.templates.extend(imported.templates);
             }

@@ -1,13 +1,15 @@
 //! nodeadm's own NodeConfig as a template, and what is left out of any NodeConfig because it is true of the old nodes only.
 
 use nodeadm_api::{Group, TEMPLATE_KIND};
-use nodeadm_node::FieldPath;
+use nodeadm_checks::Findings;
 use nodeadm_node::kubelet::taints;
+use nodeadm_node::{FieldPath, Segment};
 use serde_json::{Value, json};
 
 use super::eks_config::token;
 use super::import::{flags, placeholders};
 use super::manifest::Note;
+use crate::schema;
 
 /// Karpenter takes this taint off the Nodes that it launched. Any other Node would keep it, and run no pod.
 const UNREGISTERED: &str = "karpenter.sh/unregistered";
@@ -25,6 +27,7 @@ pub fn template(node_config: &Value, notes: &mut Vec<Note>) -> Value {
     let mut spec = Some(&node_config["spec"]).filter(|spec| !spec.is_null()).cloned().unwrap_or(json!({}));
     notes.extend(leave_out_facts(&mut spec));
     notes.extend(leave_out_karpenters_marks(&mut spec));
+    notes.extend(leave_out_misfits(&mut spec));
     let mut templated = Vec::new();
     placeholders::prune(&mut spec.clone(), &FieldPath::default(), &mut templated);
     for path in templated {
@@ -32,6 +35,33 @@ pub fn template(node_config: &Value, notes: &mut Vec<Note>) -> Value {
     }
     let metadata = node_config["metadata"].as_object().cloned().unwrap_or_default();
     json!({"apiVersion": Group::Own.api_version(), "kind": TEMPLATE_KIND, "metadata": metadata, "spec": {"template": {"spec": spec}}})
+}
+
+/// Takes out the fields for which the API server would refuse the whole template.
+fn leave_out_misfits(spec: &mut Value) -> Vec<Note> {
+    let mut findings = Findings::default();
+    schema::validate(&mut spec.clone(), false, &mut findings);
+    let pointer_of = |path: &[Segment]| {
+        String::from_iter(path.iter().map(|segment| match segment {
+            Segment::Key(key) => format!("/{}", token(key)),
+            Segment::Index(index) => format!("/{index}"),
+        }))
+    };
+    let mut notes = Vec::new();
+    // From the last, so that the indexes of a list stay true.
+    for finding in findings.into_vec().into_iter().rev() {
+        let Some((last, parent)) = finding.path.0.split_last() else { continue };
+        match (spec.pointer_mut(&pointer_of(parent)), last) {
+            (Some(Value::Object(fields)), Segment::Key(key)) => _ = fields.remove(key),
+            (Some(Value::Array(items)), Segment::Index(index)) if *index < items.len() => _ = items.remove(*index),
+            _ => continue,
+        }
+        let text =
+            format!("{} is not carried over: it is unknown, or has a form that its field cannot take", finding.path);
+        notes.push(Note::left(&format!("/spec{}", pointer_of(&finding.path.0)), text));
+    }
+    remove_if_empty(spec, "cluster");
+    notes
 }
 
 pub(crate) fn leave_out_facts(spec: &mut Value) -> Vec<Note> {

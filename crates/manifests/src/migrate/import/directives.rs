@@ -12,6 +12,10 @@ use super::{listed, pattern, spliced};
 
 /// How much of a branch is searched for the names of its settings.
 const SEARCHED_BYTES: usize = 2000;
+/// The blocks after these get one note together.
+const MOST_NOTES: usize = 100;
+/// The keys that tell a reader nothing of what a block holds.
+const FRAME_KEYS: [&str; 6] = ["Content-Type", "MIME-Version", "apiVersion", "kind", "metadata", "spec"];
 
 /// A tag that gives no text. The group that matches holds its keyword, and a comment or an assignment has none.
 static TAG: LazyLock<Regex> = LazyLock::new(|| {
@@ -54,11 +58,12 @@ pub(crate) fn resolve(name: &str, text: &str, scope: Scope, draft: &mut Draft) -
         if is_blank(&text[tag.end()..end]) && is_blank(&text[start..tag.start()]) { start..end } else { tag.range() }
     };
 
-    let (mut open, mut cuts, mut notes, mut lead) = (Vec::<Block>::new(), Vec::new(), Vec::new(), 0);
+    let (mut open, mut taken, mut cuts) = (Vec::<Block>::new(), Vec::<(Block, Match)>::new(), Vec::new());
+    let mut lead = Some(0);
     for found in TAG.captures_iter(text).filter(|found| !found[0].starts_with("%%")) {
         let Some(tag) = found.get(0) else { continue };
-        let is_leading = text[lead..tag.start()].trim_start().is_empty();
-        lead = if is_leading { tag.end() } else { lead };
+        lead = lead.filter(|end| text[*end..tag.start()].trim_start().is_empty()).map(|_| tag.end());
+        let is_leading = lead.is_some();
         let counts = scope == Scope::Everything || tag.as_str().starts_with('%');
         match found.iter().skip(1).flatten().next().map(|keyword| keyword.as_str()) {
             None => cuts.extend((counts || is_leading).then(|| extent(tag))),
@@ -77,32 +82,34 @@ pub(crate) fn resolve(name: &str, text: &str, scope: Scope, draft: &mut Draft) -
                 }
                 let branch_end = block.first_else.unwrap_or(tag);
                 cuts.extend([extent(block.open), extent(branch_end).start..extent(tag).end]);
-                if block.first_else.is_some() {
-                    // What was said of the blocks inside the lost branch no longer holds.
-                    notes.truncate(notes.partition_point(|(end, _)| *end < branch_end.start()));
-                }
-                let names = settings(text, line_start(block.open)..branch_end.start());
-                let mut note = format!(
-                    "the condition or loop in line {} of {name}{names} is taken to hold once; see that it does for these nodes",
-                    line_of(block.open)
-                );
-                if let Some(other) = block.first_else {
-                    let names = settings(text, line_start(other)..tag.start());
-                    note += &format!(", since the branch from line {}{names} is not carried over", line_of(other));
-                }
-                notes.push((tag.start(), note));
+                // The blocks inside the lost branch are not taken after all.
+                taken.truncate(taken.partition_point(|(_, end)| end.start() < branch_end.start()));
+                taken.push((block, tag));
             }
             Some(_) => open.push(Block { open: tag, first_else: None, is_leading }),
         }
     }
-    for block in open.iter().filter(|block| scope == Scope::Everything || block.open.as_str().starts_with('%')) {
-        cuts.push(extent(block.open));
-        draft.leave(format!(
-            "the block in line {} of {name} has no end, and is taken to hold once",
-            line_of(block.open)
-        ));
+    open.retain(|block| scope == Scope::Everything || block.open.as_str().starts_with('%'));
+    cuts.extend(open.iter().flat_map(|block| [Some(block.open), block.first_else]).flatten().map(extent));
+    if let Some(block) = open.first() {
+        draft.leave(format!("the block in line {} of {name} has no end, so all of it is taken", line_of(block.open)));
     }
-    notes.into_iter().for_each(|(_, note)| draft.leave(note));
+    taken.sort_by_key(|(block, _)| block.open.start());
+    for (block, end) in taken.iter().take(MOST_NOTES) {
+        let names = settings(text, line_start(block.open)..block.first_else.unwrap_or(*end).start());
+        let line = line_of(block.open);
+        draft.leave(format!(
+            "the condition or loop in line {line} of {name}{names} is taken to hold once; see that it does for these nodes"
+        ));
+        if let Some(other) = block.first_else {
+            let names = settings(text, line_start(other)..end.start());
+            draft
+                .omit(&format!("the else in line {} of {name}{names}", line_of(other)), "only a first branch is taken");
+        }
+    }
+    if let Some((block, _)) = taken.get(MOST_NOTES) {
+        draft.leave(format!("of each block from line {} of {name} on, the first branch is taken", line_of(block.open)));
+    }
     spliced(text, cuts, "")
 }
 
@@ -112,7 +119,7 @@ fn settings(text: &str, part: Range<usize>) -> String {
     let part = String::from_utf8_lossy(&text.as_bytes()[part.start..end]);
     let mut names = Vec::new();
     for name in SETTING.captures_iter(&part).filter_map(|found| found.get(1).or(found.get(2))) {
-        if !names.contains(&name.as_str()) {
+        if !names.contains(&name.as_str()) && !FRAME_KEYS.contains(&name.as_str()) {
             names.push(name.as_str());
         }
     }

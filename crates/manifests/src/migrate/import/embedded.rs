@@ -1,15 +1,21 @@
-//! Files that are neither plain userdata nor plain manifests: templates of either, CloudFormation, and Terraform.
+//! Files that are neither plain userdata nor plain manifests: templates of either, CloudFormation, Terraform, and
+//! scripts that write userdata for a launch template.
 
 use std::path::Path;
 use std::sync::LazyLock;
 
+use nodeadm_node::limits;
 use regex::Regex;
 use serde_json::Value;
 
 use super::draft::{Draft, shown};
-use super::{Imported, dedented, here_documents, is_source, lenient_yaml, pattern, placeholders, text, userdata};
+use super::shell_variables::literal_variables;
+use super::{
+    Imported, dedented, here_documents, is_source, lenient_yaml, pattern, placeholders, spliced, text, userdata,
+};
 use crate::input::{self, Decoded};
 use crate::migrate::file::YamlFile;
+use crate::unpack::mime;
 
 /// This bounds the output of one file.
 const MOST_TEMPLATES: usize = 100;
@@ -33,18 +39,29 @@ pub(crate) struct Found {
 pub(crate) fn read(path: &Path, stem: &str, bytes: &[u8]) -> Option<Found> {
     let text = Decoded::strict(bytes).ok()?.normalized();
     let is_about_nodes = mentions_bootstrap(&text) || SOURCE_KIND.is_match(&text);
-    if !is_about_nodes || text.contains("cluster.x-k8s.io/v") {
+    let written = written_userdata(&text);
+    if !is_about_nodes || (text.contains("cluster.x-k8s.io/v") && written.is_empty()) {
         return None;
     }
     let is_yaml = || YamlFile::read(path, bytes).is_some();
     let (mut found, mut file) = (Found::default(), Draft::default());
     let mut userdata = Vec::new();
-    if TERRAFORM_BLOCK.is_match(&text) {
-        for body in here_documents::find(&text).into_iter().map(|document| dedented(document.body)) {
+    if !written.is_empty() {
+        userdata.extend(written.into_iter().map(|body| (stem.to_owned(), body)));
+        file.leave("it is taken for a script that writes userdata, and only that userdata is read");
+    } else if TERRAFORM_BLOCK.is_match(&text) {
+        for document in here_documents::find(&text) {
+            let body = dedented(document.body);
             if SOURCE_KIND.is_match(&body) {
                 found.documents.extend(lenient_yaml::read("a here-document", &body, &mut file));
             } else if userdata::is_marked(&body) || userdata::is_node_config(&body) {
                 userdata.push((stem.to_owned(), body));
+            } else {
+                let argument = shown(document.command.split('=').next().unwrap_or_default().trim());
+                file.omit(
+                    &format!("the here-document of {argument}"),
+                    "if the nodes ran it, add it to preNodeadmCommands",
+                );
             }
         }
         if userdata.is_empty() && found.documents.is_empty() {
@@ -95,6 +112,23 @@ pub(crate) fn read(path: &Path, stem: &str, bytes: &[u8]) -> Option<Found> {
     }
     found.imported.notes = file.notes;
     Some(found)
+}
+
+/// The MIME documents with a NodeConfig that a script writes. Such a script runs on its owner's machine, unless it
+/// gives what it wrote to nodeadm.
+pub(crate) fn written_userdata(script: &str) -> Vec<String> {
+    if !script.starts_with("#!") || !script.contains("multipart/") || script.len() > limits::CONTENT_BYTES / 4 {
+        return Vec::new();
+    }
+    let mut documents = here_documents::find(script);
+    let outside = spliced(script, documents.iter().map(|document| document.place.clone()).collect(), "");
+    if outside.lines().any(|line| line.contains("nodeadm init") && !line.trim_start().starts_with('#')) {
+        return Vec::new();
+    }
+    let variables = literal_variables(&outside);
+    documents
+        .retain(|document| mime::has_content_type(&dedented(document.body)) && document.body.contains("node.eks.aws"));
+    documents.iter().map(|document| document.text(&variables)).collect()
 }
 
 fn mentions_bootstrap(text: &str) -> bool {

@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::pattern;
+use super::shell_variables::{Variables, expanded};
 
 static START: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^[^#]*?(?:^|[^<])<<-?\s*(["'\\]?)([A-Za-z_][\w-]*)"#));
 
@@ -17,7 +18,14 @@ pub(crate) struct HereDocument<'a> {
     /// From the start of the command to the end of the closing word.
     pub place: Range<usize>,
     /// Whether a shell leaves the variables in it as they are.
-    pub is_quoted: bool,
+    is_quoted: bool,
+}
+
+impl HereDocument<'_> {
+    /// What a shell would make of its body.
+    pub(crate) fn text(&self, variables: &Variables) -> String {
+        if self.is_quoted { self.body.to_owned() } else { expanded(self.body, variables) }
+    }
 }
 
 pub(crate) fn find(text: &str) -> Vec<HereDocument<'_>> {

@@ -14,6 +14,7 @@ mod node_config;
 mod nodeadm_init;
 pub(crate) mod placeholders;
 mod script;
+mod shell_variables;
 mod userdata;
 
 use std::ops::Range;
@@ -48,6 +49,9 @@ pub(crate) fn from_bytes(stem: &str, bytes: &[u8]) -> Option<Result<Imported, Im
         Err(unpack::Error::NotText(_) | unpack::Error::NotUserdata) if !is_encoded(bytes) => return None,
         Err(error) => return Some(Err(error.into())),
     };
+    if !peeled.was_wrapped && !embedded::written_userdata(&peeled.text).is_empty() {
+        return None;
+    }
     if !userdata::is_marked(&peeled.text) {
         if !peeled.was_wrapped {
             return None;

@@ -3,21 +3,21 @@
 //! Our nodes run nodeadm after the commands. So the settings go into the spec, and `true` takes the place of the
 //! commands that wrote and read them. If a NodeConfig is not spelt out, the script stays whole and a note names the file.
 
-use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::LazyLock;
 
 use nodeadm_node::quoted;
-use regex::{Captures, Regex};
+use regex::Regex;
 
 use super::draft::Draft;
 use super::here_documents::{self, HereDocument};
-use super::{dedented, node_config, pattern, placeholders, script, spliced, userdata};
+use super::shell_variables::{Variables, expanded, is_literal_assignment, literal_variables};
+use super::{dedented, node_config, pattern, script, spliced, userdata};
 
 const DROP_IN_FOLDER: &str = "/etc/eks/nodeadm.d";
+// These bound the work, as the script is searched again for each file.
+const MOST_BYTES: usize = 128 << 10;
 const MOST_FILES: usize = 20;
-/// A longer value is not filled in, so that variables cannot multiply the text.
-const MOST_VALUE_BYTES: usize = 256;
 
 static INIT: LazyLock<Regex> = LazyLock::new(|| {
     command(r#"["$\{\w/.-]*(?i:nodeadm)(?:_\w+)?[}"]*(?:\ +-\S+)*(?:\ |\\\n)+init\b(?:\\\n|>&|&>|[^\n;&|()<\#`])*"#)
@@ -35,12 +35,6 @@ static ONLY_WRITES: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^\s*(?:sudo )?(?:cat|tee|\S*nodeadm)\b[^;&(`|\\]*(?:\| *(?:sudo )?(?:tee|\S*nodeadm) [^;&(`|\\]*)?$")
 });
 static FACT: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\b(?:cluster|apiServerEndpoint)"?:"#));
-static LITERAL_ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r#"(?m)^(?:export |readonly )?(\w+)=(?:"([^"`\\\n]*)"|'([^'\n]*)'|([^\s"'`;\\()]*))[ \t]*(?: #.*)?$"#)
-});
-static EXPANSION: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"\\([$`\\])|\$\{(\w+)\}|\$([A-Za-z_]\w*)|`([^`\n]*)`|\\\n"));
-
 /// A pattern for a command where a shell would run it. Its first group is the command, with a wrapper such as `sudo`.
 fn command(words: &str) -> Regex {
     pattern(&format!(
@@ -48,8 +42,6 @@ fn command(words: &str) -> Regex {
         ( (?: (?:sudo|exec|env|time|timeout|retry|\w+=[^\s;(]*|-\w+|\d+\w?) \ + )* {words} (?: \|\|\ *true\b )? )"
     ))
 }
-
-type Variables<'a> = HashMap<&'a str, String>;
 
 /// A NodeConfig that here-documents write.
 struct Written<'a> {
@@ -77,6 +69,13 @@ impl Written<'_> {
 
 /// Returns the script that is left to run.
 pub(crate) fn take_over(name: &str, script: &str, draft: &mut Draft) -> String {
+    if !script.to_lowercase().contains("nodeadm") && !script.contains("node.eks.aws") {
+        return script.to_owned();
+    }
+    if script.len() > MOST_BYTES {
+        draft.omit(&format!("any NodeConfig in {name}"), &format!("the script passes {} KiB", MOST_BYTES >> 10));
+        return script.to_owned();
+    }
     let (documents, variables) = (here_documents::find(script), literal_variables(script));
     let written = written_configs(name, &documents, &variables, draft);
     let calls = commands(&INIT, script, &documents);
@@ -193,7 +192,7 @@ fn written_configs<'a>(
     for document in documents {
         let command = expanded(document.command, variables);
         let path = TARGET.captures_iter(&command).map(|found| found[1].to_owned()).find(|path| path != "/dev/null");
-        let text = || if document.is_quoted { document.body.to_owned() } else { expanded(document.body, variables) };
+        let text = || document.text(variables);
         let has_room = written.len() < MOST_FILES;
         if let Some(file) = written.iter_mut().find(|file| Some(&file.path) == path.as_ref()) {
             file.is_replaced |= ![">>", " -a ", " --append "].iter().any(|mark| command.contains(mark));
@@ -232,34 +231,10 @@ fn commands(pattern: &Regex, script: &str, documents: &[HereDocument]) -> Vec<Ra
 }
 
 fn names_file(script: &str, path: &str, variables: &Variables) -> bool {
-    let is_command = |line: &&str| !line.trim_start().starts_with('#') && !LITERAL_ASSIGNMENT.is_match(line);
+    let is_command = |line: &&str| !line.trim_start().starts_with('#') && !is_literal_assignment(line);
     script.lines().filter(is_command).any(|line| expanded(line, variables).contains(file_name(path)))
 }
 
 fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or_default()
-}
-
-/// The variables that the script sets once, at the start of a line, to text that it spells out.
-fn literal_variables(script: &str) -> Variables<'_> {
-    let (counts, mut variables) = (placeholders::assignments(script), Variables::new());
-    for found in LITERAL_ASSIGNMENT.captures_iter(script) {
-        let [name, double, single, bare] = [1, 2, 3, 4].map(|group| found.get(group).map(|text| text.as_str()));
-        let value = single.map_or_else(|| expanded(double.or(bare).unwrap_or_default(), &variables), str::to_owned);
-        if let Some(name) = name.filter(|name| counts.get(name) == Some(&1) && value.len() <= MOST_VALUE_BYTES) {
-            variables.insert(name, value);
-        }
-    }
-    variables
-}
-
-/// Fills in the known variables, and writes whatever else a shell would expand as `${name}` or `$(command)`.
-fn expanded(text: &str, variables: &Variables) -> String {
-    let expand = |found: &Captures| match [1, 2, 3, 4].map(|group| found.get(group).map(|text| text.as_str())) {
-        [Some(escaped), ..] => escaped.to_owned(),
-        [_, Some(name), ..] | [_, _, Some(name), _] => variables.get(name).cloned().unwrap_or(format!("${{{name}}}")),
-        [.., Some(command)] => format!("$({command})"),
-        _ => String::new(),
-    };
-    EXPANSION.replace_all(text, expand).into_owned()
 }

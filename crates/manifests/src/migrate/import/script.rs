@@ -25,7 +25,9 @@ const SHELL_WORDS: &str = ". alias break builtin case cd command continue coproc
 pub(crate) fn run_once(name: &str, script: &str, draft: &mut Draft) {
     let script = prepared(name, script, draft);
     let (first, body) = script.split_once('\n').unwrap_or_default();
-    if !does_anything(body) {
+    // A note has named each placeholder that stands for whole lines.
+    let is_insert = |line: &&str| line.starts_with("${") && placeholders::is_only_masks(&placeholders::masked(line));
+    if !body.lines().filter(|line| !is_insert(line)).any(does_anything) {
         return;
     }
     let lines = || body.lines().map(str::trim).filter(|line| !["", "true"].contains(line));

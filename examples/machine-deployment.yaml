@@ -57,6 +57,8 @@ spec:
         config: |
           [plugins."io.containerd.grpc.v1.cri".containerd]
           discard_unpacked_layers = false
+          [plugins."io.containerd.grpc.v1.cri".registry]
+          config_path = "/etc/containerd/certs.d"
       files:
         - path: /etc/motd
           content: |

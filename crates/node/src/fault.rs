@@ -14,7 +14,6 @@ pub enum FaultKind {
     InputLimit,
     LabelField,
     LabelMetadata,
-    MirrorSkipped,
     Overridden,
     PodCapacity,
     Proxy,

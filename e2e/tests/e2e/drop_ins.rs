@@ -20,6 +20,7 @@ pub fn tests() -> Vec<Test> {
         [Need::Root, Need::Kubelets];
         we_refuse_the_drop_ins_that_kubelet_refuses,
         we_refuse_the_managers_options_that_kubelet_refuses,
+        we_refuse_the_reserved_memory_that_kubelet_refuses,
     ]);
     all.extend(tests![
         crate::NOTHING;
@@ -233,6 +234,31 @@ fn we_refuse_the_managers_options_that_kubelet_refuses(_: &Sites) {
         tally[usize::from(ours.is_empty())] += 1;
     }
     println!("both refuse, both accept: {tally:?}");
+}
+
+fn we_refuse_the_reserved_memory_that_kubelet_refuses(_: &Sites) {
+    let with_pages = json!({"memory": "300Mi", "hugepages-2Mi": "64Mi"});
+    let no_threshold = json!({"evictionHard": {"memory.available": null}});
+    let rows = [
+        (json!({}), 0, json!({"memory": "300Mi"}), true),
+        (json!({}), 0, with_pages.clone(), false),
+        (json!({"systemReserved": {"hugepages-2Mi": "64Mi"}}), 0, with_pages.clone(), false),
+        (json!({"memoryManagerPolicy": "None"}), 0, with_pages, true),
+        (json!({}), -1, json!({"memory": "300Mi"}), false),
+        (no_threshold.clone(), 0, json!({"memory": "300Mi"}), false),
+        (no_threshold, 0, json!({"memory": "200Mi"}), true),
+    ];
+    for (changes, node, limits, is_taken) in rows {
+        let reserved = json!([{"numaNode": node, "limits": limits}]);
+        let mut config =
+            json!({"memoryManagerPolicy": "Static", "kubeReserved": {"memory": "200Mi"}, "reservedMemory": reserved});
+        config.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+        for minor in [*kubelet::MINORS.start(), *kubelet::MINORS.end()] {
+            let (theirs, ours) =
+                (kubelet::managers_complaint(minor, &config), errors(&json!({"kubelet": {"config": config}}), minor));
+            assert_eq!([ours.is_empty(), theirs.is_none()], [is_taken; 2], "1.{minor}, {config}: {ours:?}, {theirs:?}");
+        }
+    }
 }
 
 fn a_finding_names_the_file_and_the_place_in_it(_: &Sites) {

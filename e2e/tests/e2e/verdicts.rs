@@ -1,10 +1,11 @@
-//! One verdict: `check`, the webhook, `diff`, the controller and `doctor` agree on every case of `findings.yaml`.
+//! One verdict: `check`, the webhook, `diff`, the controller and `doctor` agree on every case of `findings.yaml`
+//! and `reports.yaml`.
 
-use nodeadm_e2e::api::{Id, items, merged, read_yaml, text};
+use nodeadm_e2e::api::{Id, items, merged, text};
 use nodeadm_e2e::cli::{live, run};
 use nodeadm_e2e::scenario::{Scenario, condition};
+use nodeadm_e2e::wait;
 use nodeadm_e2e::webhook::Webhook;
-use nodeadm_e2e::{tools, wait};
 use serde_json::{Value, json};
 
 use crate::admission::dry_run;
@@ -121,7 +122,7 @@ fn every_case_gets_one_verdict_from_all_five_askers(sites: &Sites) {
     let webhook = Webhook::new(s.site);
     let controller = s.start_controller(&Vec::from_iter(webhook.flags().iter().map(String::as_str)));
     webhook.register(Some(&s.namespace));
-    let cases = read_yaml(&tools::repository("e2e/cases/findings.yaml"));
+    let cases = ["findings.yaml", "reports.yaml"].map(crate::cases::load).concat();
     let groups = Vec::from_iter(cases.into_iter().map(|case| Group::add(&s, case)));
     controller.settle();
 

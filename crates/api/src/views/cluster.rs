@@ -103,6 +103,12 @@ pub struct ControlPlane {
 pub struct ControlPlaneSpec {
     pub eks_cluster_name: String,
     pub region: String,
+    pub version: String,
+    /// These three stand in for those that a machine template or pool leaves out.
+    pub image_lookup_format: String,
+    pub image_lookup_org: String,
+    #[serde(rename = "imageLookupBaseOS")]
+    pub image_lookup_base_os: String,
     pub control_plane_endpoint: Endpoint,
     pub identity_ref: Option<IdentityRef>,
     pub additional_tags: BTreeMap<String, String>,
@@ -164,6 +170,7 @@ pub struct VpcIpv6 {
 struct ControlPlaneStatus {
     initialized: bool,
     ready: bool,
+    version: String,
     initialization: ControlPlaneInitialization,
 }
 
@@ -175,6 +182,11 @@ struct ControlPlaneInitialization {
 
 impl ControlPlane {
     pub const KIND: &str = "AWSManagedControlPlane";
+
+    /// The version that EKS runs now, which lags behind the spec's during an upgrade. It is empty if CAPA has not said.
+    pub fn running_version(&self) -> &str {
+        &self.status.version
+    }
 
     /// Whether some role may join as a Node that is named for its instance.
     pub fn admits_instance_ids(&self) -> bool {

@@ -64,8 +64,24 @@ pub struct InstanceSpec {
     #[serde(rename = "imageLookupBaseOS")]
     pub image_lookup_base_os: String,
     pub cloud_init: CloudInit,
+    pub ignition: Option<Ignition>,
     pub instance_type: String,
+    pub iam_instance_profile: Option<String>,
     pub instance_metadata_options: Option<MetadataOptions>,
+    pub root_volume: Option<Volume>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Ignition {
+    pub storage_type: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Volume {
+    /// In GiB.
+    pub size: Option<i64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -77,7 +93,8 @@ pub struct MetadataOptions {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Ami {
-    pub id: String,
+    /// CAPA looks no image up once this is given, even if it is empty.
+    pub id: Option<String>,
     pub eks_lookup_type: String,
 }
 

@@ -16,7 +16,6 @@ impl From<Fault> for Finding {
             FaultKind::InputLimit => &rules::INPUT_LIMIT,
             FaultKind::LabelField => &rules::LABEL_FIELD,
             FaultKind::LabelMetadata => &rules::LABEL_METADATA,
-            FaultKind::MirrorSkipped => &rules::MIRROR_SKIPPED,
             FaultKind::Overridden => &rules::OVERRIDDEN,
             FaultKind::PodCapacity => &rules::POD_CAPACITY,
             FaultKind::Proxy => &rules::PROXY,

@@ -56,7 +56,12 @@ pub(super) fn check(expression: &str, findings: &mut Findings) {
                  m5.4xlarge, and on many types more than they have",
                 mib_reserved_for(pods)
             );
-            findings.add(&rules::POD_RESERVATION, &path, problem, "use kubelet.podCapacity, which has a limit");
+            findings.add(
+                &rules::POD_RESERVATION,
+                &path,
+                problem,
+                "replace it with kubelet.podCapacity, which has a limit",
+            );
         }
     }
 }

@@ -32,6 +32,7 @@ use crate::Findings;
 pub use drop_ins::merge_node_config;
 use host::written::{self, FileText, WrittenFiles};
 pub use infrastructure::stops_joining;
+pub(crate) use network::expiry;
 pub use rule::{Level, Rule, Topic};
 
 topics! {
@@ -45,13 +46,14 @@ topics! {
     "containerd": containerd, containerd::schema, containerd::keys, containerd::daemon, containerd::runtimes,
         containerd::runtime_spec, containerd::mirrors;
     "nodeadm's own settings": instance;
-    "Proxies and certificates": network::proxy, network::certificates, network;
+    "Proxies and certificates": network::proxy, network::certificates, network::expiry, network;
     "Files, users and disks": host::files, host::users, host::disks;
     "Commands": commands, commands::amazon_linux, commands::boot_order, commands::pause_image, commands::swap,
         commands::sysctl;
     "Drop-in files": drop_ins;
-    "The node group's other objects": infrastructure, infrastructure::operating_system, infrastructure::instance_types,
-        infrastructure::autoscaler, infrastructure::shared_group;
+    "The node group's other objects": infrastructure, infrastructure::image, infrastructure::image_fit,
+        infrastructure::instance_types, infrastructure::version_skew, infrastructure::autoscaler,
+        infrastructure::shared_group;
 }
 
 pub static ALL: LazyLock<Vec<&Rule>> = LazyLock::new(|| TOPICS.iter().flat_map(Topic::rules).collect());

@@ -187,6 +187,7 @@ const WITH_VARIABLES: &str = r#"
 file-template stands files: [{path: /a, template: true, content: "{{cluster.nmae}} ${X}"}]
 file-template stands files: [{path: /a, template: true, content: "${{cluster.nmae}}"}]
 file-template stands files: [{path: "/${X}", template: true, content: "${X} {{#if cluster.name}}"}]
+file-template stands files: [{path: /a, template: true, content: "echo ${NAME:-{{cluster.nmae}}}"}]
 file-template doubted files: [{path: /a, template: true, content: "{{cluster.${FIELD} }}"}]
 file-path doubted files: [{path: "${FOLDER}/a"}]
 file-permissions doubted files: [{path: /a, permissions: "0${MODE}"}]

@@ -1,6 +1,8 @@
-//! `check` on whole node groups: the cases of `findings.yaml`, which are model-labelled.
+//! `check` on whole node groups: the cases of `findings.yaml` and `reports.yaml`, which are model-labelled.
 
 mod examples;
+mod fixes;
+mod noise;
 
 use nodeadm_api::Group;
 use nodeadm_e2e::api::{items, merged, read_yaml, text};
@@ -42,10 +44,6 @@ fn node_group(case: &Value) -> String {
     format!("---\n{owner}\n---\n{config}\n---\n{infrastructure}\n")
 }
 
-fn cases() -> Vec<Value> {
-    read_yaml(&tools::repository("e2e/cases/findings.yaml"))
-}
-
 fn holds(case: &Value, found: &[Value]) -> bool {
     let is_error = |finding: &Value| finding["severity"] == "error";
     let mentions = |finding: &Value, wanted: &str| {
@@ -64,8 +62,17 @@ fn holds(case: &Value, found: &[Value]) -> bool {
 
 #[test]
 fn each_case_gets_its_finding() {
+    assert_all_hold("e2e/cases/findings.yaml");
+}
+
+#[test]
+fn each_report_gets_its_finding() {
+    assert_all_hold("e2e/cases/reports.yaml");
+}
+
+fn assert_all_hold(file: &str) {
     let mut wrong = Vec::new();
-    for case in cases() {
+    for case in read_yaml(&tools::repository(file)) {
         let found = items(&run(&["check", "-o", "json", "-"], node_group(&case)).json()["findings"]).to_vec();
         if !holds(&case, &found) {
             wrong.push(format!("{}: {}", text(&case["name"]), json!(found)));

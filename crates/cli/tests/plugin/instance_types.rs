@@ -15,7 +15,13 @@ fn spec(fields: &str) -> Spec {
 
 fn findings(kind: &str, infrastructure: Value, spec: &Spec) -> Vec<Finding> {
     let mut findings = Findings::ignoring(&spec.ignore_checks);
-    rules::infrastructure::check(kind, &from_value(json!({"spec": infrastructure})).unwrap(), spec, &mut findings);
+    rules::infrastructure::check(
+        kind,
+        &from_value(json!({"spec": infrastructure})).unwrap(),
+        None,
+        spec,
+        &mut findings,
+    );
     findings.into_vec()
 }
 
@@ -35,7 +41,7 @@ fn verdict(found: &[Finding]) -> String {
 
 const UNCAPPED: &str = "kubelet: {maxPodsExpression: 'default_enis * (ips_per_eni - 1) * 16 + 2'}";
 
-/// Lines of `type | spec | verdict`.
+/// Lines of `types | spec | verdict`.
 const TABLE: &str = "
 c5.large | kubelet: {maxPodsExpression: 'max_pods * 16', config: {maxPods: 110}} | instance-too-small spec.kubelet.maxPodsExpression
 c5.large | kubelet: {maxPodsExpression: 'max_pods * 16', config: {kubeReserved: {memory: 1Gi}}} |
@@ -64,7 +70,14 @@ m5.large | kubelet: {flags: [--reserved-cpus=0-4294967295]} | instance-too-small
 m5.xlarge | kubelet: {flags: [--reserved-cpus=0-2]} |
 m5d.4xlarge | instance: {localStorage: {strategy: RAID10}} | instance-too-small spec.instance.localStorage.strategy
 m5d.24xlarge | instance: {localStorage: {strategy: RAID10}} |
-m5.large | instance: {localStorage: {strategy: RAID10}} |
+m5.large | instance: {localStorage: {strategy: RAID10}} | ~no-effect spec.instance.localStorage
+m5.large m5d.large | instance: {localStorage: {strategy: RAID0}} |
+m5.large zz9.large | instance: {localStorage: {strategy: RAID0}} |
+m6i.large | featureGates: {FastImagePull: true} | ~no-effect spec.featureGates.FastImagePull
+m6i.xlarge r6i.large | featureGates: {FastImagePull: true} | ~no-effect spec.featureGates.FastImagePull
+c6i.xlarge | featureGates: {FastImagePull: true} |
+m6i.large | featureGates: {FastImagePull: false} |
+m6i.large | featureGates: {FastImagePull: true}, containerd: {config: \"[plugins.'io.containerd.cri.v1.images']\\nsnapshotter = 'soci'\"} | ~instance-too-small spec.featureGates.FastImagePull
 g5.xlarge | instance: {localStorage: {strategy: RAID0}} |
 g5.xlarge | instance: {localStorage: {strategy: RAID10}}, ignoreChecks: [instance-too-small] | ~instance-too-small spec.instance.localStorage.strategy
 m5.large | kubelet: {config: {maxPods: 110}} | ~pod-reservation spec.kubelet.config.maxPods
@@ -83,7 +96,7 @@ t3.micro | kubelet: {maxPodsExpression: '110'}, preNodeadmCommands: ['cp /a /etc
 fn each_spec_gets_its_verdict_on_a_type() {
     let wrong = TABLE.trim().lines().filter_map(|line| {
         let [name, fields, wanted] = line.split('|').map(str::trim).collect::<Vec<_>>()[..] else { panic!("{line}") };
-        let found = verdict(&on_types(&[name], &spec(fields)));
+        let found = verdict(&on_types(&Vec::from_iter(name.split(' ')), &spec(fields)));
         (found != wanted).then(|| format!("{found:?}, not: {line}"))
     });
     assert_eq!(wrong.collect::<Vec<_>>(), [""; 0]);
@@ -91,31 +104,33 @@ fn each_spec_gets_its_verdict_on_a_type() {
 
 #[test]
 fn nodeadms_own_figures_fit_every_type() {
-    let all: Vec<&str> = InstanceType::all().map(|instance| instance.name).collect();
-    assert_eq!(verdict(&on_types(&all, &spec("kubelet: {flags: [--v=2]}"))), "");
+    for is_arm in [false, true] {
+        let all = Vec::from_iter(InstanceType::all().filter(|it| it.is_arm == is_arm).map(|it| it.name));
+        assert_eq!(verdict(&on_types(&all, &spec("kubelet: {flags: [--v=2]}"))), "");
+    }
 }
 
 #[test]
 fn a_fault_of_many_types_is_reported_once() {
     let found = on_types(
-        &["r5.large", "c5.large", "c5.large", "c6i.large", "c6a.large", "c6g.large", "c7g.large"],
+        &["r5.large", "c5.large", "c5.large", "c6i.large", "c6a.large", "c7a.large", "c7i.large"],
         &spec(UNCAPPED),
     );
     let problems: Vec<&str> = found.iter().map(|finding| finding.problem.as_str()).collect();
     let wanted = "5129 MiB of memory is kept from pods (5029 MiB of it by nodeadm, for 434 pods), and c5.large has 4096 MiB, \
-                  so kubelet would not start (likewise on c6i.large, c6a.large, c6g.large and 1 more)";
+                  so kubelet would not start (likewise on c6i.large, c6a.large, c7a.large and 1 more)";
     assert_eq!(problems, [wanted]);
 }
 
 #[test]
 fn the_type_is_found_in_each_kind() {
-    let launch = yaml("ami: {id: a}, cloudInit: {insecureSkipSecretsManager: true}, instanceType: c5.large");
+    let launch = yaml("ami: {id: ami-1}, cloudInit: {insecureSkipSecretsManager: true}, instanceType: c5.large");
     for (kind, infrastructure) in [
         ("AWSMachine", launch.clone()),
         ("AWSMachineTemplate", json!({"template": {"spec": launch}})),
         ("AWSMachinePool", json!({"awsLaunchTemplate": launch, "mixedInstancesPolicy": {"overrides": null}})),
         ("AWSManagedMachinePool", json!({"awsLaunchTemplate": launch})),
-        ("AWSManagedMachinePool", yaml("awsLaunchTemplate: {ami: {id: a}}, instanceType: c5.large")),
+        ("AWSManagedMachinePool", yaml("awsLaunchTemplate: {ami: {id: ami-1}}, instanceType: c5.large")),
     ] {
         let found = verdict(&findings(kind, infrastructure, &spec(UNCAPPED)));
         assert_eq!(found, "instance-too-small spec.kubelet.maxPodsExpression", "{kind}");
@@ -125,9 +140,10 @@ fn the_type_is_found_in_each_kind() {
 #[test]
 fn another_operating_system_and_disabled_metadata_are_named() {
     let lookup = "awsLaunchTemplate: {ami: {eksLookupType: AmazonLinux2023}}";
-    let by_id = "awsLaunchTemplate: {ami: {id: a}}";
-    let metadata =
-        |state| format!("awsLaunchTemplate: {{ami: {{id: a}}, instanceMetadataOptions: {{httpEndpoint: {state}}}}}");
+    let by_id = "awsLaunchTemplate: {ami: {id: ami-1}}";
+    let metadata = |state| {
+        format!("awsLaunchTemplate: {{ami: {{id: ami-1}}, instanceMetadataOptions: {{httpEndpoint: {state}}}}}")
+    };
     for (pool, wanted) in [
         (format!("amiType: BOTTLEROCKET_ARM_64, {by_id}"), "operating-system"),
         (format!("amiType: WINDOWS_CORE_2022_x86_64, {lookup}"), "operating-system ami-type"),

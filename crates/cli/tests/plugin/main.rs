@@ -10,6 +10,7 @@ mod examples;
 mod findings;
 mod fuzz;
 mod iam_policy;
+mod images;
 mod instance_types;
 mod migrate;
 mod migrate_fetch;

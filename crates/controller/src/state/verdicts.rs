@@ -6,9 +6,9 @@ use nodeadm_api::Group;
 use nodeadm_api::conditions::{Claim, Reason, Severity, Status};
 use nodeadm_api::owner::Owner;
 use nodeadm_api::spec::{OnFailure, Spec};
-use nodeadm_api::views::{Infrastructure, MachineGroup};
+use nodeadm_api::views::{ControlPlane, Infrastructure, MachineGroup};
 use nodeadm_checks::rules::stops_joining;
-use nodeadm_checks::{Finding, NodeGroup, judge};
+use nodeadm_checks::{Finding, NodeGroup, Timestamp, judge};
 use nodeadm_lifecycle::digests::Digests;
 use nodeadm_node::encoding::digest_fields;
 use nodeadm_node::facts::{ClusterFacts, NodeGroupFacts};
@@ -35,6 +35,8 @@ pub struct Verdict {
     pub digests: Option<Digests>,
     pub warnings: Arc<[String]>,
     pub joining: Joining,
+    /// When the next certificate expires. The first resync after that judges the group again.
+    next_expiry: Option<Timestamp>,
 }
 
 pub struct Userdata {
@@ -82,7 +84,13 @@ impl Joining {
 
 impl From<Problem> for Verdict {
     fn from(problem: Problem) -> Verdict {
-        Verdict { userdata: Err(problem), digests: None, warnings: Arc::default(), joining: Joining::NotSeen }
+        Verdict {
+            userdata: Err(problem),
+            digests: None,
+            warnings: Arc::default(),
+            joining: Joining::NotSeen,
+            next_expiry: None,
+        }
     }
 }
 
@@ -99,6 +107,8 @@ pub struct Request {
     pub pool: Option<MachineGroup>,
     /// The machine template or pool, with its kind.
     pub infrastructure: Option<(String, Arc<Infrastructure>)>,
+    pub control_plane: Option<Arc<ControlPlane>>,
+    pub now: Timestamp,
 }
 
 impl Request {
@@ -109,20 +119,24 @@ impl Request {
             api_group: self.api_group,
             owner: self.deployment.as_ref().map(Owner::Deployment).or(self.pool.as_ref().map(Owner::Pool)),
             infrastructure: self.infrastructure.as_ref().map(|(kind, object)| (kind.as_str(), &**object)),
+            control_plane: self.control_plane.as_deref(),
+            now: Some(self.now),
         }
     }
 
     fn judge(&self) -> Verdict {
         let group = self.node_group();
-        let (userdata, fingerprint, findings) = match judge(group) {
+        let (userdata, fingerprint, findings, next_expiry) = match judge(group) {
             Ok(rendered) => {
                 let digest = digest_fields([&rendered.userdata]);
                 let reports = (!self.spec.post_nodeadm_commands.is_empty())
                     .then(|| self.spec.on_failure.unwrap_or(OnFailure::Block));
                 let userdata = Userdata { text: rendered.userdata, digest, payload: rendered.payload, reports };
-                (Ok(Arc::new(userdata)), Some(rendered.fingerprint), rendered.warnings)
+                (Ok(Arc::new(userdata)), Some(rendered.fingerprint), rendered.warnings, rendered.next_expiry)
             }
-            Err(refusal) => (Err(Problem::from(&refusal)), refusal.fingerprint.map(|it| *it), refusal.findings),
+            Err(refusal) => {
+                (Err(Problem::from(&refusal)), refusal.fingerprint.map(|it| *it), refusal.findings, refusal.next_expiry)
+            }
         };
         let obstacles: Vec<String> = findings.iter().filter(|it| stops_joining(it)).map(Finding::to_string).collect();
         Verdict {
@@ -134,6 +148,7 @@ impl Request {
                 Some(_) if obstacles.is_empty() => Joining::Can,
                 Some(_) => Joining::Cannot(obstacles.join("\n")),
             },
+            next_expiry,
         }
     }
 }
@@ -158,7 +173,8 @@ impl Default for Verdicts {
 impl Verdicts {
     pub async fn judge(&self, namespace: &str, request: Request) -> Result<Verdict, Error> {
         let id = request.node_group().cache_key(&request.spec_json);
-        let recent = || self.recent.lock().get(&id);
+        let now = request.now;
+        let recent = || self.recent.lock().get(&id).filter(|verdict| verdict.next_expiry.is_none_or(|end| now <= end));
         if let Some(verdict) = recent() {
             return Ok(verdict);
         }
@@ -176,5 +192,43 @@ impl Verdicts {
         };
         self.recent.lock().insert(id, verdict.clone(), bytes + 512 * (verdict.warnings.len() + 2));
         Ok(verdict)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use nodeadm_checks::rules::CERTIFICATE_EXPIRED;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_verdict_is_kept_until_a_certificate_expires() {
+        // The certificate of the example is valid to the start of 30 June 2024.
+        let spec: Spec = serde_yaml::from_str(CERTIFICATE_EXPIRED.example).unwrap();
+        let verdicts = Verdicts::default();
+        let judge_at = async |now: &str| {
+            let request = Request {
+                spec: spec.clone(),
+                spec_json: "the same".into(),
+                api_group: Group::Own,
+                cluster: ClusterFacts::placeholders(&spec.cluster),
+                node_group: NodeGroupFacts::placeholders(None),
+                references: References::new(),
+                payload_store: PayloadStore::default(),
+                deployment: None,
+                pool: None,
+                infrastructure: None,
+                control_plane: None,
+                now: now.parse().unwrap(),
+            };
+            let verdict = verdicts.judge("default", request).await.unwrap();
+            (verdict.userdata.ok().unwrap(), verdict.warnings.len(), verdict.digests)
+        };
+        let first = judge_at("2024-01-01T00:00:00Z").await;
+        let kept = judge_at("2024-06-30T00:00:00Z").await;
+        let expired = judge_at("2024-06-30T00:00:01Z").await;
+        assert!(Arc::ptr_eq(&first.0, &kept.0));
+        assert_eq!((kept.1, expired.1), (0, 1));
+        assert!(first.0.text == expired.0.text && first.2 == expired.2);
     }
 }

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use nodeadm_api::Group;
 use nodeadm_api::owner::Owner;
 use nodeadm_api::spec::Spec;
 use nodeadm_api::views::{Infrastructure, Machine, MachineGroup};
 use nodeadm_checks::{Finding, NodeGroup, judge, rules};
 use nodeadm_node::facts::{ClusterFacts, NodeGroupFacts, placeholder_references};
 use nodeadm_node::{Inputs, PayloadStore, Segment};
+
+use super::SpecReview;
 
 /// A node group that refers to the config or template under review, as the controller's cache has it.
 pub struct ReferringGroup {
@@ -41,7 +42,7 @@ impl ReferringGroup {
 
 pub(super) fn findings(
     spec: &Spec,
-    api_group: Group,
+    review: &SpecReview,
     version: Option<&str>,
     group: Option<&ReferringGroup>,
 ) -> Vec<Finding> {
@@ -55,7 +56,8 @@ pub(super) fn findings(
     let owner = group.map(|group| group.owner.view());
     let kind = owner.map(|owner| owner.machine().infrastructure_ref.kind.as_str());
     let infrastructure = kind.zip(group.and_then(|group| group.infrastructure.as_deref()));
-    let verdict = judge(NodeGroup { inputs, api_group, owner, infrastructure });
+    let (api_group, now) = (review.api_group, Some(review.now));
+    let verdict = judge(NodeGroup { inputs, api_group, owner, infrastructure, control_plane: None, now });
     let mut findings = verdict.map_or_else(|refusal| refusal.findings, |rendered| rendered.warnings);
     findings.retain(|finding| !is_about_placeholder(finding));
     findings

@@ -14,7 +14,7 @@ mod write;
 
 use nodeadm_api::Group;
 use nodeadm_api::spec::Spec;
-use nodeadm_checks::Finding;
+use nodeadm_checks::{Finding, Timestamp};
 use nodeadm_node::FieldPath;
 use nodeadm_node::kubelet::tables::minor_of;
 
@@ -38,6 +38,7 @@ pub struct SpecReview {
     pub node_groups: Vec<ReferringGroup>,
     /// Set for a template that no MachineDeployment refers to, which is a ClusterClass's or may become one's.
     pub class_patches: Option<ClassPatches>,
+    pub now: Timestamp,
 }
 
 /// Returns `None` once `has_time` says no.
@@ -47,7 +48,7 @@ pub fn decide(review: &SpecReview, has_time: &dyn Fn() -> bool) -> Option<Answer
     groups.truncate(JUDGED_GROUPS);
     let oldest = groups.first().and_then(|group| group.version());
     let judge = |spec: &Spec, version: Option<&str>, group: Option<&ReferringGroup>| {
-        has_time().then(|| judging::findings(spec, review.api_group, version, group))
+        has_time().then(|| judging::findings(spec, review, version, group))
     };
     let old_findings = || match review.old_spec_json.as_ref().map(|json| read_spec(json, review.is_template)) {
         None => Some(Vec::new()),

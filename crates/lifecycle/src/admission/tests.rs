@@ -17,7 +17,15 @@ type Users = (Vec<ReferringGroup>, Option<ClassPatches>);
 fn review(old: Option<&Value>, spec: &Value, (node_groups, class_patches): Users) -> SpecReview {
     let wrap = |spec: &Value| json!({"template": {"spec": spec}}).to_string();
     let (spec_json, old_spec_json) = (wrap(spec), old.map(wrap));
-    SpecReview { api_group: Group::Own, is_template: true, spec_json, old_spec_json, node_groups, class_patches }
+    SpecReview {
+        api_group: Group::Own,
+        is_template: true,
+        spec_json,
+        old_spec_json,
+        node_groups,
+        class_patches,
+        now: Default::default(),
+    }
 }
 
 fn answer(old: Option<&Value>, spec: &Value, users: Users) -> Answer {

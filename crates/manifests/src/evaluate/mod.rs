@@ -1,6 +1,7 @@
 //! Gathers a node group's inputs as the controller would, with placeholders for what is not at hand.
 
 pub mod capacity;
+mod launch;
 mod references;
 mod surroundings;
 mod variables;
@@ -10,8 +11,8 @@ use std::rc::Rc;
 use nodeadm_api::Group;
 use nodeadm_api::owner::Owner;
 use nodeadm_api::spec::Spec;
-use nodeadm_api::views::Infrastructure;
-use nodeadm_checks::{Finding, Rendered, findings_of, judge, rules};
+use nodeadm_api::views::{ControlPlane, Infrastructure};
+use nodeadm_checks::{Finding, Rendered, Timestamp, findings_of, judge, rules};
 use nodeadm_node::facts::{ClusterFacts, NodeGroupFacts};
 use nodeadm_node::{FieldPath, Fingerprint, Inputs, PayloadStore, References, autoscaler};
 use serde_json::Value;
@@ -107,6 +108,7 @@ struct Case<'a> {
     api_group: Group,
     owner: Option<Owner<'a>>,
     launcher: Option<(String, Infrastructure)>,
+    control_plane: Option<ControlPlane>,
     can_be_judged: bool,
 }
 
@@ -114,6 +116,8 @@ struct Case<'a> {
 struct Gathered {
     is_spec_known: bool,
     infrastructure: Option<Rc<Object>>,
+    /// Whether a flag asks about another version, as before an upgrade, which will take the control plane there first.
+    is_version_assumed: bool,
     findings: Vec<Finding>,
     placeholders: Vec<String>,
 }
@@ -147,10 +151,12 @@ fn gather<'a>(
         api_group: group.api_group,
         owner: group.owner.as_ref().map(|owner| owner.view()),
         launcher: surroundings.infrastructure.as_ref().map(|object| (object.kind().to_owned(), object.view())),
+        control_plane: surroundings.control_plane,
         // What the schema or the limit on references refused is missing, and would mislead every other rule.
         can_be_judged: has_spec(group) && !findings.iter().any(Finding::is_error),
     };
-    Ok((case, Gathered { is_spec_known, infrastructure: surroundings.infrastructure, findings, placeholders }))
+    let (infrastructure, is_version_assumed) = (surroundings.infrastructure, flags.kubernetes_version.is_some());
+    Ok((case, Gathered { is_spec_known, infrastructure, is_version_assumed, findings, placeholders }))
 }
 
 /// False if Cluster API would refuse the topology, or its template was not found.
@@ -166,6 +172,8 @@ impl Case<'_> {
             api_group: self.api_group,
             owner: self.owner,
             infrastructure: self.launcher.as_ref().map(|(kind, view)| (kind.as_str(), view)),
+            control_plane: self.control_plane.as_ref(),
+            now: Some(Timestamp::now()),
         }
     }
 
@@ -186,6 +194,12 @@ impl Gathered {
         }
         if !self.is_spec_known || may_get_annotations(group) {
             found.retain(|finding| *finding.rule != rules::SCALE_FROM_ZERO);
+        }
+        if self.is_version_assumed {
+            found.retain(|finding| *finding.rule != rules::VERSION_SKEW);
+        }
+        if let Some(infrastructure) = &self.infrastructure {
+            found.retain(|finding| !launch::rests_on_unknown_field(finding, infrastructure, group));
         }
         for finding in found.iter_mut().filter(|_| group.is_template()) {
             finding.path.0.splice(..0, FieldPath::of("template.spec").0);

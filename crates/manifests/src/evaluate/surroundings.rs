@@ -19,7 +19,7 @@ pub struct Surroundings<'a> {
     group: &'a NodeGroup,
     inventory: &'a Inventory,
     cluster: Cluster,
-    control_plane: Option<ControlPlane>,
+    pub control_plane: Option<ControlPlane>,
     pub infrastructure: Option<Rc<Object>>,
 }
 

@@ -5,6 +5,7 @@
 
 use nodeadm_api::spec::Spec;
 use nodeadm_checks::{Finding, rules};
+use regex::Captures;
 use serde_json::Value;
 
 use crate::input::{VARIABLE, has_variable};
@@ -103,7 +104,11 @@ fn fill(value: &Value, schema: &Value, round: usize) -> Value {
             // A value in a map that has no schema, such as `kubelet.config`, may be of any type.
             None => serde_json::from_str(sample).unwrap_or_else(|_| sample.into()),
         },
-        Value::String(text) => VARIABLE.replace_all(text, sample).into(),
+        Value::String(text) => {
+            // A template's tag in a default, as in `${A:-{{cluster.name}}}`, is still there once that is filled in.
+            let filled = |found: &Captures| if found[0].contains("{{") { &found[0] } else { sample }.to_owned();
+            VARIABLE.replace_all(text, filled).into()
+        }
         Value::Array(items) => items.iter().map(|item| fill(item, &schema["items"], round)).collect(),
         Value::Object(fields) => {
             let filled = |(key, field): (&String, &Value)| {

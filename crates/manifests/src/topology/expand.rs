@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use super::class::{self, WORKER_KINDS, Worker};
 use super::field::{Field, Located};
 use super::generate::{self, GroupInputs};
+use super::other_providers::is_of_another_provider;
 use super::patches::{self, PatchContext};
 use super::variables::{Variables, refused};
 use super::{CLASS_KIND, DEFER_UPGRADE, HOLD_UPGRADES, Topology, builtins, class_of, live_state, lookup};
@@ -28,6 +29,8 @@ struct Expansion<'a> {
     view: Rc<Cluster>,
     control_plane: Option<Rc<ControlPlane>>,
     class: Option<(&'a Rc<Object>, Variables<'a>)>,
+    /// Whether the class is not at hand, and the Cluster seems to be another provider's.
+    seems_foreign: bool,
     findings: Vec<Located>,
 }
 
@@ -49,8 +52,16 @@ pub fn groups_of(cluster: &Rc<Object>, inventory: &Inventory) -> Result<Vec<supe
         None => Some(cluster.clone()),
     };
     let view = Rc::new(live.as_ref().unwrap_or(cluster).view());
-    let mut expansion =
-        Expansion { inventory, cluster: Some(cluster), view, control_plane: None, class: None, findings: Vec::new() };
+    let seems_foreign = class.is_none() && is_of_another_provider(cluster, inventory);
+    let mut expansion = Expansion {
+        inventory,
+        cluster: Some(cluster),
+        view,
+        control_plane: None,
+        class: None,
+        seems_foreign,
+        findings: Vec::new(),
+    };
     match &class {
         Some(class) => {
             expansion.read_class(class, &workers, live.as_deref());
@@ -99,6 +110,7 @@ pub(crate) fn class_alone(class: &Rc<Object>, inventory: &Inventory) -> Result<V
         view: Rc::default(),
         control_plane: None,
         class: None,
+        seems_foreign: false,
         findings: Vec::new(),
     };
     expansion.read_class(class, &workers, None);
@@ -168,7 +180,7 @@ impl<'a> Expansion<'a> {
         let api_group = match (inputs.worker, live_owner.as_ref().and_then(Owner::of)) {
             (Some(worker), _) => worker.api_group(),
             (None, Some(owner)) => owner.view().source().map(|(group, _)| group),
-            (None, None) => Some(Group::Own),
+            (None, None) => (!self.seems_foreign).then_some(Group::Own),
         };
         let Some(api_group) = api_group else { return Ok(None) };
         let assumed = json!({"apiVersion": api_group.api_version(), "kind": TEMPLATE_KIND});

@@ -7,6 +7,7 @@ mod field;
 mod generate;
 mod kind_change;
 mod live_state;
+mod other_providers;
 mod patches;
 mod template;
 mod variable_schema;
@@ -101,6 +102,11 @@ impl Topology {
         }
     }
 
+    /// Whether a patch that cannot be evaluated may change this field of the infrastructure template.
+    pub(crate) fn may_patch_infrastructure(&self, field: &FieldPath) -> bool {
+        self.infrastructure_origins.is_doubtful(&in_template(field))
+    }
+
     /// Moves a finding, whose path starts at the config's spec, to the variable, patch or template that it comes from.
     pub(crate) fn locate(&self, finding: &Finding) -> Option<Located> {
         let (template, origins, field) = match infrastructure_field(finding) {
@@ -137,8 +143,10 @@ impl Topology {
 fn infrastructure_field(finding: &Finding) -> Option<FieldPath> {
     let fields = [
         (&rules::AMI_LOOKUP, "ami.eksLookupType"),
+        (&rules::AMI_ID, "ami.id"),
         (&rules::AMI_TYPE, "amiType"),
         (&rules::CAPA_SECRETS_MANAGER, "cloudInit.insecureSkipSecretsManager"),
+        (&rules::INSTANCE_PROFILE, "iamInstanceProfile"),
     ];
     fields.into_iter().find(|(rule, _)| *rule == finding.rule).map(|(_, field)| FieldPath::of(field))
 }

@@ -17,6 +17,9 @@ pub struct InstanceType {
     /// NVMe instance-store disks, the only ones that `instance.localStorage` uses.
     pub local_disks: u32,
     pub nvidia_gpus: u32,
+    /// Inferentia and Trainium chips.
+    pub neuron_devices: u32,
+    pub is_arm: bool,
     /// Only types of the Nitro system take address prefixes.
     pub is_nitro: bool,
 }
@@ -64,6 +67,8 @@ fn parse(line: &'static str) -> Option<InstanceType> {
         addresses_per_eni: number()?,
         local_disks: number()?,
         nvidia_gpus: number()?,
+        neuron_devices: number()?,
+        is_arm: number()? == 1,
         is_nitro: line.ends_with('N'),
     })
 }

@@ -22,6 +22,7 @@ use url::Url;
 
 pub use bounds::is_within_limits;
 pub use certificates::{BEGIN, END};
+pub use config_path::{hosts_directories_in_use, single_hosts_directory};
 pub use files::{Download, File};
 pub use kubelet::resolve as resolve_kubelet;
 
@@ -198,7 +199,7 @@ fn nodeadm_spec(inputs: Inputs, proxy: &BTreeMap<String, String>, faults: &mut F
         // The only place from which nodeadm takes a proxy before its first call to EC2.
         instance.environment.entry("default".to_owned()).or_default().extend(proxy.clone());
     }
-    let amended = config_path::amended_config(inputs, faults);
+    let amended = config_path::amended_config(spec);
     let mut nodeadm = json!({
         "cluster": ClusterOverrides {
             name: cluster.name.clone(),

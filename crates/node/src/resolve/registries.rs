@@ -64,7 +64,8 @@ fn files_of(
         let Some(url) = url.filter(|_| registry.mirrors[..index].iter().all(|earlier| earlier.url != mirror.url))
         else {
             let problem = "this is not an http or https URL of its own, so containerd would ignore the file";
-            faults.add(FaultKind::Registry, &path.key("url"), problem, "give each URL once, and credentials in auth");
+            let fix = "give each URL once, and a login in auth, with secretsManager.mode Fetch";
+            faults.add(FaultKind::Registry, &path.key("url"), problem, fix);
             continue;
         };
         let mut settings = json!({"capabilities": ["pull", "resolve"]});

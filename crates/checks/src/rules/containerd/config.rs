@@ -26,15 +26,26 @@ impl Config {
         &self.settings["plugins"][if self.reader == Reader::Version2 { RUNTIME_PLUGIN } else { CRI_PLUGIN }]
     }
 
+    /// The plugin that pulls images.
+    pub(crate) fn images_plugin_name(&self) -> &'static str {
+        if self.reader == Reader::Version2 { IMAGES_PLUGIN } else { CRI_PLUGIN }
+    }
+
+    pub(crate) fn images_plugin(&self) -> &Value {
+        &self.settings["plugins"][self.images_plugin_name()]
+    }
+
     pub fn registry(&self) -> &Value {
-        &self.settings["plugins"][if self.reader == Reader::Version2 { IMAGES_PLUGIN } else { CRI_PLUGIN }]["registry"]
+        &self.images_plugin()["registry"]
+    }
+
+    /// The table that says how layers are unpacked.
+    pub(crate) fn unpacking(&self) -> &Value {
+        if self.reader == Reader::Version2 { self.images_plugin() } else { &self.images_plugin()["containerd"] }
     }
 
     pub(crate) fn snapshotter(&self) -> Option<&str> {
-        let plugins = &self.settings["plugins"];
-        let table =
-            if self.reader == Reader::Version2 { &plugins[IMAGES_PLUGIN] } else { &plugins[CRI_PLUGIN]["containerd"] };
-        table["snapshotter"].as_str()
+        self.unpacking()["snapshotter"].as_str()
     }
 
     pub(crate) fn default_runtime(&self) -> Option<&str> {

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::config::{Config, dotted, field, spelled};
+use super::mirrors::single_path_advice;
 use super::types::{Format, Mismatch, describe_kind, mismatches};
 use crate::Findings;
 use crate::rules::{self, Rule};
@@ -51,7 +52,13 @@ pub fn check(config: &Config, findings: &mut Findings) {
             Mismatch::UnknownKey { table, name, value } => {
                 let unknown = IgnoredKey { place: &path.0[..path.0.len() - 1], table, name, reader: config.reader };
                 if !unknown.is_harmless(value) {
-                    findings.add(rule_for_unknown_key(&path), &field(), unknown.problem(), unknown.fix());
+                    let mut fix = unknown.fix();
+                    // Once this takes effect, containerd 2 no longer reads nodeadm's list of directories.
+                    let keeps_layers = name == "discard_unpacked_layers" && *value == false;
+                    if keeps_layers && config.reader != Reader::Version1 && config.registry()["config_path"].is_null() {
+                        fix += &format!(", and {}", single_path_advice(config.images_plugin_name()));
+                    }
+                    findings.add(rule_for_unknown_key(&path), &field(), unknown.problem(), fix);
                 }
             }
         }

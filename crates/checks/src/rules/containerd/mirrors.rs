@@ -7,7 +7,8 @@ use super::is_fast_pull;
 use crate::{Findings, rules};
 use nodeadm_node::FieldPath;
 use nodeadm_node::containerd::tables::Reader;
-use nodeadm_node::containerd::{DEFAULT_HOSTS_DIRECTORIES, HOSTS_DIRECTORY};
+use nodeadm_node::containerd::{DEFAULT_HOSTS_DIRECTORIES, HOSTS_DIRECTORY, is_version_1};
+use nodeadm_node::resolve::{hosts_directories_in_use, single_hosts_directory};
 
 declare_rules! {
     CONTAINERD_REGISTRY "containerd-registry" Error {
@@ -30,7 +31,8 @@ declare_rules! {
     }
     MIRROR_SKIPPED "mirror-skipped" Warning {
         summary: "Image pulls would go past the registry mirrors.",
-        reason: "Pulls would go to the registry itself, and meet its rate limits or fail where it cannot be reached.",
+        reason: "Pulls would go to the registry itself, and meet its rate limits or fail where it cannot be reached. \
+            This includes the mirrors that a DaemonSet such as Spegel writes on the node.",
         example: [
             "containerd:",
             r#"  registries: [{host: registry-1.docker.io, mirrors: [{url: "https://cache.example.com"}]}]"#,
@@ -42,8 +44,11 @@ declare_rules! {
 const HUB: &str = "docker.io";
 const HUB_SERVERS: [&str; 4] = ["registry-1.docker.io", "index.docker.io", "registry.hub.docker.com", "hub.docker.com"];
 
-pub fn check(spec: &Spec, config: &Config, findings: &mut Findings) {
+pub fn check(spec: &Spec, config: &Config, version: &str, findings: &mut Findings) {
     inline_settings(spec, config, findings);
+    if config.unpacking()["discard_unpacked_layers"] == false {
+        kept_layers(spec, config, version, findings);
+    }
     let hosts = mirrored_hosts(spec, config);
     if hosts.iter().all(|(host, _)| ![HUB, "_default", "*"].contains(host)) {
         for (host, path) in hosts.iter().filter(|(host, _)| HUB_SERVERS.contains(host)) {
@@ -62,6 +67,58 @@ pub fn check(spec: &Spec, config: &Config, findings: &mut Findings) {
             "turn it off, or name the mirror in each image's name",
         );
     }
+}
+
+/// With `discard_unpacked_layers = false`, containerd 2 pulls through its transfer service, which takes a list in
+/// `config_path` for one path. Resolving the spec sets a single path where it can tell which one is meant.
+fn kept_layers(spec: &Spec, config: &Config, version: &str, findings: &mut Findings) {
+    const GIVE_ONE: &str = "keep every hosts.toml under one directory, and give only that as registry.config_path";
+    let in_use = hosts_directories_in_use(spec);
+    let (list, skipped, fix) = match (config.registry()["config_path"].as_str(), single_hosts_directory(spec)) {
+        (Some(own), _) if own.contains(':') => ("this config_path", "every mirror", GIVE_ONE.to_owned()),
+        (Some(_), _) => return,
+        (None, Some(chosen)) => {
+            if let Some(other) = in_use.iter().find(|path| **path != chosen) {
+                let problem = format!(
+                    "with containerd.registries and discard_unpacked_layers = false, config_path becomes {chosen} \
+                     alone, so {other} is not read"
+                );
+                findings.add(&rules::MIRROR_SKIPPED, &field(), problem, GIVE_ONE);
+            }
+            return;
+        }
+        (None, None) if in_use.is_empty() => (
+            "nodeadm's config_path",
+            "the mirrors that a DaemonSet such as Spegel writes, or that the image brings",
+            single_path_advice(config.images_plugin_name()),
+        ),
+        (None, None) => ("nodeadm's config_path", "every mirror", GIVE_ONE.to_owned()),
+    };
+    if !is_version_1(version) && !pulls_locally(spec, config) {
+        let problem = format!(
+            "{list} is a list, which containerd 2 does not read with discard_unpacked_layers = false, so pulls would \
+             skip {skipped}"
+        );
+        findings.add(&rules::MIRROR_SKIPPED, &field(), problem, fix);
+    }
+}
+
+pub(super) fn single_path_advice(plugin: &str) -> String {
+    format!("set config_path = \"{HOSTS_DIRECTORY}\" under [plugins.\"{plugin}\".registry]")
+}
+
+/// Whether a setting that the transfer service lacks makes containerd 2 pull by itself, which does read a list.
+fn pulls_locally(spec: &Spec, config: &Config) -> bool {
+    const DEFAULT_DOWNLOADS: i64 = 3;
+    let images = config.images_plugin();
+    // nodeadm turns the annotations on for SOCI.
+    let has_annotations =
+        config.unpacking()["disable_snapshot_annotations"].as_bool().map_or(is_fast_pull(spec), |off| !off);
+    has_annotations
+        || (config.reader == Reader::Version2 && images["use_local_image_pull"] == true)
+        || images["image_pull_with_sync_fs"] == true
+        || images["max_concurrent_downloads"].as_i64().is_some_and(|count| count != DEFAULT_DOWNLOADS)
+        || ["mirrors", "configs", "auths"].iter().any(|table| entries(&config.registry()[table]).next().is_some())
 }
 
 fn inline_settings(spec: &Spec, config: &Config, findings: &mut Findings) {

@@ -32,12 +32,7 @@ const DROP_INS: &str = "/etc/containerd/conf.d";
 
 pub(super) fn check(spec: &Spec, version: &str, findings: &mut Findings) {
     let text = &spec.containerd.config;
-    let reader = match (is_schema_3(text), is_version_1(version)) {
-        (true, _) => Reader::Version2,
-        (false, true) => Reader::Version1,
-        (false, false) => Reader::Migrating,
-    };
-    let config = Config { settings: parse(text, findings), reader };
+    let config = Config { settings: parse(text, findings), reader: reader(text, version) };
     // Most specs have no config, and then the tables need not be loaded.
     if !text.is_empty() && schema::check(&config, version, findings) {
         keys::check(&config, findings);
@@ -48,8 +43,28 @@ pub(super) fn check(spec: &Spec, version: &str, findings: &mut Findings) {
         let (part, fix) = ("the config that containerd imports", "put those settings in containerd.config");
         findings.add_unchecked(&config::field(), part, "imported files are not read", fix);
     }
-    mirrors::check(spec, &config, findings);
+    mirrors::check(spec, &config, version, findings);
     runtime_spec::check(spec, &config, findings);
+}
+
+fn reader(text: &str, version: &str) -> Reader {
+    match (is_schema_3(text), is_version_1(version)) {
+        (true, _) => Reader::Version2,
+        (false, true) => Reader::Version1,
+        (false, false) => Reader::Migrating,
+    }
+}
+
+/// The spec's config, for the rules of other topics. It is empty if the text is not TOML.
+fn config_of(spec: &Spec) -> Config {
+    let text = &spec.containerd.config;
+    Config { settings: parse(text, &mut Findings::default()), reader: reader(text, "") }
+}
+
+/// Whether the config chooses the snapshotter soci, and leaves it to nodeadm to define.
+pub(super) fn names_soci(spec: &Spec) -> bool {
+    let config = config_of(spec);
+    config.snapshotter() == Some("soci") && config.settings["proxy_plugins"]["soci"].is_null()
 }
 
 /// Returns null, and reports a finding, if the text is not TOML.
@@ -66,7 +81,7 @@ fn parse(text: &str, findings: &mut Findings) -> Value {
     }
 }
 
-fn is_fast_pull(spec: &Spec) -> bool {
+pub(super) fn is_fast_pull(spec: &Spec) -> bool {
     spec.feature_gates.get("FastImagePull") == Some(&true)
 }
 

@@ -1,16 +1,15 @@
 //! The runtimes that run pods, and the other settings that the CRI plugin validates as it loads.
 
 use nodeadm_api::spec::Spec;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::config::{Config, NODEADM_RUNTIMES, dotted, entries, field, spelled};
 use super::daemon::refuse;
-use super::may_import;
 use super::types::{Format, Mismatch, describe_kind, mismatches};
+use super::{config_of, may_import};
 use crate::rules::{CONTAINERD_KEY, CONTAINERD_UNUSUAL, CONTAINERD_VALUE};
 use crate::{Certainty, Findings};
 use nodeadm_node::containerd::tables::{Reader, TABLES};
-use nodeadm_node::containerd::{CRI_PLUGIN, IMAGES_PLUGIN};
 use nodeadm_node::quoted;
 use nodeadm_node::suggest;
 
@@ -50,6 +49,37 @@ pub fn check(spec: &Spec, config: &Config, findings: &mut Findings) {
         legacy_settings(config, findings);
     }
     plugin_settings(config, findings);
+}
+
+/// What the config does with one of the runtimes that nodeadm defines, depending on the image.
+pub(crate) enum RuntimeUse {
+    /// It is the default runtime. `is_defined` says whether the config gives its type, and so does not rely on nodeadm.
+    Default {
+        is_defined: bool,
+    },
+    /// The config names no default runtime, and changes settings of this one as if nodeadm had defined it.
+    Adjusted,
+    Other,
+}
+
+pub(crate) fn use_of(name: &str, spec: &Spec) -> RuntimeUse {
+    let config = config_of(spec);
+    let (default, runtime) = (config.default_runtime(), &config.runtimes()[name]);
+    let is_defined = is_set(&runtime["runtime_type"]);
+    let program = config.runtimes()[default.unwrap_or(NODEADM_RUNTIMES[0])]["options"]["BinaryName"].as_str();
+    // nodeadm sets this option on its own runtime anyway.
+    let changes_nothing = runtime.is_null() || *runtime == json!({"options": {"SystemdCgroup": true}});
+    if may_import(spec, &config) {
+        RuntimeUse::Other
+    } else if default == Some(name) {
+        RuntimeUse::Default { is_defined }
+    } else if program.is_some_and(|program| program.contains(&format!("{name}-container-runtime"))) {
+        RuntimeUse::Default { is_defined: true }
+    } else if default.is_none() && !is_defined && !changes_nothing {
+        RuntimeUse::Adjusted
+    } else {
+        RuntimeUse::Other
+    }
 }
 
 fn runtime_type<'a>(name: &str, runtime: &'a Value) -> Option<&'a str> {
@@ -159,8 +189,7 @@ fn plugin_settings(config: &Config, findings: &mut Findings) {
         let cause = "containerd does not take cni.bin_dirs beside bin_dir, which nodeadm sets";
         refuse(findings, cause, "add bin_dir = \"\"");
     }
-    let images = &config.settings["plugins"][if is_schema_3 { IMAGES_PLUGIN } else { CRI_PLUGIN }];
-    if images["stats_collect_period"].as_i64().is_some_and(|seconds| seconds <= 0) {
+    if config.images_plugin()["stats_collect_period"].as_i64().is_some_and(|seconds| seconds <= 0) {
         refuse(findings, "containerd crashes unless stats_collect_period is above zero", "give 1 or more");
     }
 }

@@ -15,8 +15,9 @@ declare_rules! {
         fix: "Give the setting in one place.",
     }
     NO_EFFECT "no-effect" Warning {
-        summary: "A setting has no effect without another.",
-        reason: "The setting is accepted, but nothing reads it until another one is given too.",
+        summary: "A setting has no effect without another, or on this instance type or image.",
+        reason: "The setting is accepted, but nothing reads it until another one is given too. nodeadm also \
+            silently skips `FastImagePull` on small types, and `localStorage` on types without disks.",
         example: [r#"secretsManager: {endpoint: "https://vpce.example.com"}"#],
         fix: "Give the other setting, here `mode: Fetch`, or remove this one.",
     }

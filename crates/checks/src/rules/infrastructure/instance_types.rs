@@ -2,7 +2,8 @@
 
 use nodeadm_api::spec::{Spec, StorageStrategy};
 
-use crate::rules::{INSTANCE_TOO_SMALL, POD_RESERVATION};
+use crate::rules::containerd::{is_fast_pull, names_soci};
+use crate::rules::{INSTANCE_TOO_SMALL, NO_EFFECT, POD_RESERVATION};
 use crate::{Certainty, Findings};
 use nodeadm_node::FieldPath;
 use nodeadm_node::capacity::settings::{
@@ -41,17 +42,24 @@ const RAID10_DISKS: u32 = 4;
 const KERNEL_SHARE_PER_MILLE: i64 = 75;
 /// A smaller lack of reserved memory is not worth a warning.
 const NOTABLE_MIB: u64 = 256;
+/// nodeadm turns `FastImagePull` on only with this many CPUs and this much memory.
+const FAST_PULL_CPUS: u32 = 4;
+const FAST_PULL_GIB: u32 = 7;
 const STOPS: &str = "so kubelet would not start";
 
-/// Each kind of fault is reported once, with the figures of the first type that has it.
-pub(super) fn check(names: &[&str], spec: &Spec, findings: &mut Findings) {
+/// Each kind of fault is reported once, with the figures of the first type that has it. `types` are those of the
+/// `names` that the table has.
+pub(super) fn check(names: &[&str], types: &[InstanceType], spec: &Spec, findings: &mut Findings) {
+    fast_pull(types, spec, findings);
+    if types.len() == names.len() {
+        local_disks(types, spec, findings);
+    }
     let kubelet = &spec.kubelet;
     let sizes_node = !kubelet.config.is_empty() || !kubelet.flags.is_empty() || formula_path(spec).is_some();
     let wants_raid10 = spec.instance.local_storage.strategy == Some(StorageStrategy::Raid10);
     if !sizes_node && !wants_raid10 {
         return;
     }
-    let types: Vec<InstanceType> = names.iter().filter_map(|name| InstanceType::named(name)).collect();
     let (settings, sizing) = (Settings::new(kubelet), Sizing::of(spec));
     let sizes = [KUBE_RESERVED, SYSTEM_RESERVED, EVICTION_HARD, RESERVED_CPUS, MAX_PODS];
     let sized_at = sizes.into_iter().find_map(|field| settings.origin(field)).or(formula_path(spec));
@@ -66,17 +74,49 @@ pub(super) fn check(names: &[&str], spec: &Spec, findings: &mut Findings) {
         findings.add_unchecked(&path, "whether this fits the instance type", cause, "try it on one node");
     }
     if wants_raid10 {
-        raid10(&types, findings);
+        raid10(types, findings);
     }
     if !sizes_node || types.is_empty() {
         return;
     }
     let capacities: Vec<Capacity> = types.iter().filter_map(|instance| sizing.on(instance.name).ok()).collect();
-    addresses(&types, spec, findings);
-    named_cpus(&types, spec, &settings, findings);
+    addresses(types, spec, findings);
+    named_cpus(types, spec, &settings, findings);
     cpu(&capacities, &settings, findings);
     memory(&capacities, spec, &settings, findings);
     pods(&capacities, &settings, findings);
+}
+
+fn fast_pull(types: &[InstanceType], spec: &Spec, findings: &mut Findings) {
+    let is_small =
+        |instance: &InstanceType| instance.cpus < FAST_PULL_CPUS || instance.memory_mib < FAST_PULL_GIB * 1024;
+    let Some((first, others)) = first_faulty(types, is_small).filter(|_| is_fast_pull(spec)) else { return };
+    let cause = format!(
+        "nodeadm silently skips FastImagePull below {FAST_PULL_CPUS} CPUs or {FAST_PULL_GIB} GiB, and {} has {} CPUs and {} MiB",
+        first.name, first.cpus, first.memory_mib
+    );
+    let path = FieldPath::of("featureGates.FastImagePull");
+    if names_soci(spec) {
+        let problem = format!("{cause}, so containerd would lack the snapshotter soci that its config names{others}");
+        let fix = "use a larger type, or remove the gate and the snapshotter";
+        findings.add_as(Certainty::Unsure, &INSTANCE_TOO_SMALL, &path, problem, fix);
+    } else {
+        findings.add(&NO_EFFECT, &path, cause + &others, "use a larger type, or remove the gate");
+    }
+}
+
+/// In a pool of mixed types the setting is meant for those that have disks, so one such type is enough.
+fn local_disks(types: &[InstanceType], spec: &Spec, findings: &mut Findings) {
+    let has_none = |instance: &InstanceType| instance.local_disks == 0;
+    if spec.instance.local_storage != Default::default()
+        && types.iter().all(has_none)
+        && let Some((first, others)) = first_faulty(types, has_none)
+    {
+        let problem =
+            format!("{} has no NVMe instance-store disk, so nodeadm silently sets up none{others}", first.name);
+        let fix = "use a type that has such disks, or remove this";
+        findings.add(&NO_EFFECT, &FieldPath::of("instance.localStorage"), problem, fix);
+    }
 }
 
 fn raid10(types: &[InstanceType], findings: &mut Findings) {
@@ -144,22 +184,26 @@ fn cpu(capacities: &[Capacity], settings: &Settings, findings: &mut Findings) {
 
 fn memory(capacities: &[Capacity], spec: &Spec, settings: &Settings, findings: &mut Findings) {
     let is_full = |capacity: &Capacity| capacity.memory_left_mib() <= 0;
-    let is_tight = |capacity: &Capacity| {
-        capacity.memory_left_mib() * 1000 <= i64::from(capacity.instance.memory_mib) * KERNEL_SHARE_PER_MILLE
-    };
+    let is_nearly_full = |capacity: &Capacity| is_tight(capacity.memory_left_mib(), &capacity.instance);
     let (certainty, consequence, (first, others)) =
-        match (first_faulty(capacities, is_full), first_faulty(capacities, is_tight)) {
+        match (first_faulty(capacities, is_full), first_faulty(capacities, is_nearly_full)) {
             (Some(full), _) => (Certainty::Sure, STOPS, full),
             (None, Some(tight)) => (Certainty::Unsure, "less what the kernel keeps, so kubelet may not start", tight),
             (None, None) => return,
         };
     let own_reservation = entry_path(settings, KUBE_RESERVED, "memory");
-    let (share, fix) = match own_reservation {
-        Some(_) => (String::new(), "reserve less, or use a larger type"),
-        None => (
-            format!(" ({} MiB of it by nodeadm, for {} pods)", first.kube_reserved.memory_mib, first.pods_reserved_for),
-            "allow fewer pods with kubelet.podCapacity.limit, reserve less, or use a larger type",
-        ),
+    let share = match own_reservation {
+        Some(_) => String::new(),
+        None => {
+            format!(" ({} MiB of it by nodeadm, for {} pods)", first.kube_reserved.memory_mib, first.pods_reserved_for)
+        }
+    };
+    let is_for_pods = own_reservation.is_none()
+        && first.kube_reserved.memory_mib >= first.system_reserved.memory_mib.max(first.eviction_memory_mib);
+    let fix = if is_for_pods {
+        "allow fewer pods, with kubelet.podCapacity.limit in place of any other limit, or use a larger type"
+    } else {
+        "reserve less, or use a larger type"
     };
     let problem = format!(
         "{} MiB of memory is kept from pods{share}, and {} has {} MiB, {consequence}{others}",
@@ -173,6 +217,11 @@ fn memory(capacities: &[Capacity], spec: &Spec, settings: &Settings, findings: &
         (first.eviction_memory_mib, entry_path(settings, EVICTION_HARD, "memory.available")),
     ]);
     findings.add_as(certainty, &INSTANCE_TOO_SMALL, &path, problem, fix);
+}
+
+/// Whether the kernel may take all that is left for pods.
+fn is_tight(left_mib: i64, instance: &InstanceType) -> bool {
+    left_mib.saturating_mul(1000) <= i64::from(instance.memory_mib) * KERNEL_SHARE_PER_MILLE
 }
 
 fn pods(capacities: &[Capacity], settings: &Settings, findings: &mut Findings) {
@@ -195,16 +244,22 @@ fn pods(capacities: &[Capacity], settings: &Settings, findings: &mut Findings) {
             first.kube_reserved.memory_mib,
             mib_reserved_for(first.pods)
         );
-        let fix = format!(
-            "replace it with kubelet.podCapacity or with maxPodsExpression: \"{}\", or set kubeReserved.memory",
-            first.pods
-        );
+        let added_mib = mib_reserved_for(first.pods).saturating_sub(first.kube_reserved.memory_mib);
+        let left_mib = first.memory_left_mib().saturating_sub_unsigned(added_mib);
+        let fix = if is_tight(left_mib, &first.instance) {
+            "allow fewer pods, since this type has no room for that reservation".to_owned()
+        } else {
+            format!(
+                "replace it with kubelet.podCapacity or with maxPodsExpression: \"{}\", or set kubeReserved.memory",
+                first.pods
+            )
+        };
         findings.add(&POD_RESERVATION, &path, problem, fix);
     }
 }
 
 /// Returns the first item that has the fault, and the end of a sentence that names the others.
-fn first_faulty<T: Named>(items: &[T], has_fault: impl Fn(&T) -> bool) -> Option<(&T, String)> {
+pub(super) fn first_faulty<T: Named>(items: &[T], has_fault: impl Fn(&T) -> bool) -> Option<(&T, String)> {
     const SHOWN: usize = 3;
     let mut faulty = items.iter().filter(|item| has_fault(item));
     let first = faulty.next()?;
@@ -217,7 +272,7 @@ fn first_faulty<T: Named>(items: &[T], has_fault: impl Fn(&T) -> bool) -> Option
     Some((first, ending))
 }
 
-trait Named {
+pub(super) trait Named {
     fn name(&self) -> &'static str;
 }
 

@@ -1,15 +1,20 @@
 //! Settings in CAPA's and Cluster API's objects that keep good userdata from working.
 
 pub(crate) mod autoscaler;
+pub(crate) mod image;
+pub(super) mod image_fit;
 pub(super) mod instance_types;
-pub(super) mod operating_system;
 pub(crate) mod shared_group;
+pub(crate) mod version_skew;
 
 use nodeadm_api::spec::{Spec, UpdatePolicy};
-use nodeadm_api::views::{Infrastructure, MachineGroup};
+use nodeadm_api::views::{ControlPlane, Infrastructure, InstanceSpec, MachineGroup};
 
-use crate::{Finding, Findings, rules};
-use nodeadm_node::{FieldPath, quoted};
+use crate::{Certainty, Finding, Findings, rules};
+use image::Image;
+use image_fit::Launch;
+use nodeadm_node::FieldPath;
+use nodeadm_node::capacity::InstanceType;
 
 declare_rules! {
     CAPA_SECRETS_MANAGER "capa-secrets-manager" Warning {
@@ -19,19 +24,11 @@ declare_rules! {
         example: ["# AWSMachineTemplate", "spec: {template: {spec: {cloudInit: {insecureSkipSecretsManager: false}}}}"],
         fix: "Set it to `true`. To keep secrets out of userdata, set `secretsManager.mode` to `Fetch` in the config.",
     }
-    AMI_LOOKUP "ami-lookup" Warning {
-        summary: "The machine template or pool looks up an Amazon Linux 2 image, or passes no userdata.",
-        reason: "Amazon Linux 2, which CAPA looks up by default, has no nodeadm. A managed node group without a launch \
-            template gets no userdata.",
-        example: ["# AWSMachineTemplate", "spec: {template: {spec: {ami: {eksLookupType: AmazonLinux}}}}"],
-        fix: "Set `ami.eksLookupType` to `AmazonLinux2023`. Give a managed node group an `awsLaunchTemplate`.",
-    }
-    AMI_TYPE "ami-type" Warning {
-        summary: "A managed node group looks its image up, and its amiType is not CUSTOM, so EKS refuses it.",
-        reason: "CAPA puts the image that it looked up in the launch template, and EKS takes such a template only with \
-            the type `CUSTOM`.",
-        example: ["# AWSManagedMachinePool", "spec: {amiType: AL2023_x86_64_STANDARD}"],
-        fix: "Make a new pool with `amiType: CUSTOM`, since CAPA does not let the field change.",
+    INSTANCE_PROFILE "instance-profile" Warning {
+        summary: "The machine template or pool has an empty iamInstanceProfile.",
+        reason: "The instance then has no role, with which nodeadm calls EC2 and kubelet logs in to the cluster.",
+        example: ["# AWSMachineTemplate", r#"spec: {template: {spec: {iamInstanceProfile: ""}}}"#],
+        fix: "Name the instance profile of the nodes' role.",
     }
     METADATA_DISABLED "metadata-disabled" Warning {
         summary: "The instance metadata service, from which nodeadm reads its configuration, is off.",
@@ -52,49 +49,34 @@ declare_rules! {
     }
 }
 
+const MANAGED_POOL: &str = "AWSManagedMachinePool";
+
 /// Checks the machine template or pool, whose kind is `kind`.
-pub fn check(kind: &str, object: &Infrastructure, spec: &Spec, findings: &mut Findings) {
+pub fn check(
+    kind: &str,
+    object: &Infrastructure,
+    control_plane: Option<&ControlPlane>,
+    spec: &Spec,
+    findings: &mut Findings,
+) {
     let (name, path) = (format!("{kind} {}", object.metadata.name), FieldPath::default());
-    operating_system::check(&name, object, object.instance(kind), findings);
-    let Some(instance) = object.instance(kind) else {
-        if kind == "AWSManagedMachinePool" {
-            findings.add(
-                &rules::AMI_LOOKUP,
-                &path,
-                format!("{name} has no launch template, so CAPA passes it no userdata"),
-                "make a new pool that has awsLaunchTemplate, as CAPA lets none be added",
-            );
-        }
-        return;
-    };
-    if !kind.ends_with("Pool") && !instance.cloud_init.insecure_skip_secrets_manager {
-        findings.add(
-            &rules::CAPA_SECRETS_MANAGER,
-            &path,
-            format!("with {name}, CAPA's own Secrets Manager stub hides the NodeConfig from nodeadm, so no node would join"),
-            "set its cloudInit.insecureSkipSecretsManager to true, and secretsManager.mode here to Fetch to keep secrets out of userdata",
-        );
+    let type_names = object.instance_types(kind);
+    let types = Vec::from_iter(type_names.iter().filter_map(|name| InstanceType::named(name)));
+    let image = object.instance(kind).map(|instance| Image::of(instance, control_plane));
+    if kind == MANAGED_POOL {
+        image::check_managed(object, image.as_ref(), &types, findings);
     }
-    let has_own_image =
-        [&instance.ami.id, &instance.image_lookup_format, &instance.image_lookup_org, &instance.image_lookup_base_os]
-            .iter()
-            .any(|given| !given.is_empty());
-    if !has_own_image && !instance.ami.eks_lookup_type.starts_with("AmazonLinux2023") {
-        let problem = format!("{name} looks up an Amazon Linux 2 image, which has no nodeadm");
-        findings.add(&rules::AMI_LOOKUP, &path, problem, "set its ami.eksLookupType to AmazonLinux2023");
+    let Some((instance, image)) = object.instance(kind).zip(image.as_ref()) else { return };
+    if !kind.ends_with("Pool") {
+        check_stub(&name, instance, findings);
     }
-    // CAPA leaves amiType out of its request only beside an image's ID.
-    if kind == "AWSManagedMachinePool" && instance.ami.id.is_empty() && object.ami_type() != "CUSTOM" {
-        let problem = format!(
-            "{name} has amiType {}, which EKS refuses beside the image that CAPA looks up for the launch template",
-            quoted(object.ami_type())
-        );
-        findings.add(
-            &rules::AMI_TYPE,
-            &path,
-            problem,
-            "make a new pool with amiType CUSTOM, as CAPA lets no amiType change",
-        );
+    image::check(&name, instance, image, &types, findings);
+    let knows_all_types = types.len() == type_names.len();
+    image_fit::check(&Launch { name: &name, instance, image, types: &types, knows_all_types }, spec, findings);
+    // EKS makes a managed node group's profile itself.
+    if kind != MANAGED_POOL && instance.iam_instance_profile.as_deref() == Some("") {
+        let problem = format!("{name} has an empty iamInstanceProfile, so its nodes would have no role to join with");
+        findings.add(&rules::INSTANCE_PROFILE, &path, problem, "name the instance profile of the nodes' role");
     }
     if instance.instance_metadata_options.as_ref().is_some_and(|options| options.http_endpoint == "disabled") {
         findings.add(
@@ -104,7 +86,7 @@ pub fn check(kind: &str, object: &Infrastructure, spec: &Spec, findings: &mut Fi
             "set its instanceMetadataOptions.httpEndpoint to enabled; httpPutResponseHopLimit: 1 keeps most pods from it",
         );
     }
-    instance_types::check(&object.instance_types(kind), spec, findings);
+    instance_types::check(&type_names, &types, spec, findings);
     if spec.update_policy == Some(UpdatePolicy::Replace) && object.is_refresh_disabled() {
         let problem = format!("Replace replaces no node, because {name} has refreshPreferences.disable");
         findings.add(
@@ -116,17 +98,38 @@ pub fn check(kind: &str, object: &Infrastructure, spec: &Spec, findings: &mut Fi
     }
 }
 
+/// For a Machine, CAPA may store the userdata elsewhere and give the instance a stub that fetches it.
+fn check_stub(name: &str, instance: &InstanceSpec, findings: &mut Findings) {
+    let (stub, removal) = match &instance.ignition {
+        Some(ignition) if ignition.storage_type == "UnencryptedUserData" => return,
+        Some(_) => ("Ignition", "remove its ignition, "),
+        None if instance.cloud_init.insecure_skip_secrets_manager => return,
+        None => ("Secrets Manager", ""),
+    };
+    let problem =
+        format!("with {name}, CAPA's own {stub} stub hides the NodeConfig from nodeadm, so no node would join");
+    let fix = format!(
+        "{removal}set its cloudInit.insecureSkipSecretsManager to true, and secretsManager.mode here to Fetch to keep \
+         secrets out of userdata"
+    );
+    findings.add(&rules::CAPA_SECRETS_MANAGER, &FieldPath::default(), problem, fix);
+}
+
 /// Whether the finding is about the infrastructure, and means that no node would join whatever its userdata.
 pub fn stops_joining(finding: &Finding) -> bool {
-    let always = [
+    let when_sure = [
         &rules::CAPA_SECRETS_MANAGER,
         &rules::AMI_LOOKUP,
+        &rules::AMI_ID,
         &rules::AMI_TYPE,
+        &rules::AMI_MISMATCH,
+        &rules::AMI_DRIVER,
         &rules::OPERATING_SYSTEM,
         &rules::METADATA_DISABLED,
     ];
     // When `instance-too-small` is only a warning, the nodes do join, or may.
-    always.contains(&finding.rule) || (*finding.rule == rules::INSTANCE_TOO_SMALL && finding.is_error())
+    (when_sure.contains(&finding.rule) && finding.certainty == Certainty::Sure)
+        || (*finding.rule == rules::INSTANCE_TOO_SMALL && finding.is_error())
 }
 
 pub(crate) fn check_deployment(deployment: &MachineGroup, spec: &Spec, findings: &mut Findings) {
@@ -150,7 +153,7 @@ mod tests {
 
     fn infrastructure(kind: &str, object: &Infrastructure, spec: &Spec) -> Vec<Finding> {
         let mut findings = Findings::ignoring(&spec.ignore_checks);
-        check(kind, object, spec, &mut findings);
+        check(kind, object, None, spec, &mut findings);
         findings.into_vec()
     }
 
@@ -201,6 +204,9 @@ mod tests {
             (json!({"ami": {"eksLookupType": "AmazonLinux"}}), json!({}), true),
             (json!({"ami": {}, "imageLookupBaseOS": "ubuntu-24.04"}), json!({}), true),
             (json!({"instanceMetadataOptions": {"httpEndpoint": "disabled"}}), json!({}), true),
+            (json!({"ami": {"id": ""}}), json!({}), true),
+            (json!({"instanceType": "g5.xlarge"}), json!({}), false),
+            (json!({"instanceType": "g5g.xlarge", "ami": {"eksLookupType": "AmazonLinux2023GPU"}}), json!({}), true),
             (json!({}), reserving("9Gi"), true),
             (json!({}), reserving("1Gi"), false),
             (

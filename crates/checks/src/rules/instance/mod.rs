@@ -46,10 +46,15 @@ declare_rules! {
     }
     RECENT_AMI "recent-ami" Warning {
         summary: "A field needs a recent AMI; older ones ignore it or fail.",
-        reason: "nodeadm is part of the AMI, and gained the field in some release. The checks cannot see which AMI \
-            your nodes get.",
-        example: ["instance: {network: {nameservers: [10.0.0.2]}}"],
-        fix: "Use the release that the message names, or a later one. Then list this rule in `ignoreChecks`.",
+        reason: "nodeadm is part of the AMI, and gained the field in some release. This is not reported for a group \
+            that looks up AWS's latest image, but the checks cannot tell the age of any other.",
+        example: [
+            "instance: {network: {nameservers: [10.0.0.2]}}",
+            "# AWSMachineTemplate",
+            "spec: {template: {spec: {ami: {id: ami-0123456789abcdef0}}}}",
+        ],
+        fix: "Look the image up with `ami.eksLookupType`. Or use the release that the message names, or a later one, \
+            and list this rule in `ignoreChecks`.",
     }
 }
 
@@ -172,7 +177,7 @@ fn network_and_disks(spec: &Spec, findings: &mut Findings) {
             &rules::LOCAL_STORAGE,
             &path,
             "without a strategy nodeadm ignores the rest",
-            "give RAID0, RAID10 or Mount",
+            "give RAID0, Mount, or RAID10 on four disks or more",
         );
     }
     if !storage.mount_path.is_empty() && !storage.mount_path.starts_with('/') {
@@ -194,7 +199,13 @@ fn network_and_disks(spec: &Spec, findings: &mut Findings) {
 }
 
 fn without_effect(spec: &Spec, findings: &mut Findings) {
+    let storage = &spec.instance.local_storage;
     let idle = [
+        (
+            "instance.localStorage.disabledMounts",
+            "the strategy RAID0 or RAID10",
+            !storage.disabled_mounts.is_empty() && storage.strategy == Some(StorageStrategy::Mount),
+        ),
         (
             "proxy.noProxy",
             "proxy.http or proxy.https",
@@ -237,6 +248,8 @@ fn recent_features(spec: &Spec, version: &str, findings: &mut Findings) {
     let oldest = FIRST_AMIS.iter().find(|(first, _)| minor >= *first).map_or("", |(_, release)| release);
     for (field, release, _) in features.into_iter().filter(|(_, release, is_used)| *is_used && *release > oldest) {
         let problem = format!("an AMI older than {release} ignores this or fails on it");
-        findings.add(&rules::RECENT_AMI, &FieldPath::of(field), problem, "use that release or a later one");
+        let fix = "look the image up with ami.eksLookupType, or use that release or a later one and list the rule in \
+                   ignoreChecks";
+        findings.add(&rules::RECENT_AMI, &FieldPath::of(field), problem, fix);
     }
 }

@@ -16,7 +16,7 @@ declare_rules! {
         summary: "The flags have an open quote, a line break, a stray word or a missing value.",
         reason: "nodeadm joins the flags into one line, which systemd splits again. Kubelet then does not start, or \
             later flags are lost.",
-        example: ["kubelet: {flags: [--register-node false]}"],
+        example: ["kubelet: {flags: [--serialize-image-pulls false]}"],
         fix: "Write each flag as `--flag=value`, in an item of its own, and quote a value that has spaces.",
     }
     KUBELET_FLAG_BACKSLASH "kubelet-flag-backslash" Warning {
@@ -34,8 +34,8 @@ declare_rules! {
     KUBELET_FLAG_VALUE "kubelet-flag-value" Error {
         summary: "A flag's value cannot be parsed.",
         reason: "Kubelet exits on a value that is not of the flag's type.",
-        example: ["kubelet: {flags: [--eviction-hard=memory.available=1Gi]}"],
-        fix: "Give the form that the message names, here `memory.available<1Gi`.",
+        example: ["kubelet: {flags: [--image-gc-high-threshold=90%]}"],
+        fix: "Give the form that the message names, here `90`.",
     }
 }
 

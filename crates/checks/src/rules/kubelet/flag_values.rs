@@ -18,9 +18,14 @@ pub fn parse(name: &str, kind: &str, text: &str) -> Result<Value, &'static str> 
         "quantity" => (as_is(go::quantity(text).is_some()), "a quantity such as 100Mi"),
         "ip" => (as_is(text.is_empty() || text.parse::<IpAddr>().is_ok()), "an IP address"),
         "strings" | "[]v1.Taint" => (Some(text.split(',').filter(|_| !text.is_empty()).collect()), ""),
-        "mapStringString" if matches!(name, "eviction-hard" | "eviction-soft") => (
+        // The flag replaces all of nodeadm's thresholds, so the advice names each of them.
+        "mapStringString" if name == "eviction-hard" => (
             pairs(text, '<', |value| Some(value.into())),
-            "thresholds such as memory.available<500Mi,nodefs.available<10%",
+            "thresholds such as memory.available<500Mi,nodefs.available<10%,nodefs.inodesFree<5%",
+        ),
+        "mapStringString" if name == "eviction-soft" => (
+            pairs(text, '<', |value| Some(value.into())),
+            "thresholds such as memory.available<500Mi, each with a time in --eviction-soft-grace-period",
         ),
         // This is the only map that takes a key with no value.
         "mapStringString" if name == "node-labels" => {

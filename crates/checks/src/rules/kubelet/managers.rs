@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::STOPS;
 use super::settings::Settings;
-use crate::rules::KUBELET_LATE_FAILURE;
+use crate::rules::{KUBELET_LATE_FAILURE, NO_EFFECT};
 use crate::{Certainty, Findings};
 use nodeadm_node::kubelet::{go, tables};
 use nodeadm_node::quoted;
@@ -60,6 +60,9 @@ pub fn check(settings: &Settings, findings: &mut Findings) {
     }
     if settings.text("memoryManagerPolicy") == "Static" && settings.is_enabled("MemoryManager") {
         static_memory_policy(settings, findings);
+    } else if let Some(path) = reserved_memory(settings) {
+        let problem = "only the memoryManagerPolicy Static reads reservedMemory, so this keeps no memory from pods";
+        findings.add(&NO_EFFECT, path, problem, "remove it, and reserve the memory in systemReserved");
     }
 }
 
@@ -133,15 +136,41 @@ fn static_cpu_policy(settings: &Settings, findings: &mut Findings) {
     }
 }
 
-/// The memory in `reservedMemory` must equal all that is kept from pods.
+/// Where `reservedMemory` is given, unless it is empty.
+fn reserved_memory(settings: &Settings) -> Option<&FieldPath> {
+    settings.origin("reservedMemory").filter(|_| !settings.list("reservedMemory").is_empty())
+}
+
+/// Each kind of memory in `reservedMemory` must equal what is kept from pods of that kind.
 fn static_memory_policy(settings: &Settings, findings: &mut Findings) {
-    let Some(path) = settings.origin("reservedMemory").filter(|_| !settings.list("reservedMemory").is_empty()) else {
-        return;
-    };
+    let Some(path) = reserved_memory(settings) else { return };
+    for reservation in settings.list("reservedMemory") {
+        let mut resources = reservation["limits"].as_object().into_iter().flat_map(|limits| limits.keys());
+        if let Some(pages) = resources.find(|name| name.starts_with("hugepages-")) {
+            let problem = format!(
+                "{} in reservedMemory must equal what kubeReserved and systemReserved keep, and they take no huge pages",
+                quoted(pages)
+            );
+            report(settings, path, problem, "remove it, and reserve only memory".to_owned(), findings);
+        }
+        if reservation["numaNode"].as_i64().is_some_and(i64::is_negative) {
+            let problem = format!("reservedMemory names a NUMA node below 0, {STOPS}");
+            findings.add(&KUBELET_LATE_FAILURE, path, problem, "number the nodes from 0");
+        }
+    }
+    let threshold = settings.get("evictionHard")["memory.available"].as_str().unwrap_or_default();
+    // Kubelet takes these two for no threshold at all.
+    if threshold.ends_with('%') && !matches!(threshold, "0%" | "100%") {
+        let problem = "this must add up to the byte with the hard eviction threshold, or kubelet does not start, and a \
+                       threshold in percent varies with the instance's memory";
+        let fix = "give the threshold for memory.available as a quantity, and count it in";
+        findings.add_as(Certainty::Unsure, &KUBELET_LATE_FAILURE, path, problem, fix);
+    }
     if settings.origin("kubeReserved.memory").is_none() && !settings.get("kubeReserved.memory").is_null() {
         let problem = "this must add up to kubeReserved, systemReserved and the hard eviction threshold, or kubelet \
                        does not start, and nodeadm varies the first with the instance type";
-        findings.add_as(Certainty::Unsure, &KUBELET_LATE_FAILURE, path, problem, "set kubeReserved.memory too");
+        let fix = "set kubeReserved.memory too, so that the three add up to this";
+        findings.add_as(Certainty::Unsure, &KUBELET_LATE_FAILURE, path, problem, fix);
         return;
     }
     let kept = [("kubeReserved", "memory"), ("systemReserved", "memory"), ("evictionHard", "memory.available")];
@@ -150,7 +179,7 @@ fn static_memory_policy(settings: &Settings, findings: &mut Findings) {
     let given = total(settings.list("reservedMemory").iter().map(|node| &node["limits"]["memory"]));
     if let (Some(needed), Some(given)) = (needed, given)
         && (needed - given).abs() > 2.0
-        && !settings.get("evictionHard")["memory.available"].is_null()
+        && !settings.get("evictionHard").is_null()
     {
         let [needed, given] = [needed, given].map(|bytes| bytes / f64::from(1 << 20));
         let problem = format!(

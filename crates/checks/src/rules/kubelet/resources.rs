@@ -94,7 +94,7 @@ fn reserved_memory(settings: &Settings, findings: &mut Findings) {
                 "the reservation of {} on NUMA node {node} is zero, repeated or not memory, {STOPS}",
                 quoted(resource)
             );
-            findings.add(&KUBELET_VALUE, path, problem, "reserve memory or hugepages-<size> once for each node");
+            findings.add(&KUBELET_VALUE, path, problem, "reserve only memory, once for each node");
         }
         seen.push((node, resource));
     }
@@ -106,7 +106,7 @@ fn reserved_memory(settings: &Settings, findings: &mut Findings) {
             &KUBELET_LATE_FAILURE,
             path,
             format!("the Static policy has no memory reserved, {STOPS}"),
-            "give reservedMemory",
+            "give kubeReserved.memory, and reservedMemory that adds up to it, systemReserved and the hard eviction threshold",
         );
     }
 }

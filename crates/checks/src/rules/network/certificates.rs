@@ -36,8 +36,7 @@ pub fn check(pem: &str, consequence: &str, path: &FieldPath, findings: &mut Find
     if pem.trim() == PLACEHOLDER_CERTIFICATE.trim() {
         return;
     }
-    let blocks = pem.split(BEGIN).skip(1).map(|rest| from_base64(rest.split_once(END)?.0.as_bytes()));
-    let blocks: Vec<Option<Vec<u8>>> = blocks.collect();
+    let blocks = Vec::from_iter(blocks(pem));
     // Go passes over a block that is not base64, if another is.
     let is_any_read = blocks.iter().any(Option::is_some);
     let faults = blocks.iter().enumerate().filter_map(|(index, block)| match block {
@@ -51,6 +50,11 @@ pub fn check(pem: &str, consequence: &str, path: &FieldPath, findings: &mut Find
     };
     let fix = "copy it again, whole; openssl x509 -noout must take it";
     findings.add_as(certainty, &rules::CERTIFICATE_X509, path, problem, fix);
+}
+
+/// The content of each certificate's block, or `None` for one that is not base64 or has no end.
+pub(super) fn blocks(pem: &str) -> impl Iterator<Item = Option<Vec<u8>>> {
+    pem.split(BEGIN).skip(1).map(|rest| from_base64(rest.split_once(END)?.0.as_bytes()))
 }
 
 /// Our parser is stricter than Go's and OpenSSL's, so only a broken outer frame is sure to fail on the node.

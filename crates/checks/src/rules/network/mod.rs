@@ -1,6 +1,7 @@
 //! What the node trusts and goes through to reach other hosts.
 
 pub(super) mod certificates;
+pub(crate) mod expiry;
 pub(super) mod proxy;
 
 declare_rules! {

@@ -65,11 +65,10 @@ fn visit(value: &Value, path: &mut FieldPath, findings: &mut Findings) {
 fn check_text(text: &str, path: &FieldPath, findings: &mut Findings) {
     let keys = path.0.iter().filter_map(|segment| if let Segment::Key(key) = segment { Some(&**key) } else { None });
     let keys = Vec::from_iter(keys);
-    let in_a_file = "put it in a file, from a Secret";
+    let in_a_file = "put it in a file, from a Secret, with secretsManager.mode Fetch";
+    let in_a_mirror = "use containerd.registries, with secretsManager.mode Fetch";
     let (has_login, is_named_as_secret, fix) = match keys[..] {
-        ["containerd", "config"] => {
-            (has_registry_login(text), is_credential("containerd.config", text), "use containerd.registries")
-        }
+        ["containerd", "config"] => (has_registry_login(text), is_credential("containerd.config", text), in_a_mirror),
         ["instance", "environment", _, name] | ["kubelet", "config", "staticPodURLHeader", name] => {
             (false, is_credential(name, text), in_a_file)
         }

@@ -48,7 +48,11 @@ fn files_of(example: &str) -> BTreeMap<String, String> {
     files
 }
 
-fn check(example: &str) -> Vec<Value> {
+pub(super) fn check(example: &str) -> Vec<Value> {
+    check_with(example, &[])
+}
+
+pub(super) fn check_with(example: &str, flags: &[&str]) -> Vec<Value> {
     let example = Regex::new(r"<(\d+) random characters>").unwrap().replace_all(example, |found: &Captures| {
         let mut rng = fastrand::Rng::with_seed(1);
         String::from_iter((0..found[1].parse().unwrap()).map(|_: usize| rng.alphanumeric()))
@@ -60,11 +64,11 @@ fn check(example: &str) -> Vec<Value> {
         fs::write(path, content).unwrap();
     }
     let root = root.path().to_str().unwrap();
-    let output = run(&["check", "-o", "json", root], "").json()["findings"].to_string();
+    let output = run(&[&["check", "-o", "json", root], flags].concat(), "").json()["findings"].to_string();
     serde_json::from_str(&output.replace(&format!("{root}/"), "")).unwrap()
 }
 
-fn findings_of_example(rule: &Rule) -> Vec<Value> {
+pub(super) fn findings_of_example(rule: &Rule) -> Vec<Value> {
     if *rule == rules::UNRENDERABLE {
         return findings_of_unwritable_value();
     }

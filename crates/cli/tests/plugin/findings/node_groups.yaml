@@ -33,7 +33,7 @@
       spec:
         ami: {eksLookupType: AmazonLinux2023}
         cloudInit: {insecureSkipSecretsManager: true}
-        instanceType: m5.xlarge
+        instanceType: m5d.xlarge
 ---
 - apiVersion: cluster.x-k8s.io/v1beta2
   kind: MachinePool
@@ -92,4 +92,4 @@
       spec:
         ami: {eksLookupType: AmazonLinux2023}
         cloudInit: {insecureSkipSecretsManager: true}
-        instanceType: m5.xlarge
+        instanceType: m5d.xlarge

@@ -12,6 +12,7 @@ mod turns;
 use std::sync::Arc;
 use std::time::Duration;
 
+use k8s_openapi::jiff::Timestamp;
 use nodeadm_lifecycle::admission::{self, Answer, SpecReview};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
@@ -78,6 +79,7 @@ impl Webhook {
             old_spec_json: write.old.as_ref().map(|old| old.spec_json().to_owned()),
             class_patches: if may_be_of_class { Some(gather::class_patches(context, &write).await) } else { None },
             node_groups,
+            now: Timestamp::now(),
         };
         let (turns, namespace) = (self.turns.clone(), request.namespace.clone());
         // The thread outlives a request that is given up, so it keeps the turn, and stops at the deadline.

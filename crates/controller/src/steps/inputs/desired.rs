@@ -5,8 +5,8 @@ use std::sync::{Arc, LazyLock};
 use nodeadm_api::conditions::{Reason, Severity};
 use nodeadm_api::owner::Owner;
 use nodeadm_api::spec::Spec;
-use nodeadm_api::views::{Cluster, Infrastructure, Meta};
-use nodeadm_checks::Finding;
+use nodeadm_api::views::{Cluster, ControlPlane, Infrastructure, Meta};
+use nodeadm_checks::{Finding, Timestamp};
 use nodeadm_lifecycle::digests::Digests;
 use nodeadm_node::facts::{self, ClusterFacts, Missing, NodeGroupFacts, Sources};
 use nodeadm_node::{PayloadStore, ReferencedBytes, References, SourceKind, Unresolved, references_of};
@@ -85,8 +85,9 @@ pub async fn desired(
             Err(Halt::Failed(error)) => return Err(error),
         }
     }
-    let mut verdict =
-        judge(run, source, &spec, Some(owner), (facts, NodeGroupFacts::of(owner, cluster)), payload_store).await?;
+    let control_plane = run.control_plane(cluster).map(|stored| stored.value);
+    let facts = (facts, NodeGroupFacts::of(owner, cluster), control_plane.clone());
+    let mut verdict = judge(run, source, &spec, Some(owner), facts, payload_store).await?;
     if let Some(problem) = waiting {
         // A refusal comes first, so that nobody waits for a control plane to learn of a typo.
         verdict.userdata = verdict.userdata.and(Err(problem));
@@ -95,7 +96,7 @@ pub async fn desired(
     // EKS makes a managed node group's access entry itself.
     if verdict.joining == Joining::Can
         && !owner.machine_group().is_some_and(|group| group.is_managed_node_group())
-        && run.control_plane(cluster).is_some_and(|control_plane| control_plane.lacks_access_entry_for_nodes())
+        && control_plane.is_some_and(|control_plane| control_plane.lacks_access_entry_for_nodes())
     {
         verdict.joining = Joining::NoAccessEntry;
     }
@@ -125,7 +126,7 @@ pub async fn without_cluster(run: &Run<'_>, template: &Bootstrap, owner: Option<
         Err(why) => return Ok(unreadable(why)),
     };
     let version = owner.map(|owner| owner.machine().version.as_str());
-    let facts = (ClusterFacts::placeholders(&spec.cluster), NodeGroupFacts::placeholders(version));
+    let facts = (ClusterFacts::placeholders(&spec.cluster), NodeGroupFacts::placeholders(version), None);
     judge(run, template, &spec, owner, facts, PayloadStore::default()).await
 }
 
@@ -142,7 +143,7 @@ async fn judge(
     source: &Bootstrap,
     spec: &Spec,
     owner: Option<Owner<'_>>,
-    (cluster, node_group): (ClusterFacts, NodeGroupFacts),
+    (cluster, node_group, control_plane): (ClusterFacts, NodeGroupFacts, Option<Arc<ControlPlane>>),
     payload_store: PayloadStore,
 ) -> Result<Verdict, Error> {
     let references = match references(run, spec).await? {
@@ -160,6 +161,8 @@ async fn judge(
         deployment: if let Some(Owner::Deployment(deployment)) = owner { Some(deployment.clone()) } else { None },
         pool: if let Some(Owner::Pool(pool)) = owner { Some(pool.clone()) } else { None },
         infrastructure: owner.and_then(|owner| infrastructure(run, owner)),
+        control_plane,
+        now: Timestamp::now(),
     };
     run.context.verdicts.judge(&source.metadata.namespace, request).await
 }

@@ -214,7 +214,8 @@ fn a_requirement_of_the_users_own_is_a_label() {
         requirement("tier", &["a", "b"]),
         requirement("node-role.kubernetes.io/batch", &["true"]),
     ];
-    let pool = json!({"spec": {"nodeClassRef": {"name": "c"}, "requirements": requirements}});
+    let taints = json!([{"key": "karpenter.sh/unregistered", "effect": "NoExecute"}]);
+    let pool = json!({"spec": {"nodeClassRef": {"name": "c"}, "requirements": requirements, "startupTaints": taints}});
     let (spec, notes) = import_one(stream(&[node_pool("p", pool), node_class("c", json!({"amiFamily": "AL2023"}))]));
     assert_eq!(spec, json!({"kubelet": {"labels": {"example.com/team": "reports"}}}));
     says(&notes, &["label tier in requirements is not", "kubernetes.io/arch", "kubernetes.io/batch", "Neuron image"]);
@@ -246,6 +247,8 @@ fn a_custom_family_takes_only_its_userdata() {
     let (spec, notes) = import_one(stream(&[node_class("c", class)]));
     assert_eq!(spec, json!({"kubelet": {"config": {"maxPods": 44}}}));
     says(&notes, &["kubelet is not carried over"]);
+    let by_alias = json!({"amiFamily": "Custom", "amiSelectorTerms": [{"alias": "al2@latest"}], "userData": "#!/bin/sh\nhi"});
+    assert_eq!(import_one(stream(&[node_class("c", by_alias)])).0, json!({"preNodeadmCommands": ["hi || true"]}));
 }
 
 #[test]

@@ -89,6 +89,7 @@ fn a_mistyped_field_or_a_broken_line_costs_only_itself() {
         ("  cluster: {certificateAuthority: not base64}", "cluster.certificateAuthority"),
         ("  featureGates: {FastImagePull: 'yes'}", "featureGates.FastImagePull in"),
         ("  instance: {localStorage: {strategy: raid0}}", "instance.localStorage.strategy in"),
+        ("  hybrid: {ssm: '${a}'}", "hybrid.ssm in the userdata is not carried over: a NodeadmConfig has no field"),
         ("  containerd: [a]", "containerd in"),
         ("    flags: --v=2", "kubelet.flags in"),
         ("    flags: [{a: b}]", "kubelet.flags[0] in"),
@@ -167,6 +168,11 @@ fn userdata_is_found_in_whatever_writes_it() {
         format!("#!/bin/bash\nPODS=44\ncat >u <<EOT\n{}EOT\naws ec2 run-instances\n", userdata.replace("44", "$PODS")),
         format!("locals {{\n  userdata = <<-EOT\n{}  EOT\n}}\n", indented(&userdata)),
     ] {
+        assert_eq!(import_clean(&input).0, json!({"kubelet": {"config": {"maxPods": 44}}}), "{input}");
+    }
+
+    let class = "apiVersion: karpenter.k8s.aws/v1\nkind: EC2NodeClass\nspec:\n  amiFamily: AL2023\n__MORE__\n  kubelet: {maxPods: 44}\n";
+    for input in [class.to_owned(), format!("#!/bin/sh\nkubectl apply -f - <<END\n{class}END\n")] {
         assert_eq!(import_clean(&input).0, json!({"kubelet": {"config": {"maxPods": 44}}}), "{input}");
     }
 

@@ -12,7 +12,8 @@ use super::manifest::Note;
 use crate::schema;
 
 /// Karpenter takes this taint off the Nodes that it launched. Any other Node would keep it, and run no pod.
-const UNREGISTERED: &str = "karpenter.sh/unregistered";
+pub(crate) const UNREGISTERED: &str = "karpenter.sh/unregistered";
+pub(crate) const OWN_POD_LIMIT: &str = "Karpenter may have worked maxPods out for one instance type; see that it suits yours";
 /// The labels under `karpenter.sh/` that Karpenter sets. People set others there, such as `controller`.
 const KARPENTERS_LABELS: [&str; 6] =
     ["capacity-type", "do-not-sync-taints", "initialized", "nodepool", "provisioner-name", "registered"];
@@ -102,7 +103,7 @@ pub(crate) fn leave_out_karpenters_marks(spec: &mut Value) -> Vec<Note> {
         format!("{what} is left out: Karpenter does not launch these nodes, so {why}")
     }));
     if !kubelet["config"]["maxPods"].is_null() {
-        texts.push("Karpenter may have worked maxPods out for one instance type; see that it suits yours".to_owned());
+        texts.push(OWN_POD_LIMIT.to_owned());
     }
     ["config", "flags"].into_iter().for_each(|key| remove_if_empty(kubelet, key));
     texts.into_iter().map(|text| Note::informs("/spec/kubelet", text)).collect()

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use super::placeholders::{self, FILLED_IN};
 use super::{Imported, Note, scalar};
 use crate::migrate::images::Accelerated;
+use crate::migrate::node_config::UNREGISTERED;
 
 pub(crate) const ON_MACHINE_TEMPLATE: &str = "that belongs on the AWSMachineTemplate, or on a pool's launch template";
 pub(crate) const ON_NODE_GROUP: &str = "that belongs on the MachineDeployment or the pool";
@@ -114,6 +115,10 @@ impl Draft {
         for (what, taint) in self.items(what, list) {
             if placeholders::is_in(&taint.to_string()) {
                 self.omit(&what, FILLED_IN);
+                continue;
+            }
+            if taint["key"] == UNREGISTERED {
+                self.inform(format!("the taint {UNREGISTERED} is left out, since nothing would take it off"));
                 continue;
             }
             self.omit_rest(&what, taint, &["key", "value", "effect"], |_| NO_FIELD);

@@ -1,5 +1,5 @@
 //! Files that are neither plain userdata nor plain manifests: templates of either, CloudFormation, Terraform, and
-//! scripts that write userdata for a launch template.
+//! scripts that write userdata or manifests.
 
 use std::path::Path;
 use std::sync::LazyLock;
@@ -9,6 +9,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::draft::{Draft, shown};
+use super::here_documents::HereDocument;
 use super::shell_variables::literal_variables;
 use super::{
     Imported, dedented, here_documents, is_source, lenient_yaml, pattern, placeholders, spliced, text, userdata,
@@ -39,37 +40,38 @@ pub(crate) struct Found {
 pub(crate) fn read(path: &Path, stem: &str, bytes: &[u8]) -> Option<Found> {
     let text = Decoded::strict(bytes).ok()?.normalized();
     let is_about_nodes = mentions_bootstrap(&text) || SOURCE_KIND.is_match(&text);
-    let written = written_userdata(&text);
+    let written = written_sources(&text);
     if !is_about_nodes || (text.contains("cluster.x-k8s.io/v") && written.is_empty()) {
         return None;
     }
     let is_yaml = || YamlFile::read(path, bytes).is_some();
     let (mut found, mut file) = (Found::default(), Draft::default());
     let mut userdata = Vec::new();
-    if !written.is_empty() {
-        userdata.extend(written.into_iter().map(|body| (stem.to_owned(), body)));
-        file.leave("it is taken for a script that writes userdata, and only that userdata is read");
-    } else if TERRAFORM_BLOCK.is_match(&text) {
-        for document in here_documents::find(&text) {
-            let body = dedented(document.body);
+    if !written.is_empty() || TERRAFORM_BLOCK.is_match(&text) {
+        let is_terraform = written.is_empty();
+        let in_terraform = here_documents::find(&text).into_iter().filter(|_| is_terraform);
+        let named = in_terraform.map(|it| (it.command.split('=').next().unwrap_or_default().trim(), it.body.to_owned()));
+        for (argument, body) in named.chain(written.into_iter().map(|body| ("the script", body))) {
+            let body = dedented(&body);
             if SOURCE_KIND.is_match(&body) {
                 found.documents.extend(lenient_yaml::read("a here-document", &body, &mut file));
             } else if userdata::is_marked(&body) || userdata::is_node_config(&body) {
                 userdata.push((stem.to_owned(), body));
             } else {
-                let argument = shown(document.command.split('=').next().unwrap_or_default().trim());
-                file.omit(
-                    &format!("the here-document of {argument}"),
-                    "if the nodes ran it, add it to preNodeadmCommands",
-                );
+                let why = "if the nodes ran it, add it to preNodeadmCommands";
+                file.omit(&format!("the here-document of {}", shown(argument)), why);
             }
         }
-        if userdata.is_empty() && found.documents.is_empty() {
+        if is_terraform && userdata.is_empty() && found.documents.is_empty() {
             return None;
         }
-        file.leave("only its here-documents are read, each by itself; join the templates that are of one node group");
+        file.leave(if is_terraform {
+            "only its here-documents are read, each by itself; join the templates that are of one node group"
+        } else {
+            "it is taken for a script that no node runs, and only the userdata and manifests that it writes are read"
+        });
     } else if SOURCE_KIND.is_match(&text) {
-        if !["{{", "{%", "%{", "${"].iter().any(|opening| text.contains(opening)) || is_yaml() {
+        if !(placeholders::is_in(&text) || text.contains("%{")) || is_yaml() {
             return None;
         }
         found.documents = lenient_yaml::read("the file", &text, &mut file);
@@ -114,10 +116,10 @@ pub(crate) fn read(path: &Path, stem: &str, bytes: &[u8]) -> Option<Found> {
     Some(found)
 }
 
-/// The MIME documents with a NodeConfig that a script writes. Such a script runs on its owner's machine, unless it
-/// gives what it wrote to nodeadm.
-pub(crate) fn written_userdata(script: &str) -> Vec<String> {
-    if !script.starts_with("#!") || !script.contains("multipart/") || script.len() > limits::CONTENT_BYTES / 4 {
+/// What a script writes that is userdata with a NodeConfig, or a manifest of Karpenter's or eksctl's. Such a script runs
+/// on its owner's machine, unless it also runs nodeadm.
+pub(crate) fn written_sources(script: &str) -> Vec<String> {
+    if !script.starts_with("#!") || script.len() > limits::CONTENT_BYTES / 4 {
         return Vec::new();
     }
     let mut documents = here_documents::find(script);
@@ -126,8 +128,9 @@ pub(crate) fn written_userdata(script: &str) -> Vec<String> {
         return Vec::new();
     }
     let variables = literal_variables(&outside);
-    documents
-        .retain(|document| mime::has_content_type(&dedented(document.body)) && document.body.contains("node.eks.aws"));
+    documents.retain(|HereDocument { body, .. }| {
+        SOURCE_KIND.is_match(body) || (body.contains("node.eks.aws") && mime::has_content_type(&dedented(body)))
+    });
     documents.iter().map(|document| document.text(&variables)).collect()
 }
 

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::draft::{Draft, NO_FIELD, ON_MACHINE_TEMPLATE, ON_NODE_GROUP, shown};
 use super::{Imported, Note, kind_of, listed, node_config, placeholders, text, userdata};
 use crate::migrate::images::Accelerated;
+use crate::migrate::node_config::OWN_POD_LIMIT;
 
 pub(crate) const NODE_CLASS: (&str, &str) = ("karpenter.k8s.aws", "EC2NodeClass");
 pub(crate) const NODE_POOL: (&str, &str) = ("karpenter.sh", "NodePool");
@@ -126,7 +127,10 @@ fn class_draft(class: &Value) -> Option<Draft> {
     let (spec, mut draft) = (&class["spec"], Draft::default());
     let terms = &spec["amiSelectorTerms"];
     let family = spec["amiFamily"].as_str().or(terms[0]["alias"].as_str()).unwrap_or(text(terms));
-    let name = family.split('@').next().unwrap_or_default();
+    // With the family Custom, Karpenter adds nothing to the userdata, and only an alias says what the image is.
+    let is_custom = family.eq_ignore_ascii_case("custom");
+    let image = terms[0]["alias"].as_str().filter(|_| is_custom).unwrap_or(family);
+    let name = image.split('@').next().unwrap_or_default();
     match name.to_lowercase().as_str() {
         "al2023" => {}
         "al2" => draft.leave("its nodes ran Amazon Linux 2, and the template needs an AMI of Amazon Linux 2023"),
@@ -140,7 +144,8 @@ fn class_draft(class: &Value) -> Option<Draft> {
     {
         draft.omit("userData", &error.to_string());
     }
-    if name.eq_ignore_ascii_case("custom") {
+    draft.notes.retain(|note| note.text != OWN_POD_LIMIT);
+    if is_custom {
         draft.pointer = "/spec".to_owned();
         for key in ["kubelet", "instanceStorePolicy"].into_iter().filter(|key| !spec[key].is_null()) {
             draft.inform(format!("{key} is not carried over: with the family Custom, it never reached the nodes"));

@@ -49,7 +49,7 @@ pub(crate) fn from_bytes(stem: &str, bytes: &[u8]) -> Option<Result<Imported, Im
         Err(unpack::Error::NotText(_) | unpack::Error::NotUserdata) if !is_encoded(bytes) => return None,
         Err(error) => return Some(Err(error.into())),
     };
-    if !peeled.was_wrapped && !embedded::written_userdata(&peeled.text).is_empty() {
+    if !peeled.was_wrapped && !embedded::written_sources(&peeled.text).is_empty() {
         return None;
     }
     if !userdata::is_marked(&peeled.text) {

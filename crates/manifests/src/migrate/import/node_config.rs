@@ -6,10 +6,11 @@ use nodeadm_checks::rules::merge_node_config;
 use nodeadm_node::{FieldPath, Segment};
 use serde_json::{Value, json};
 
-use super::draft::Draft;
+use super::draft::{Draft, NO_FIELD};
 use super::placeholders::{self, FILLED_IN};
 use super::{flags, lenient_yaml, text};
 use crate::migrate::node_config::{leave_out_facts, leave_out_karpenters_marks};
+use crate::schema;
 
 const API_VERSION: &str = "node.eks.aws/v1alpha1";
 const KIND: &str = "NodeConfig";
@@ -55,7 +56,12 @@ fn merge_spec(name: &str, mut spec: Value, draft: &mut Draft) {
     let mut templated = list.map(|list| flags::remove(list, |_, flag| placeholders::is_in(flag))).unwrap_or_default();
     let (root, mut paths) = (FieldPath::default(), Vec::new());
     let has_any = placeholders::prune(&mut spec, &root, &mut paths);
-    templated.extend(paths.iter().map(named));
+    // Below these first keys are the maps whose keys are free.
+    let is_known = |path: &&FieldPath| schema::has_field(&FieldPath(path.0.iter().take(2).cloned().collect()), false);
+    for unknown in paths.iter().filter(|path| !is_known(path)) {
+        draft.omit(&format!("{} in {name}", named(unknown)), NO_FIELD);
+    }
+    templated.extend(paths.iter().filter(is_known).map(named));
     for what in templated {
         draft.omit(&format!("{what} in {name}"), FILLED_IN);
     }

@@ -23,7 +23,7 @@ static START: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?x) \\?\$+[{(] | \{\{ | \{% | <%
         | \\?\$[A-Z][A-Z0-9_]+\b | <<?[A-Za-z][\w\ .-]*>>? | \{[A-Za-z_][\w.]*\} | \b__[A-Z][A-Z0-9_]*__\b
-        | @[A-Z_]{2,}@ | %[sdv]\b | !(?:Ref|GetAtt|Sub|ImportValue)\ .*",
+        | \b[A-Z_]*PLACEHOLDER[A-Z_]*\b | @[A-Z_]{2,}@ | %[sdv]\b | !(?:Ref|GetAtt|Sub|ImportValue)\ .*",
     )
 });
 static MASK: LazyLock<Regex> = LazyLock::new(|| pattern("_placeholder_([0-9a-f]+)_"));

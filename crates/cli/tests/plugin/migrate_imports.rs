@@ -247,7 +247,8 @@ fn a_custom_family_takes_only_its_userdata() {
     let (spec, notes) = import_one(stream(&[node_class("c", class)]));
     assert_eq!(spec, json!({"kubelet": {"config": {"maxPods": 44}}}));
     says(&notes, &["kubelet is not carried over"]);
-    let by_alias = json!({"amiFamily": "Custom", "amiSelectorTerms": [{"alias": "al2@latest"}], "userData": "#!/bin/sh\nhi"});
+    let by_alias =
+        json!({"amiFamily": "Custom", "amiSelectorTerms": [{"alias": "al2@latest"}], "userData": "#!/bin/sh\nhi"});
     assert_eq!(import_one(stream(&[node_class("c", by_alias)])).0, json!({"preNodeadmCommands": ["hi || true"]}));
 }
 

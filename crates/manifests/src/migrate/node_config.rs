@@ -13,7 +13,8 @@ use crate::schema;
 
 /// Karpenter takes this taint off the Nodes that it launched. Any other Node would keep it, and run no pod.
 pub(crate) const UNREGISTERED: &str = "karpenter.sh/unregistered";
-pub(crate) const OWN_POD_LIMIT: &str = "Karpenter may have worked maxPods out for one instance type; see that it suits yours";
+pub(crate) const OWN_POD_LIMIT: &str =
+    "Karpenter may have worked maxPods out for one instance type; see that it suits yours";
 /// The labels under `karpenter.sh/` that Karpenter sets. People set others there, such as `controller`.
 const KARPENTERS_LABELS: [&str; 6] =
     ["capacity-type", "do-not-sync-taints", "initialized", "nodepool", "provisioner-name", "registered"];

@@ -50,7 +50,8 @@ pub(crate) fn read(path: &Path, stem: &str, bytes: &[u8]) -> Option<Found> {
     if !written.is_empty() || TERRAFORM_BLOCK.is_match(&text) {
         let is_terraform = written.is_empty();
         let in_terraform = here_documents::find(&text).into_iter().filter(|_| is_terraform);
-        let named = in_terraform.map(|it| (it.command.split('=').next().unwrap_or_default().trim(), it.body.to_owned()));
+        let named =
+            in_terraform.map(|it| (it.command.split('=').next().unwrap_or_default().trim(), it.body.to_owned()));
         for (argument, body) in named.chain(written.into_iter().map(|body| ("the script", body))) {
             let body = dedented(&body);
             if SOURCE_KIND.is_match(&body) {

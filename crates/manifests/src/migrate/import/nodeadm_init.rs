@@ -224,7 +224,7 @@ fn commands(pattern: &Regex, script: &str, documents: &[HereDocument]) -> Vec<Ra
         !is_argument
             && !has_inner_command
             && !line.contains('#')
-            && ['"', '\''].iter().all(|mark| line.matches(*mark).count() % 2 == 0)
+            && ['"', '\''].iter().all(|mark| line.matches(*mark).count().is_multiple_of(2))
             && !documents.iter().any(in_body)
     };
     found.filter(is_run).map(|command| command.start()..command.start() + command.as_str().trim_end().len()).collect()

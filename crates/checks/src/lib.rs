@@ -1,5 +1,6 @@
 //! Judges a node group by what it would do on the node. [`judge`] is the entry point.
 
+mod effects;
 mod finding;
 pub mod rules;
 mod shell;

@@ -11,6 +11,7 @@ const TABLE: &str = concat!(
     include_str!("verdicts/capacity.txt"),
     include_str!("verdicts/commands.txt"),
     include_str!("verdicts/containerd.txt"),
+    include_str!("verdicts/effects.txt"),
     include_str!("verdicts/host.txt"),
     include_str!("verdicts/kubelet.txt"),
 );

@@ -50,6 +50,16 @@ pub(crate) const PARSER_MEMORY_BYTES: u64 = 96 << 20;
 /// What one job hands back, as JSON. This bounds the work of the rules that read it.
 pub(crate) const PARSER_OUTPUT_BYTES: usize = 512 << 10;
 
+/// How much of what a spec does is followed: its effects, the text that its commands write, and the scripts and units
+/// that they start, each up to a size.
+pub const EFFECTS: usize = 20_000;
+pub const COMMAND_WRITTEN_BYTES: usize = 512 << 10;
+pub const FOLLOWED_SCRIPTS: usize = 16;
+pub const FOLLOWED_SCRIPT_BYTES: usize = 64 << 10;
+
+/// The `hosts.toml` files that are checked, together.
+pub const HOSTS_FILE_BYTES: usize = 64 << 10;
+
 /// The drop-in files of nodeadm and kubelet that are checked, together. Each counts for no less than the second figure.
 pub const DROP_IN_BYTES: usize = 64 << 10;
 pub const DROP_IN_LEAST_BYTES: usize = 2 << 10;

@@ -22,6 +22,7 @@ mod max_pods;
 mod network;
 mod secrets;
 pub(crate) mod size;
+mod system;
 
 use std::sync::LazyLock;
 
@@ -29,8 +30,8 @@ use nodeadm_node::Inputs;
 use nodeadm_node::resolve::Node;
 
 use crate::Findings;
+use crate::effects::Boot;
 pub use drop_ins::merge_node_config;
-use host::written::{self, FileText, WrittenFiles};
 pub use infrastructure::stops_joining;
 pub(crate) use network::expiry;
 pub use rule::{Level, Rule, Topic};
@@ -44,12 +45,13 @@ topics! {
     "Kubelet": kubelet::arguments, kubelet::config, kubelet::values, kubelet::conflicts, kubelet::resources,
         kubelet::node, kubelet;
     "containerd": containerd, containerd::schema, containerd::keys, containerd::daemon, containerd::runtimes,
-        containerd::runtime_spec, containerd::mirrors;
+        containerd::runtime_spec, containerd::mirrors, containerd::hosts_file;
     "nodeadm's own settings": instance;
     "Proxies and certificates": network::proxy, network::certificates, network::expiry, network;
     "Files, users and disks": host::files, host::users, host::disks;
-    "Commands": commands, commands::amazon_linux, commands::boot_order, commands::pause_image, commands::swap,
-        commands::sysctl;
+    "Commands": commands, commands::amazon_linux, commands::boot_order;
+    "What files, commands and units do": system::rewritten, system::unread, system::hidden, system::local_storage,
+        system::units, system::swap, system::sysctl;
     "Drop-in files": drop_ins;
     "The node group's other objects": infrastructure, infrastructure::image, infrastructure::image_fit,
         infrastructure::instance_types, infrastructure::version_skew, infrastructure::autoscaler,
@@ -67,11 +69,11 @@ pub fn by_id(id: &str) -> Option<&'static Rule> {
 }
 
 pub(crate) fn check_spec(inputs: Inputs, node: &Node, findings: &mut Findings) {
-    let written = written::files(inputs.spec, node);
-    let texts = written::texts(inputs.spec, node);
+    let boot = Boot::of(inputs.spec, node);
     secrets::check_references(inputs.spec, findings);
-    let run_rules = |inputs: Inputs, findings: &mut Findings| check_settings(inputs, &written, &texts, findings);
-    drop_ins::check(inputs, node, &written, run_rules, findings);
+    let run_rules = |inputs: Inputs, findings: &mut Findings| check_settings(inputs, &boot, findings);
+    drop_ins::check(inputs, node, &boot, run_rules, findings);
+    containerd::hosts_file::check(&boot.files, findings);
     for (path, pem) in &node.certificates {
         network::certificates::check(pem, "so it would not be trusted", path, findings);
     }
@@ -79,17 +81,19 @@ pub(crate) fn check_spec(inputs: Inputs, node: &Node, findings: &mut Findings) {
 }
 
 /// The checks whose outcome a drop-in file can change. They run again on the spec with those files merged in.
-fn check_settings(inputs: Inputs, written: &WrittenFiles, texts: &[FileText], findings: &mut Findings) {
+fn check_settings(inputs: Inputs, boot: &Boot, findings: &mut Findings) {
     let (spec, version) = (inputs.spec, &inputs.node_group.kubernetes_version);
     cluster::check(inputs, findings);
     kubelet::check(&spec.kubelet, version, findings);
     max_pods::check(&spec.kubelet.max_pods_expression, findings);
-    containerd::check(spec, version, findings);
+    kubelet::credential_providers::check(&spec.kubelet, boot, findings);
+    containerd::check(spec, version, boot, findings);
     instance::check(inputs, findings);
     host::files::check(spec, findings);
-    network::proxy::check(spec, written, findings);
+    network::proxy::check(spec, boot, findings);
     host::users::check(spec, findings);
     host::disks::check(spec, findings);
-    commands::check(spec, texts, findings);
+    commands::check(spec, boot, findings);
+    system::check(inputs, boot, findings);
     secrets::check_node_config(spec, findings);
 }

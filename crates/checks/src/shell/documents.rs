@@ -52,7 +52,8 @@ fn kind(line: &str, rest: &str, is_item_start: bool) -> Option<(&'static str, &'
     }
 }
 
-fn is_other_language(line: &str) -> bool {
+/// Whether the first line of a script names an interpreter that is no shell.
+pub fn is_other_language(line: &str) -> bool {
     let Some(command) = line.strip_prefix("#!").filter(|command| command.trim_start().starts_with('/')) else {
         return false;
     };

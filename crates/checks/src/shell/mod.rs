@@ -1,8 +1,11 @@
 //! Reads a list of commands as bash on the node would: as one script.
 
+mod command;
 mod documents;
 mod gaps;
 mod parse;
+mod printing;
+mod simple;
 mod walk;
 mod words;
 
@@ -10,94 +13,17 @@ use nodeadm_node::capacity::expression;
 use nodeadm_node::isolation::{Job, JsonJob, file_template};
 use serde::{Deserialize, Serialize};
 
+pub use command::{Command, Output, Place};
+pub use documents::is_other_language;
+
 /// Every job that judging a node group can give to a parser worker.
 pub const PARSER_JOBS: &[&dyn JsonJob] = &[&JOB, &expression::JOB, &file_template::JOB];
 
-const JOB: Job<Vec<String>, Reading> = Job { name: "bash", work: parse_and_walk };
+/// Takes the items of a script, and its arguments.
+const JOB: Job<[Vec<String>; 2], Reading> = Job { name: "bash", work: parse_and_walk };
 
 /// Stands in a word for a part that is known only on the node.
 pub const UNKNOWN: char = '\u{fffd}';
-
-/// One simple command, with quotes removed and literal variables filled in.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Command {
-    /// The item of the list in which it starts.
-    pub item: usize,
-    /// The program and its arguments, without a wrapper such as `sudo`. Empty if it only assigns or redirects.
-    pub words: Vec<String>,
-    /// The variables that it sets.
-    pub(crate) assigned: Vec<String>,
-    /// The files that its output is redirected to.
-    pub outputs: Vec<String>,
-    /// What it reads from a here-document, or through a pipe from `echo`, `printf` or `cat`.
-    pub input: String,
-    pub place: Place,
-}
-
-/// How a command is reached.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Place {
-    /// It is sure to run, and its failure ends the script.
-    pub is_certain: bool,
-    /// The script does not wait for it.
-    pub(crate) is_background: bool,
-    /// A loop tries it again and again.
-    pub(crate) is_polled: bool,
-}
-
-impl Command {
-    /// The program's name, without its folder.
-    pub fn name(&self) -> &str {
-        self.words.first().and_then(|program| program.rsplit('/').next()).unwrap_or_default()
-    }
-
-    pub fn arguments(&self) -> &[String] {
-        self.words.get(1..).unwrap_or_default()
-    }
-
-    /// The arguments that are not options.
-    pub(crate) fn operands(&self) -> impl DoubleEndedIterator<Item = &str> {
-        self.arguments().iter().map(String::as_str).filter(|word| !word.starts_with('-'))
-    }
-
-    pub fn has(&self, word: &str) -> bool {
-        self.arguments().iter().any(|argument| argument == word)
-    }
-
-    pub fn has_any(&self, words: &[&str]) -> bool {
-        words.iter().any(|word| self.has(word))
-    }
-
-    pub(crate) fn mentions(&self, text: &str) -> bool {
-        self.arguments().iter().any(|argument| argument.contains(text))
-    }
-
-    /// What it prints, as far as the script spells that out.
-    pub(crate) fn printed(&self) -> String {
-        match self.name() {
-            "echo" | "printf" => {
-                let text = self.arguments().iter().skip_while(|word| word.starts_with('-') || *word == r"%s\n");
-                let separator = if self.name() == "echo" { " " } else { "\n" };
-                text.map(String::as_str).collect::<Vec<_>>().join(separator).replace(r"\n", "\n")
-            }
-            "cat" | "tee" => self.input.clone(),
-            _ => String::new(),
-        }
-    }
-
-    /// The files that it writes.
-    pub fn written(&self) -> Vec<&str> {
-        let is_in_place = |word: &String| word.starts_with("-i") || word.starts_with("--in-place") || word == "-Ei";
-        let mut files: Vec<&str> = match self.name() {
-            "tee" => self.operands().collect(),
-            "sed" if self.arguments().iter().any(is_in_place) => self.operands().collect(),
-            "cp" | "mv" | "install" if !self.has("-t") => self.operands().next_back().into_iter().collect(),
-            _ => Vec::new(),
-        };
-        files.extend(self.outputs.iter().map(String::as_str));
-        files
-    }
-}
 
 /// Why bash cannot run the list.
 #[derive(Debug, Serialize, Deserialize)]
@@ -110,7 +36,7 @@ pub struct Fault {
 
 #[derive(Serialize, Deserialize)]
 pub enum Reading {
-    /// It is partial if an inner script or a variable's value was left out at a limit.
+    /// It is partial if an inner script, a function call or a variable's value was left out at a limit.
     Commands { found: Vec<Command>, is_partial: bool },
     /// Also holds the index of the item at fault, and the line within that item.
     Broken(Fault, usize, usize),
@@ -118,21 +44,21 @@ pub enum Reading {
     Unknown,
 }
 
-pub fn read(items: &[String]) -> Reading {
+pub fn read(items: &[String], arguments: &[String]) -> Reading {
     if items.is_empty() {
         return Reading::Commands { found: Vec::new(), is_partial: false };
     }
-    JOB.run(items).map_or(Reading::Unknown, |finished| finished.output)
+    JOB.run(&[items.to_vec(), arguments.to_vec()]).map_or(Reading::Unknown, |finished| finished.output)
 }
 
-fn parse_and_walk(items: Vec<String>) -> Reading {
+fn parse_and_walk([items, arguments]: [Vec<String>; 2]) -> Reading {
     let script = Script::new(&items);
     let parsed = match documents::pasted(&script) {
         Some(fault) => Err(Some(fault)),
         None => parse::program(&script.text),
     };
     match parsed {
-        Ok(program) => walk::commands(&script, &program),
+        Ok(program) => walk::commands(&script, &program, arguments),
         Err(Some(fault)) => {
             let item = script.item_at(fault.line);
             let line = fault.line.saturating_sub(script.first_lines[item]) + 1;

@@ -1,63 +1,70 @@
 //! Lists the simple commands of a parsed script in their order, with how each is reached.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
+use std::rc::Rc;
 
-use brush_parser::ast::{self, CommandPrefixOrSuffixItem as Part, CompoundCommand, IoFileRedirectKind, IoRedirect};
+use brush_parser::ast::{self, CompoundCommand};
 
-use super::words::{self, Variables, name_at_start};
+use super::printing::PRINTED_BYTES;
+use super::words::{self, Variables};
 use super::{Command, Place, Reading, Script, UNKNOWN, parse};
 
-/// Longer text is not followed through a pipe or a block's redirection, as each stage would hold a copy.
-const PIPED_BYTES: usize = 4096;
-/// How deeply `$(...)` and `bash -c` are entered.
+/// How deeply `$(...)` and `bash -c` are entered, and how deeply functions are.
 const INNER_DEPTH: usize = 3;
-/// How much text is read inside them, in all.
+const CALL_DEPTH: usize = 6;
+/// How much text is read inside `$(...)` and `bash -c`, in all.
 const INNER_BYTES: usize = 64 << 10;
 /// How much text is filled in for variables, in all.
 const FILLED_IN_BYTES: usize = 64 << 10;
-/// Programs that run their arguments as a command.
-const WRAPPERS: [&str; 10] = ["sudo", "exec", "env", "command", "time", "nohup", "nice", "timeout", "bash", "sh"];
+/// With this many commands found, a `for` loop is read only once, and then a function only at its first call.
+const UNROLLED_COMMANDS: usize = 300;
+const CALLED_COMMANDS: usize = 1000;
+/// The variable that holds the working directory.
+pub(super) const FOLDER: &str = "PWD";
 
-pub fn commands(script: &Script, program: &ast::Program) -> Reading {
+pub fn commands(script: &Script, program: &ast::Program, arguments: Vec<String>) -> Reading {
+    let values = BTreeMap::from([(FOLDER.into(), "/".into())]);
     let mut walk = Walk {
         script,
         found: Vec::new(),
-        variables: Variables { values: BTreeMap::new(), room: FILLED_IN_BYTES, is_out_of_room: false },
+        printed: String::new(),
+        variables: Variables { values, arguments: Some(arguments), room: FILLED_IN_BYTES, is_out_of_room: false },
         assigned: Vec::new(),
         functions: BTreeMap::new(),
         item: 0,
         inner_depth: 0,
+        call_depth: 0,
         inner_bytes_left: INNER_BYTES,
-        has_skipped_inner_script: false,
+        has_skipped_a_part: false,
         is_strict: true,
         may_have_ended: false,
     };
     walk.program(program, Place { is_certain: true, ..Place::default() });
-    Reading::Commands { is_partial: walk.has_skipped_inner_script || walk.variables.is_out_of_room, found: walk.found }
+    Reading::Commands { is_partial: walk.has_skipped_a_part || walk.variables.is_out_of_room, found: walk.found }
 }
 
-struct Walk<'a> {
+pub(super) struct Walk<'a> {
     script: &'a Script,
-    found: Vec<Command>,
-    variables: Variables,
+    pub found: Vec<Command>,
+    /// What the commands have printed, and no pipe or file has taken.
+    pub printed: String,
+    pub variables: Variables,
     /// Every variable that was set, in order.
-    assigned: Vec<String>,
+    pub assigned: Vec<String>,
     functions: BTreeMap<String, Function>,
-    item: usize,
+    pub item: usize,
     inner_depth: usize,
+    call_depth: usize,
     inner_bytes_left: usize,
-    has_skipped_inner_script: bool,
+    has_skipped_a_part: bool,
     /// `errexit` is on.
-    is_strict: bool,
-    may_have_ended: bool,
+    pub is_strict: bool,
+    pub may_have_ended: bool,
 }
 
-/// What a function's body added to `found` and to `assigned`.
-#[derive(Clone)]
 struct Function {
-    commands: Range<usize>,
-    assigned: Range<usize>,
+    body: Rc<CompoundCommand>,
+    was_called: bool,
 }
 
 impl Walk<'_> {
@@ -73,19 +80,39 @@ impl Walk<'_> {
             place.is_background |= matches!(separator, ast::SeparatorOperator::Async);
             place.is_certain &= chain.additional.is_empty() && !place.is_background;
             self.pipeline(&chain.first, place);
-            let mark = self.assigned.len();
-            for ast::AndOr::And(pipeline) | ast::AndOr::Or(pipeline) in &chain.additional {
-                self.pipeline(pipeline, place);
-            }
-            self.forget(mark..self.assigned.len());
+            self.perhaps(|walk| {
+                for ast::AndOr::And(pipeline) | ast::AndOr::Or(pipeline) in &chain.additional {
+                    walk.pipeline(pipeline, place);
+                }
+            });
         }
     }
 
-    /// A list that may not run, so that what it assigns is unknown afterwards.
-    fn branch(&mut self, list: &ast::CompoundList, place: Place) {
-        let mark = self.assigned.len();
-        self.list(list, Place { is_certain: false, ..place });
-        self.forget(mark..self.assigned.len());
+    /// Reads a part whose variables are not known after it.
+    fn scoped(&mut self, read: impl FnOnce(&mut Self)) {
+        let first = self.assigned.len();
+        read(self);
+        for name in &self.assigned[first..] {
+            self.variables.values.remove(name);
+        }
+    }
+
+    /// Reads a part that may not run, so that what it prints is not known either.
+    fn perhaps(&mut self, read: impl FnOnce(&mut Self)) {
+        let start = self.printed.len();
+        self.scoped(read);
+        if !self.take_printed(start).is_empty() {
+            self.printed.extend([UNKNOWN, '\n']);
+        }
+    }
+
+    pub(super) fn branch(&mut self, list: &ast::CompoundList, place: Place) {
+        self.perhaps(|walk| walk.list(list, Place { is_certain: false, ..place }));
+    }
+
+    fn take_printed(&mut self, start: usize) -> String {
+        let text = self.printed.split_off(start);
+        if text.len() <= PRINTED_BYTES { text } else { UNKNOWN.into() }
     }
 
     /// A `for` loop that sleeps is a way to wait.
@@ -100,54 +127,52 @@ impl Walk<'_> {
         }
     }
 
-    fn forget(&mut self, assigned: Range<usize>) {
-        for name in &self.assigned[assigned] {
-            self.variables.values.remove(name);
+    /// Reads the body once for each value, and past the limit once for all the rest.
+    fn for_each(&mut self, clause: &ast::ForClauseCommand, place: Place) {
+        let values = Vec::from_iter(clause.values.iter().flatten().flat_map(|value| self.word(value, place)));
+        let mut values = if values.is_empty() { vec![UNKNOWN.into()] } else { values }.into_iter();
+        self.assigned.push(clause.variable_name.clone());
+        while let Some(mut value) = values.next() {
+            if self.found.len() > UNROLLED_COMMANDS && values.len() > 0 {
+                let words = ["for".into(), value].into_iter().chain(values.by_ref()).collect();
+                self.add(Command { item: self.item, words, place, ..Command::default() });
+                value = UNKNOWN.into();
+            }
+            self.variables.values.insert(clause.variable_name.clone(), value);
+            self.counted_loop(&clause.body.list, place);
         }
+        self.variables.values.remove(&clause.variable_name);
     }
 
     fn pipeline(&mut self, pipeline: &ast::Pipeline, mut place: Place) {
         place.is_certain &= !pipeline.bang;
-        let mut piped = String::new();
+        let mut piped = None;
         for command in &pipeline.seq {
-            let input = std::mem::take(&mut piped);
+            let start = self.printed.len();
             match command {
-                ast::Command::Simple(simple) => piped = self.simple(simple, input, place),
+                ast::Command::Simple(simple) => self.simple(simple, piped, place),
                 ast::Command::Compound(compound, redirects) => {
-                    let first = self.found.len();
                     self.compound(compound, place);
-                    self.redirect_block(first, redirects.as_ref(), place);
+                    self.redirect_block(start, redirects.as_ref(), place);
                 }
                 ast::Command::Function(function) => {
-                    let (commands, assigned) = (self.found.len(), self.assigned.len());
-                    self.compound(&function.body.0, Place::default());
-                    let body =
-                        Function { commands: commands..self.found.len(), assigned: assigned..self.assigned.len() };
-                    self.forget(body.assigned.clone());
-                    self.functions.insert(function.fname.value.clone(), body);
+                    let body = Rc::new(function.body.0.clone());
+                    self.functions.insert(function.fname.value.clone(), Function { body, was_called: false });
                 }
                 ast::Command::ExtendedTest(test, _) => self.test(test, place),
             }
+            piped = Some(self.take_printed(start));
         }
+        self.printed.extend(piped);
     }
 
     fn compound(&mut self, compound: &CompoundCommand, place: Place) {
         match compound {
             CompoundCommand::Arithmetic(_) | CompoundCommand::Coprocess(_) => {}
             CompoundCommand::BraceGroup(group) => self.list(&group.list, place),
-            CompoundCommand::Subshell(subshell) => {
-                let mark = self.assigned.len();
-                self.list(&subshell.list, place);
-                self.forget(mark..self.assigned.len());
-            }
+            CompoundCommand::Subshell(subshell) => self.scoped(|walk| walk.list(&subshell.list, place)),
             CompoundCommand::ArithmeticForClause(clause) => self.counted_loop(&clause.body.list, place),
-            CompoundCommand::ForClause(clause) => {
-                for value in clause.values.iter().flatten() {
-                    self.word(value, place);
-                }
-                self.variables.values.remove(&clause.variable_name);
-                self.counted_loop(&clause.body.list, place);
-            }
+            CompoundCommand::ForClause(clause) => self.for_each(clause, place),
             CompoundCommand::CaseClause(clause) => {
                 self.word(&clause.value, place);
                 for list in clause.cases.iter().filter_map(|case| case.cmd.as_ref()) {
@@ -173,21 +198,16 @@ impl Walk<'_> {
         }
     }
 
-    /// `{ a; b; } >file` counts as one more command, which writes what the others print.
-    fn redirect_block(&mut self, first: usize, redirects: Option<&ast::RedirectList>, place: Place) {
-        let mut command = Command { words: vec!["cat".into()], place, ..Command::default() };
-        let inner = first..self.found.len();
+    /// `{ a; b; } >file` counts as one more command, which writes what the others have printed since `start`.
+    fn redirect_block(&mut self, start: usize, redirects: Option<&ast::RedirectList>, mut place: Place) {
+        place.is_certain &= self.is_strict && !self.may_have_ended;
+        let mut command = Command { item: self.item, words: vec!["cat".into()], place, ..Command::default() };
         for redirect in redirects.iter().flat_map(|list| &list.0) {
             self.redirect(redirect, &mut command);
         }
-        if !command.outputs.is_empty() {
-            let printers = self.found[inner].iter().filter(|inner| inner.outputs.is_empty());
-            for printer in printers {
-                if command.input.len() < PIPED_BYTES {
-                    command.input += &(printer.printed() + "\n");
-                }
-            }
-            self.found.push(Command { item: self.item, ..command });
+        if command.outputs.iter().any(|output| output.is_stdout) {
+            command.input = Some(self.take_printed(start));
+            self.add(command);
         }
     }
 
@@ -203,85 +223,30 @@ impl Walk<'_> {
                 BinaryTest(_, left, right) => words.extend([self.word(left, place), self.word(right, place)].concat()),
             }
         }
-        self.found.push(Command { item: self.item, words, place, ..Command::default() });
+        self.add(Command { item: self.item, words, place, ..Command::default() });
     }
 
-    /// Returns what the command prints.
-    fn simple(&mut self, simple: &ast::SimpleCommand, input: String, mut place: Place) -> String {
-        place.is_certain &= self.is_strict && !self.may_have_ended;
-        let mut command = Command { input, place, ..Command::default() };
-        for part in simple.prefix.iter().flat_map(|prefix| &prefix.0) {
-            self.part(part, simple.word_or_name.is_none(), &mut command);
-        }
-        command.words = simple.word_or_name.iter().flat_map(|name| self.word(name, place)).collect();
-        let item = self.item;
-        let declares = matches!(command.name(), "export" | "declare" | "local" | "readonly" | "typeset");
-        for part in simple.suffix.iter().flat_map(|suffix| &suffix.0) {
-            match part {
-                Part::AssignmentWord(_, word) if !declares => command.words.extend(self.word(word, place)),
-                _ => self.part(part, declares, &mut command),
-            }
-        }
-        command.item = item;
-        self.unwrap(&mut command);
-        self.apply(&mut command);
-        let printed = command.printed();
-        self.found.push(command);
-        if printed.len() <= PIPED_BYTES { printed } else { String::new() }
+    pub(super) fn add(&mut self, command: Command) {
+        let folder = self.variables.values.get(FOLDER).cloned().unwrap_or(UNKNOWN.into());
+        self.found.push(Command { folder, ..command });
     }
 
-    /// `lasts` says whether an assignment outlives the command.
-    fn part(&mut self, part: &Part, lasts: bool, command: &mut Command) {
-        match part {
-            Part::Word(word) => command.words.extend(self.word(word, command.place)),
-            Part::IoRedirect(redirect) => self.redirect(redirect, command),
-            Part::ProcessSubstitution(_, subshell) => {
-                self.branch(&subshell.list, command.place);
-                command.words.push(UNKNOWN.into());
-            }
-            Part::AssignmentWord(assignment, word) => {
-                let whole = self.word(word, command.place).join(" ");
-                let name = name_at_start(&whole);
-                let is_scalar = matches!(assignment.value, ast::AssignmentValue::Scalar(_));
-                match whole[name.len()..].strip_prefix('=') {
-                    _ if !lasts => {}
-                    Some(value) if is_scalar => {
-                        self.variables.values.insert(name.into(), value.into());
-                    }
-                    _ => drop(self.variables.values.remove(name)),
-                }
-                self.assigned.push(name.into());
-                command.assigned.push(name.into());
-            }
-        }
-    }
-
-    fn redirect(&mut self, redirect: &IoRedirect, command: &mut Command) {
-        use IoFileRedirectKind::{Append, Clobber, Write};
-        match redirect {
-            IoRedirect::File(_, Write | Append | Clobber, ast::IoFileRedirectTarget::Filename(file))
-            | IoRedirect::OutputAndError(file, _) => command.outputs.extend(self.word(file, command.place)),
-            IoRedirect::File(_, _, ast::IoFileRedirectTarget::ProcessSubstitution(_, subshell)) => {
-                self.branch(&subshell.list, command.place);
-            }
-            IoRedirect::File(..) => {}
-            IoRedirect::HereString(_, word) => command.input = self.word(word, command.place).join(" "),
-            IoRedirect::HereDocument(_, document) if document.requires_expansion => {
-                command.input = words::expand(&document.doc.value, &mut self.variables, true).text;
-            }
-            IoRedirect::HereDocument(_, document) => command.input.clone_from(&document.doc.value),
+    pub(super) fn note_item(&mut self, word: &ast::Word) {
+        if let Some(span) = word.loc.as_ref().filter(|_| self.inner_depth == 0) {
+            self.item = self.script.item_at(span.start.line);
         }
     }
 
     /// The arguments that a word becomes.
-    fn word(&mut self, word: &ast::Word, place: Place) -> Vec<String> {
-        if let Some(span) = word.loc.as_ref().filter(|_| self.inner_depth == 0) {
-            self.item = self.script.item_at(span.start.line);
+    pub(super) fn word(&mut self, word: &ast::Word, place: Place) -> Vec<String> {
+        self.note_item(word);
+        if let Some(words) = words::alternatives(&word.value) {
+            return words;
         }
-        let expanded = words::expand(&word.value, &mut self.variables, false);
-        for text in expanded.substitutions {
-            self.inner_script(text, Place { is_certain: false, ..place });
+        if let ("$@" | r#""$@""#, Some(arguments)) = (word.value.as_str(), &self.variables.arguments) {
+            return arguments.clone();
         }
+        let expanded = self.expand(&word.value, false, place);
         if expanded.is_split {
             expanded.text.split_whitespace().map(String::from).collect()
         } else {
@@ -289,84 +254,46 @@ impl Walk<'_> {
         }
     }
 
-    fn inner_script(&mut self, text: &str, place: Place) {
+    /// Fills in the variables, and reads the scripts in `$(...)`.
+    pub(super) fn expand<'t>(&mut self, text: &'t str, is_here_document: bool, place: Place) -> words::Expanded<'t> {
+        let expanded = words::expand(text, &mut self.variables, is_here_document);
+        for script in &expanded.substitutions {
+            self.inner_script(script, place);
+        }
+        expanded
+    }
+
+    pub(super) fn inner_script(&mut self, text: &str, place: Place) {
         if self.inner_depth == INNER_DEPTH || text.len() > self.inner_bytes_left {
-            self.has_skipped_inner_script = true;
+            self.has_skipped_a_part = true;
             return;
         }
         self.inner_bytes_left -= text.len();
         let Ok(program) = parse::program(&format!("{text}\n")) else { return };
-        let (mark, is_strict, may_have_ended) = (self.assigned.len(), self.is_strict, self.may_have_ended);
+        let (start, is_strict, may_have_ended) = (self.printed.len(), self.is_strict, self.may_have_ended);
         self.inner_depth += 1;
-        self.program(&program, place);
+        self.scoped(|walk| walk.program(&program, Place { is_certain: false, ..place }));
         self.inner_depth -= 1;
-        self.forget(mark..self.assigned.len());
+        self.printed.truncate(start);
         (self.is_strict, self.may_have_ended) = (is_strict, may_have_ended);
     }
 
-    /// Strips a wrapper such as `sudo` from the command, and enters the script of `bash -c`.
-    fn unwrap(&mut self, command: &mut Command) {
-        let mut start = 0;
-        while let Some(wrapper) = command.words.get(start).and_then(|word| word.rsplit('/').next()) {
-            if !WRAPPERS.contains(&wrapper) {
-                break;
-            }
-            let rest = &command.words[start + 1..];
-            let is_option = |word: &&String| {
-                word.starts_with(|first: char| first == '-' || first.is_ascii_digit())
-                    || word[name_at_start(word).len()..].starts_with('=')
-            };
-            let options = &rest[..rest.iter().take_while(is_option).count()];
-            let has = |letter: char| {
-                options.iter().any(|word| word.starts_with('-') && !word.starts_with("--") && word.contains(letter))
-            };
-            match wrapper {
-                "command" if has('v') || has('V') => break,
-                "bash" | "sh" if has('n') => break,
-                "bash" | "sh" if has('c') => {
-                    if let Some(text) = rest.get(options.len()) {
-                        self.inner_script(text, Place { is_certain: false, ..command.place });
-                    }
-                    start = command.words.len();
-                    break;
-                }
-                "timeout" => command.place.is_certain = false,
-                _ => {}
-            }
-            start += 1 + options.len();
+    /// Reads the function that the words call, and returns whether the script defines one of that name.
+    pub(super) fn call(&mut self, words: &[String], place: Place) -> bool {
+        let Some(function) = words.first().and_then(|name| self.functions.get_mut(name)) else { return false };
+        let is_repeat = std::mem::replace(&mut function.was_called, true);
+        if self.call_depth == CALL_DEPTH || (is_repeat && self.found.len() > CALLED_COMMANDS) {
+            self.has_skipped_a_part = true;
+            return true;
         }
-        command.words.drain(..start);
-    }
-
-    /// Notes what the command does to the shell itself.
-    fn apply(&mut self, command: &mut Command) {
-        if let Some(function) = command.words.first().and_then(|name| self.functions.get(name)).cloned() {
-            self.forget(function.assigned);
-            for inner in &mut self.found[function.commands] {
-                inner.place.is_background |= command.place.is_background;
-                inner.place.is_polled |= command.place.is_polled;
-            }
-            // It is not the program of that name.
-            command.words[0] = UNKNOWN.into();
-        }
-        match command.name() {
-            "read" | "unset" | "mapfile" | "readarray" | "getopts" | "printf" => {
-                for name in command.operands() {
-                    self.variables.values.remove(name);
-                }
-            }
-            "source" | "." | "eval" => self.variables.values.clear(),
-            "exit" => self.may_have_ended |= command.operands().all(|status| status == "0"),
-            "set" => {
-                let names_errexit = command.has("errexit");
-                for option in command.arguments().iter().filter(|word| word.starts_with(['-', '+'])) {
-                    if option.contains('e') || (option.ends_with('o') && names_errexit) {
-                        self.is_strict = option.starts_with('-');
-                    }
-                }
-            }
-            _ => {}
-        }
+        let (body, start) = (Rc::clone(&function.body), self.printed.len());
+        let outer = self.variables.arguments.replace(words[1..].to_vec());
+        self.call_depth += 1;
+        self.scoped(|walk| walk.compound(&body, Place { is_certain: false, ..place }));
+        self.call_depth -= 1;
+        self.printed.truncate(start);
+        self.variables.arguments = outer;
+        true
     }
 }
 

@@ -5,19 +5,48 @@
 use std::collections::BTreeMap;
 
 use super::UNKNOWN;
+use super::printing::unescaped;
 
 pub struct Variables {
     pub values: BTreeMap<String, String>,
+    /// The arguments of the script or function, from `$1` on. `None` once `shift` may or may not have run.
+    pub arguments: Option<Vec<String>>,
     /// How many more bytes may be filled in, so that variables cannot multiply the text.
     pub room: usize,
     /// Whether a known value was left unknown for lack of room.
     pub is_out_of_room: bool,
 }
 
+impl Variables {
+    /// The value of what stands in `${...}`, or `None` if it is known only on the node.
+    fn value(&mut self, expression: &str) -> Option<String> {
+        // `${name:?}` is the value, or the end of the script. `${name:-default}` is the value, unless that is empty.
+        let (name, is_plain) = match expression.split_once(':') {
+            Some((name, rest)) if rest.starts_with(['?', '-']) => (name, false),
+            _ => (expression, true),
+        };
+        let value = match name.parse::<usize>() {
+            Ok(position) => self.arguments.as_ref()?.get(position.checked_sub(1)?)?,
+            Err(_) => self.values.get(name)?,
+        };
+        self.is_out_of_room |= value.len() > self.room;
+        self.room = self.room.checked_sub(value.len())?;
+        (is_plain || !value.is_empty()).then(|| value.clone())
+    }
+}
+
+/// The words that `/var/lib/{a,b}` stands for. Only a word without quotes or variables is taken apart.
+pub fn alternatives(word: &str) -> Option<Vec<String>> {
+    let (start, rest) = word.split_once('{')?;
+    let (list, end) = rest.split_once('}')?;
+    let is_plain = word.len() < 256 && !word.contains(['$', '\'', '"', '\\', '`', '=']) && !rest.contains('{');
+    (is_plain && list.contains(',')).then(|| list.split(',').map(|item| [start, item, end].concat()).collect())
+}
+
 #[derive(Default)]
 pub struct Expanded<'a> {
     pub text: String,
-    /// An unquoted variable brought in a space, at which bash would split the word.
+    /// An unquoted variable was empty or brought in a space, so bash would drop or split the word.
     pub(crate) is_split: bool,
     /// The scripts inside `$(...)` and backquotes.
     pub(crate) substitutions: Vec<&'a str>,
@@ -41,7 +70,11 @@ pub fn expand<'a>(word: &'a str, variables: &mut Variables, is_here_document: bo
                 result.text.push_str(inside);
                 rest = after;
             }
-            '\\' if !is_quoted || rest.starts_with(['$', '`', '"', '\\']) => {
+            '\\' if rest.starts_with('\n') => rest = &rest[1..],
+            '\\' if !is_quoted
+                || rest.starts_with(['$', '`', '\\'])
+                || (rest.starts_with('"') && !is_here_document) =>
+            {
                 let mut characters = rest.chars();
                 result.text.extend(characters.next());
                 rest = characters.as_str();
@@ -52,7 +85,12 @@ pub fn expand<'a>(word: &'a str, variables: &mut Variables, is_here_document: bo
                 result.text.push(UNKNOWN);
                 rest = after;
             }
-            '$' if !is_quoted && rest.starts_with(['\'', '"']) => {}
+            '$' if !is_quoted && rest.starts_with('"') => {}
+            '$' if !is_quoted && rest.starts_with('\'') => {
+                let (inside, after) = escaped_quote(&rest[1..]);
+                result.text += &unescaped(inside, r#"\'""#);
+                rest = after;
+            }
             '$' if rest.starts_with('(') => {
                 let (inside, after) = bracketed(rest, '(', ')');
                 if !inside.starts_with('(') {
@@ -61,27 +99,32 @@ pub fn expand<'a>(word: &'a str, variables: &mut Variables, is_here_document: bo
                 result.text.push(UNKNOWN);
                 rest = after;
             }
-            '$' => {
-                let bare = name_at_start(rest);
-                let (name, after) =
-                    if rest.starts_with('{') { bracketed(rest, '{', '}') } else { rest.split_at(bare.len()) };
-                // `${name:?}` is the value, or the end of the script.
-                let value = variables.values.get(name.split_once(":?").map_or(name, |(name, _)| name));
-                variables.is_out_of_room |= value.is_some_and(|value| value.len() > variables.room);
-                match value.filter(|value| value.len() <= variables.room) {
-                    Some(value) => {
-                        variables.room -= value.len();
-                        result.is_split |= !is_quoted && value.contains(' ');
-                        result.text.push_str(value);
-                    }
-                    None => result.text.push(UNKNOWN),
-                }
+            '$' if rest.starts_with(|next: char| next.is_ascii_alphanumeric() || "_{@*#?$!-".contains(next)) => {
+                let (name, after) = if rest.starts_with('{') {
+                    bracketed(rest, '{', '}')
+                } else {
+                    rest.split_at(name_at_start(rest).len().max(1))
+                };
+                let value = variables.value(name).unwrap_or(UNKNOWN.into());
+                result.is_split |= !is_quoted && (value.is_empty() || value.contains(char::is_whitespace));
+                result.text += &value;
                 rest = after;
             }
             _ => result.text.push(character),
         }
     }
     result
+}
+
+/// The inside of `$'...'`, where a backslash hides a quote, and what follows it.
+fn escaped_quote(text: &str) -> (&str, &str) {
+    let mut is_escaped = false;
+    let is_end = |next: char| {
+        let is_end = next == '\'' && !is_escaped;
+        is_escaped = next == '\\' && !is_escaped;
+        is_end
+    };
+    text.split_once(is_end).unwrap_or((text, ""))
 }
 
 /// What is between the bracket that starts the text and its partner, and what follows.

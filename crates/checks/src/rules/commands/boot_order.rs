@@ -1,14 +1,14 @@
 //! Commands that wait for what comes after them, or that start it too soon.
 
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::collections::BTreeSet;
 
 use nodeadm_api::spec::Spec;
 
-use super::CommandFault;
-use crate::rules::host::written::FileText;
+use crate::Findings;
+use crate::effects::systemd::{KUBELET, NODEADM_RUN, Step, full_name};
+use crate::effects::{Action, Agent, Boot, Command, Effect, Phase, Source};
+use crate::rules::system::local_storage::{self, LocalStorage};
 use crate::rules::{COMMAND_DEADLOCK, COMMAND_DOUBTFUL};
-use crate::shell::Command;
 
 declare_rules! {
     COMMAND_DEADLOCK "command-deadlock" Error {
@@ -20,118 +20,114 @@ declare_rules! {
     }
 }
 
-const DEFAULT_MOUNT_PATH: &str = "/mnt/k8s-disks";
-
-/// What the files and the commands that were read so far have set up.
-pub(super) struct BootProgress<'a> {
-    /// The spec's own units that are ordered after a step of the boot, each with that step.
-    late_units: BTreeMap<String, Step>,
-    /// Where nodeadm will mount the instance's disks, unless a command has done so.
-    pending_mount: Option<&'a str>,
+/// What the effects that were read so far have set up.
+struct Progress<'a> {
+    /// The units that were started without waiting, and that are ordered after the commands.
+    queued_units: BTreeSet<&'a str>,
+    /// What nodeadm has yet to mount.
+    pending_storage: Option<LocalStorage>,
     is_kubelet_started: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Step {
-    /// Ends after the pre-commands.
-    CloudInit,
-    /// Ends after the post-commands.
-    Nodeadm,
+pub(super) fn check(spec: &Spec, boot: &Boot, findings: &mut Findings) {
+    let pending_storage = LocalStorage::of(spec);
+    let mut progress = Progress { queued_units: BTreeSet::new(), pending_storage, is_kubelet_started: false };
+    for Effect { action, source } in &boot.effects {
+        if !source.place.is_background && source.phase != Phase::NextBoot {
+            report_deadlock(action, source, &progress, findings);
+        }
+        if source.phase == Phase::PreCommands {
+            report_early_start(action, source, findings);
+        }
+        progress.is_kubelet_started |= starts_kubelet(action);
+        progress.pending_storage.take_if(|_| local_storage::sets_up_disks(action));
+        if let Action::Start { unit, follows: Some(_), .. } = action {
+            progress.queued_units.insert(unit);
+        }
+    }
 }
 
-impl<'a> BootProgress<'a> {
-    pub(super) fn new(spec: &'a Spec, files: &[FileText]) -> BootProgress<'a> {
-        let storage = &spec.instance.local_storage;
-        let mount_path = if storage.mount_path.is_empty() { DEFAULT_MOUNT_PATH } else { &storage.mount_path };
-        let pending_mount = storage.strategy.is_some().then_some(mount_path);
-        let mut order = BootProgress { late_units: BTreeMap::new(), pending_mount, is_kubelet_started: false };
-        for file in files {
-            if let Some(unit) = unit_of(file.path) {
-                order.late_units.extend(awaited_step(file.known_text()).map(|step| (unit.to_owned(), step)));
-            }
-        }
-        order
-    }
+fn starts_kubelet(action: &Action) -> bool {
+    matches!(action, Action::Start { unit, .. } if unit == KUBELET) || action.runs_nodeadm("run")
+}
 
-    pub(super) fn fault(&mut self, command: &Command, is_before_kubelet: bool) -> Option<CommandFault> {
-        if let Some(unit) = command.written().into_iter().find_map(unit_of) {
-            self.late_units.extend(awaited_step(&command.printed()).map(|step| (unit.to_owned(), step)));
+fn report_early_start(action: &Action, source: &Source, findings: &mut Findings) {
+    let (problem, fix) = match action.command() {
+        _ if starts_kubelet(action) => (
+            "this starts the node before the later commands, and before nodeadm would",
+            "remove it: it starts by itself",
+        ),
+        Some(command) if reboots(command) && source.agent == Agent::Command => (
+            "commands run once, so after a reboot among them kubelet may stay held back",
+            "bake the change into the AMI",
+        ),
+        Some(command) if command.name() == "kubectl" && command.has("wait") && !source.place.is_background => {
+            ("the Node cannot exist until these commands end", "use postNodeadmCommands")
         }
-        if command.name() == "setup-local-disks" {
-            self.pending_mount = None;
-        }
-        let deadlock = if command.place.is_background { None } else { self.deadlock(command, is_before_kubelet) };
-        if deadlock.is_some() || !is_before_kubelet {
-            return deadlock;
-        }
-        let (problem, fix) =
-            if started(command).contains(&"kubelet") || (command.name() == "nodeadm" && command.has("init")) {
-                self.is_kubelet_started = true;
-                (
-                    "this starts the node before the later commands, and before nodeadm would",
-                    "remove it: it starts by itself",
-                )
-            } else if reboots(command) {
-                (
-                    "commands run once, so after a reboot among them kubelet may stay held back",
-                    "bake the change into the AMI",
-                )
-            } else if command.name() == "kubectl" && command.has("wait") && !command.place.is_background {
-                ("the Node cannot exist until these commands end", "use postNodeadmCommands")
-            } else {
-                return None;
-            };
-        Some(CommandFault::likely(&COMMAND_DOUBTFUL, problem, fix))
-    }
+        _ => return,
+    };
+    source.warn(&COMMAND_DOUBTFUL, problem, fix, findings);
+}
 
-    fn deadlock(&self, command: &Command, is_before_kubelet: bool) -> Option<CommandFault> {
-        let awaited = if command.has("--no-block") { Vec::new() } else { started(command) };
-        if awaited.contains(&"nodeadm-run") {
+fn report_deadlock(action: &Action, source: &Source, progress: &Progress, findings: &mut Findings) {
+    let is_before_kubelet = source.phase < Phase::PostCommands;
+    match action {
+        Action::Start { unit, waits: true, .. } if unit == NODEADM_RUN => {
             let problem = "nodeadm-run waits for this command, so the node would never finish";
-            return Some(CommandFault::sure(&COMMAND_DEADLOCK, problem, "remove it: it starts by itself"));
+            source.report(&COMMAND_DEADLOCK, problem, "remove it: it starts by itself", findings);
         }
-        let is_late =
-            |unit: &&str| self.late_units.get(*unit).is_some_and(|step| is_before_kubelet || *step == Step::Nodeadm);
-        if awaited.iter().any(is_late) {
-            let problem =
-                "this waits for a unit that is ordered after nodeadm or cloud-init, which waits for this command";
-            return Some(CommandFault::likely(&COMMAND_DEADLOCK, problem, "add --no-block"));
+        Action::Start { waits: true, follows: Some(step), .. }
+            if source.phase == Phase::PreCommands || *step == Step::Nodeadm =>
+        {
+            let problem = "this waits for a unit that is ordered after nodeadm, cloud-init or multi-user.target, which \
+                waits for this command";
+            source.warn(&COMMAND_DEADLOCK, problem, "add --no-block", findings);
         }
-        if !is_before_kubelet {
+        Action::Run(command) if waits_for_cloud_init(command) && source.phase == Phase::PreCommands => {
+            let problem = "cloud-init waits for this command, so the node would never join";
+            source.report(&COMMAND_DEADLOCK, problem, "remove it", findings);
+        }
+        Action::Run(command) => {
+            let Some(what) = awaited(command, source, progress) else { return };
+            let problem = format!("this waits for {what}, which comes only after these commands have ended");
+            let fix =
+                if is_before_kubelet && what != END_OF_BOOT { "use postNodeadmCommands" } else { "remove the wait" };
+            source.warn(&COMMAND_DEADLOCK, problem, fix, findings);
+        }
+        _ => {}
+    }
+}
+
+const END_OF_BOOT: &str = "the end of the boot";
+
+fn waits_for_cloud_init(command: &Command) -> bool {
+    command.name() == "cloud-init" && command.has("status") && command.has_any(&["--wait", "-w"])
+}
+
+/// What the command waits for in vain.
+fn awaited(command: &Command, source: &Source, progress: &Progress) -> Option<&'static str> {
+    let is_queued = |unit: &str| progress.queued_units.contains(&*full_name(unit));
+    Some(match command.name() {
+        "systemctl" if command.has("is-system-running") && command.has("--wait") => END_OF_BOOT,
+        _ if !source.place.is_polled || progress.is_kubelet_started || source.phase >= Phase::PostCommands => {
             return None;
         }
-        if command.name() == "cloud-init" && command.has("status") && command.has_any(&["--wait", "-w"]) {
-            let problem = "cloud-init waits for this command, so the node would never join";
-            return Some(CommandFault::sure(&COMMAND_DEADLOCK, problem, "remove it"));
+        _ if probes_kubelet(command) => "kubelet",
+        _ if source.phase == Phase::Daemons => return None,
+        _ if progress.pending_storage.as_ref().is_some_and(|storage| storage.is_probed_by(command)) => {
+            "the mount of instance.localStorage"
         }
-        let what = match command.name() {
-            "systemctl" if command.has("is-system-running") && command.has("--wait") => "the end of the boot",
-            _ if !command.place.is_polled || self.is_kubelet_started => return None,
-            _ if probes_kubelet(command) => "kubelet",
-            _ if self.probes_mount(command) => "the mount of instance.localStorage",
-            "systemctl" if command.has("is-active") && units(command).iter().any(is_late) => {
-                "a unit that follows nodeadm"
-            }
-            "[" | "test" if command.has("/var/lib/cloud/instance/boot-finished") => "the end of the boot",
-            _ => return None,
-        };
-        let problem = format!("this waits for {what}, which comes only after these commands have ended");
-        Some(CommandFault::likely(&COMMAND_DEADLOCK, problem, "use postNodeadmCommands"))
-    }
-
-    fn probes_mount(&self, command: &Command) -> bool {
-        let Some(mount_path) = self.pending_mount else { return false };
-        let is_storage = |word: &str| Path::new(word).starts_with(mount_path) || word.starts_with("/dev/md");
-        matches!(command.name(), "[" | "test" | "mountpoint" | "findmnt" | "grep" | "ls" | "stat" | "df")
-            && command.operands().any(is_storage)
-    }
+        "systemctl" if command.has("is-active") && command.operands().any(is_queued) => "a unit that follows nodeadm",
+        "[" | "test" if command.has("/var/lib/cloud/instance/boot-finished") => "the end of cloud-init",
+        _ => return None,
+    })
 }
 
 fn probes_kubelet(command: &Command) -> bool {
     match command.name() {
         "systemctl" => {
             command.has_any(&["is-active", "status", "show"])
-                && units(command).iter().any(|unit| matches!(*unit, "kubelet" | "nodeadm-run"))
+                && command.operands().any(|unit| [KUBELET, NODEADM_RUN].contains(&&*full_name(unit)))
         }
         "pgrep" | "pidof" => command.has("kubelet"),
         "curl" | "wget" | "nc" => command.mentions("10248") || command.mentions("10250"),
@@ -147,31 +143,4 @@ fn reboots(command: &Command) -> bool {
         "shutdown" => command.has("-r") && command.has("now"),
         _ => false,
     }
-}
-
-fn units(command: &Command) -> Vec<&str> {
-    command.operands().map(|unit| unit.trim_end_matches(".service")).collect()
-}
-
-fn started(command: &Command) -> Vec<&str> {
-    let starts =
-        command.has_any(&["start", "restart", "reload-or-restart"]) || (command.has("enable") && command.has("--now"));
-    if starts && matches!(command.name(), "systemctl" | "service") { units(command) } else { Vec::new() }
-}
-
-/// The service that a unit file, or a drop-in for it, belongs to.
-fn unit_of(path: &str) -> Option<&str> {
-    let (_, name) = path.split_once("/systemd/system/")?;
-    name.strip_suffix(".service").or_else(|| Some(name.split_once(".service.d/")?.0))
-}
-
-fn awaited_step(unit: &str) -> Option<Step> {
-    let settings = unit.lines().filter_map(|line| line.split_once('='));
-    let after = settings.filter(|(key, _)| key.trim() == "After").flat_map(|(_, units)| units.split_whitespace());
-    let step = |unit: &str| match unit {
-        "nodeadm-run.service" => Some(Step::Nodeadm),
-        "cloud-final.service" | "cloud-init.target" => Some(Step::CloudInit),
-        _ => None,
-    };
-    after.filter_map(step).max()
 }

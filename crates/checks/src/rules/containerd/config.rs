@@ -14,6 +14,8 @@ pub struct Config {
     /// The user's settings alone. nodeadm merges them over its template table by table, and a list replaces the template's.
     pub settings: Value,
     pub reader: Reader,
+    /// Whether the spec puts files into the folder that containerd imports by itself.
+    pub has_drop_ins: bool,
 }
 
 pub fn field() -> FieldPath {
@@ -59,6 +61,11 @@ impl Config {
     /// The strings of a top-level list.
     pub fn list(&self, key: &str) -> impl Iterator<Item = &str> {
         items(&self.settings[key]).filter_map(Value::as_str)
+    }
+
+    /// Whether another file may add to the config, so that what seems undefined need not be.
+    pub(crate) fn may_import(&self) -> bool {
+        self.has_drop_ins || self.list("imports").next().is_some()
     }
 
     pub(crate) fn disables(&self, plugin: &str) -> bool {

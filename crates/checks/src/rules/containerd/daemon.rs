@@ -6,8 +6,9 @@ use nodeadm_api::spec::Spec;
 use serde_json::{Value, json};
 
 use super::config::{Config, entries, field, items};
-use super::{is_fast_pull, may_import};
+use super::is_fast_pull;
 use crate::Findings;
+use crate::effects::Boot;
 use crate::rules::{CONTAINERD_KEY, CONTAINERD_VALUE};
 use nodeadm_node::containerd::CRI_PLUGIN;
 use nodeadm_node::containerd::tables::{Reader, plugin_ids};
@@ -26,8 +27,8 @@ declare_rules! {
 const SOCKET: &str = "/run/containerd/containerd.sock";
 const SNAPSHOTTER_PREFIX: &str = "io.containerd.snapshotter.v1.";
 
-pub fn check(spec: &Spec, config: &Config, findings: &mut Findings) {
-    socket(spec, config, findings);
+pub fn check(spec: &Spec, config: &Config, boot: &Boot, findings: &mut Findings) {
+    socket(spec, config, boot, findings);
     directories(config, findings);
     choices(config, findings);
     listeners(config, findings);
@@ -50,7 +51,7 @@ fn given(value: &Value) -> Option<&str> {
     value.as_str().filter(|text| !text.is_empty())
 }
 
-fn socket(spec: &Spec, config: &Config, findings: &mut Findings) {
+fn socket(spec: &Spec, config: &Config, boot: &Boot, findings: &mut Findings) {
     let Some(address) = given(&config.settings["grpc"]["address"]) else { return };
     // /var/run is a link to /run.
     let resolved = address.strip_prefix("/var").unwrap_or(address);
@@ -58,8 +59,8 @@ fn socket(spec: &Spec, config: &Config, findings: &mut Findings) {
         return;
     }
     // kubelet may be pointed at it, or a link be made to it.
-    let elsewhere = json!([spec.kubelet, spec.files, spec.pre_commands().1]).to_string();
-    if !address.starts_with('/') || !elsewhere.contains(resolved) {
+    let is_named_elsewhere = json!(spec.kubelet).to_string().contains(resolved) || boot.mentions(resolved);
+    if !address.starts_with('/') || !is_named_elsewhere {
         let cause = format!("grpc.address is {}, but kubelet looks for containerd at {SOCKET}", quoted(address));
         refuse(findings, cause, "remove it, or give the same socket as kubelet.config.containerRuntimeEndpoint");
     }
@@ -213,7 +214,7 @@ fn snapshotter(spec: &Spec, config: &Config, findings: &mut Findings) {
     let name = config.snapshotter().unwrap_or(if is_fast_pull(spec) { "soci" } else { "overlayfs" });
     let id = format!("{SNAPSHOTTER_PREFIX}{name}");
     let is_proxy = !config.settings["proxy_plugins"][name].is_null() || (name == "soci" && is_fast_pull(spec));
-    if (name.is_empty() && config.reader == Reader::Version1) || may_import(spec, config) {
+    if (name.is_empty() && config.reader == Reader::Version1) || config.may_import() {
         return;
     }
     if config.disables(&id) {

@@ -3,7 +3,8 @@
 use nodeadm_api::spec::Spec;
 
 use super::config::{Config, entries, field};
-use super::is_fast_pull;
+use super::{hosts_file, is_fast_pull};
+use crate::effects::Files;
 use crate::{Findings, rules};
 use nodeadm_node::FieldPath;
 use nodeadm_node::containerd::tables::Reader;
@@ -44,12 +45,12 @@ declare_rules! {
 const HUB: &str = "docker.io";
 const HUB_SERVERS: [&str; 4] = ["registry-1.docker.io", "index.docker.io", "registry.hub.docker.com", "hub.docker.com"];
 
-pub fn check(spec: &Spec, config: &Config, version: &str, findings: &mut Findings) {
+pub fn check(spec: &Spec, config: &Config, version: &str, files: &Files, findings: &mut Findings) {
     inline_settings(spec, config, findings);
     if config.unpacking()["discard_unpacked_layers"] == false {
         kept_layers(spec, config, version, findings);
     }
-    let hosts = mirrored_hosts(spec, config);
+    let hosts = mirrored_hosts(spec, config, files);
     if hosts.iter().all(|(host, _)| ![HUB, "_default", "*"].contains(host)) {
         for (host, path) in hosts.iter().filter(|(host, _)| HUB_SERVERS.contains(host)) {
             let problem = format!(
@@ -142,17 +143,17 @@ fn inline_settings(spec: &Spec, config: &Config, findings: &mut Findings) {
 }
 
 /// Each host that has a mirror or a `hosts.toml`, and the field that gives it.
-fn mirrored_hosts<'a>(spec: &'a Spec, config: &'a Config) -> Vec<(&'a str, FieldPath)> {
+fn mirrored_hosts<'a>(spec: &'a Spec, config: &'a Config, files: &'a Files) -> Vec<(&'a str, FieldPath)> {
     let mut hosts = Vec::new();
     for (index, registry) in spec.containerd.registries.iter().enumerate() {
         if !registry.mirrors.is_empty() {
             hosts.push((registry.host.as_str(), FieldPath::of("containerd.registries").index(index).key("host")));
         }
     }
-    for (index, file) in spec.files.iter().enumerate() {
-        let folder = file.path.strip_suffix("/hosts.toml").and_then(|folder| folder.rsplit_once('/'));
+    for (path, file) in files.iter().filter(|(_, file)| !hosts_file::is_generated(file)) {
+        let folder = path.strip_suffix("/hosts.toml").and_then(|folder| folder.rsplit_once('/'));
         if let Some((_, host)) = folder.filter(|(parent, _)| DEFAULT_HOSTS_DIRECTORIES.contains(parent)) {
-            hosts.push((host, FieldPath::of("files").index(index).key("path")));
+            hosts.push((host, file.source.at_path().field));
         }
     }
     hosts.extend(entries(&config.registry()["mirrors"]).map(|(host, _)| (host.as_str(), field())));

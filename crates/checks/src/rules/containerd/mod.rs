@@ -2,6 +2,7 @@
 
 mod config;
 pub(super) mod daemon;
+pub(super) mod hosts_file;
 pub(super) mod keys;
 pub(super) mod mirrors;
 pub(super) mod runtime_spec;
@@ -12,6 +13,7 @@ mod types;
 use nodeadm_api::spec::Spec;
 use serde_json::{Value, json};
 
+use crate::effects::Boot;
 use crate::{Findings, rules};
 use config::Config;
 use nodeadm_node::containerd::tables::Reader;
@@ -28,22 +30,23 @@ declare_rules! {
 }
 
 /// containerd 2.2 and later import every file here.
-const DROP_INS: &str = "/etc/containerd/conf.d";
+pub(super) const DROP_INS: &str = "/etc/containerd/conf.d";
 
-pub(super) fn check(spec: &Spec, version: &str, findings: &mut Findings) {
+pub(super) fn check(spec: &Spec, version: &str, boot: &Boot, findings: &mut Findings) {
     let text = &spec.containerd.config;
-    let config = Config { settings: parse(text, findings), reader: reader(text, version) };
+    let has_drop_ins = boot.files.may_fill(DROP_INS);
+    let config = Config { settings: parse(text, findings), reader: reader(text, version), has_drop_ins };
     // Most specs have no config, and then the tables need not be loaded.
     if !text.is_empty() && schema::check(&config, version, findings) {
         keys::check(&config, findings);
-        daemon::check(spec, &config, findings);
-        runtimes::check(spec, &config, findings);
+        daemon::check(spec, &config, boot, findings);
+        runtimes::check(&config, findings);
     }
-    if may_import(spec, &config) {
+    if config.may_import() {
         let (part, fix) = ("the config that containerd imports", "put those settings in containerd.config");
         findings.add_unchecked(&config::field(), part, "imported files are not read", fix);
     }
-    mirrors::check(spec, &config, version, findings);
+    mirrors::check(spec, &config, version, &boot.files, findings);
     runtime_spec::check(spec, &config, findings);
 }
 
@@ -58,7 +61,7 @@ fn reader(text: &str, version: &str) -> Reader {
 /// The spec's config, for the rules of other topics. It is empty if the text is not TOML.
 fn config_of(spec: &Spec) -> Config {
     let text = &spec.containerd.config;
-    Config { settings: parse(text, &mut Findings::default()), reader: reader(text, "") }
+    Config { settings: parse(text, &mut Findings::default()), reader: reader(text, ""), has_drop_ins: false }
 }
 
 /// Whether the config chooses the snapshotter soci, and leaves it to nodeadm to define.
@@ -83,11 +86,4 @@ fn parse(text: &str, findings: &mut Findings) -> Value {
 
 pub(super) fn is_fast_pull(spec: &Spec) -> bool {
     spec.feature_gates.get("FastImagePull") == Some(&true)
-}
-
-/// Whether another file may add to the config, so that what seems undefined need not be.
-fn may_import(spec: &Spec, config: &Config) -> bool {
-    config.list("imports").next().is_some()
-        || spec.files.iter().any(|file| file.path.starts_with(DROP_INS))
-        || spec.pre_commands().1.iter().any(|command| command.contains(DROP_INS))
 }

@@ -5,7 +5,6 @@ use serde_json::{Value, json};
 
 use super::config::{Config, NODEADM_RUNTIMES};
 use super::keys::rule_for_unknown_key;
-use super::may_import;
 use super::types::{Format, Mismatch, describe_kind, mismatches};
 use crate::Findings;
 use crate::rules::{CONTAINERD_UNUSUAL, NO_EFFECT, RUNTIME_SPEC_NUMBER, RUNTIME_SPEC_VALUE};
@@ -55,7 +54,7 @@ pub fn check(spec: &Spec, config: &Config, findings: &mut Findings) {
     let document = json!(spec.containerd.base_runtime_spec);
     keys_and_types(&document, config, findings);
     rlimits(&document["process"]["rlimits"], findings);
-    if !is_used_by_default(config) && !may_import(spec, config) {
+    if !is_used_by_default(config) && !config.may_import() {
         let problem = "the default runtime in containerd.config does not read this, so ordinary pods would not get it";
         findings.add(&NO_EFFECT, &field(), problem, format!("give that runtime base_runtime_spec = \"{FILE}\""));
     }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::config::{Config, NODEADM_RUNTIMES, dotted, entries, field, spelled};
 use super::daemon::refuse;
 use super::types::{Format, Mismatch, describe_kind, mismatches};
-use super::{config_of, may_import};
+use super::config_of;
 use crate::rules::{CONTAINERD_KEY, CONTAINERD_UNUSUAL, CONTAINERD_VALUE};
 use crate::{Certainty, Findings};
 use nodeadm_node::containerd::tables::{Reader, TABLES};
@@ -32,8 +32,8 @@ const RUNC_TYPE: &str = "io.containerd.runc.v2";
 /// The one type for which containerd 1.7 takes its oldest settings.
 const LEGACY_TYPE: &str = "io.containerd.runtime.v1.linux";
 
-pub fn check(spec: &Spec, config: &Config, findings: &mut Findings) {
-    let has_no_imports = !may_import(spec, config);
+pub fn check(config: &Config, findings: &mut Findings) {
+    let has_no_imports = !config.may_import();
     if has_no_imports {
         default_runtime(config, findings);
     }
@@ -69,7 +69,7 @@ pub(crate) fn use_of(name: &str, spec: &Spec) -> RuntimeUse {
     let program = config.runtimes()[default.unwrap_or(NODEADM_RUNTIMES[0])]["options"]["BinaryName"].as_str();
     // nodeadm sets this option on its own runtime anyway.
     let changes_nothing = runtime.is_null() || *runtime == json!({"options": {"SystemdCgroup": true}});
-    if may_import(spec, &config) {
+    if config.may_import() {
         RuntimeUse::Other
     } else if default == Some(name) {
         RuntimeUse::Default { is_defined }

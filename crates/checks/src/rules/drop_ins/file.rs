@@ -4,7 +4,9 @@ use nodeadm_api::spec::JsonObject;
 use serde_json::Value;
 
 use super::document::{self, Document, Unread};
-use crate::rules::host::written::WrittenFile;
+use super::unknown_values;
+use crate::effects::{Gap, WrittenFile};
+use crate::rules::Rule;
 use crate::{Findings, rules};
 use nodeadm_node::quoted;
 use nodeadm_node::{FieldPath, Segment, limits};
@@ -26,57 +28,62 @@ impl DropIn<'_> {
         format!("{} in {name}", place.replacen("spec", "", 1).trim_start_matches('.'))
     }
 
+    pub(crate) fn report(&self, rule: &'static Rule, problem: String, fix: &str, findings: &mut Findings) {
+        self.written.source.report(rule, problem, fix, findings);
+    }
+
     pub(crate) fn refuse(&self, program: &str, fault: &str, fix: &str, findings: &mut Findings) {
         let problem = format!("{} {fault}, so {program} would stop and the node would not join", quoted(self.path));
-        findings.add(&rules::DROP_IN, &self.written.origin, problem, fix);
+        self.report(&rules::DROP_IN, problem, fix, findings);
     }
 
     pub(crate) fn report_never_read(&self, why: &str, fix: &str, findings: &mut Findings) {
         let problem = format!("{} is never read: {why}", quoted(self.path));
-        findings.add(&rules::DROP_IN_IGNORED, &self.written.origin.key("path"), problem, fix);
+        self.written.source.at_path().report(&rules::DROP_IN_IGNORED, problem, fix, findings);
     }
 
     pub(crate) fn report_unchecked(&self, cause: &str, findings: &mut Findings) {
-        findings.add_unchecked(&self.written.origin, &quoted(self.path), cause, "put its settings in the spec");
+        findings.add_unchecked(&self.written.source.field, &quoted(self.path), cause, "put its settings in the spec");
     }
 }
 
 /// Parses the drop-ins of one spec, up to a limit for all together.
-pub struct DropInParser<'a> {
+pub struct DropInParser {
     room: usize,
-    pre_commands: &'a str,
 }
 
-impl<'a> DropInParser<'a> {
-    pub fn new(pre_commands: &'a str) -> DropInParser<'a> {
-        DropInParser { room: limits::DROP_IN_BYTES, pre_commands }
-    }
-
-    pub(crate) fn is_named_by_commands(&self, text: &str) -> bool {
-        self.pre_commands.contains(text)
+impl DropInParser {
+    pub fn new() -> DropInParser {
+        DropInParser { room: limits::DROP_IN_BYTES }
     }
 
     /// `None` if the file is faulty, or what it will hold is not known.
     pub fn parse(&mut self, file: DropIn, program: &str, findings: &mut Findings) -> Option<Document> {
-        if file.written.is_download {
-            file.report_unchecked("it comes from S3", findings);
-        }
-        let content = file.written.content.as_ref()?;
-        let Some(left) = self.room.checked_sub(content.len().max(limits::DROP_IN_LEAST_BYTES)) else {
-            file.report_unchecked("the drop-in files are too many or too large", findings);
-            return None;
+        let WrittenFile { content, gap, has_unknown_values, .. } = file.written;
+        let left = self.room.checked_sub(content.len().max(limits::DROP_IN_LEAST_BYTES));
+        let cause = match (gap, left) {
+            (Some(Gap::Unseen), _) => return None,
+            (Some(Gap::Download), _) => "it comes from S3".to_owned(),
+            (Some(Gap::Computed), _) => "a command makes or fetches its text".to_owned(),
+            (Some(Gap::Edited), _) => "a command may change it".to_owned(),
+            (None, None) => "the drop-in files are too many or too large".to_owned(),
+            (None, Some(left)) => {
+                self.room = left;
+                match document::read(content) {
+                    Ok(document) if !has_unknown_values => return Some(document),
+                    Err(cause @ Unread::Unsupported) => format!("it {cause}"),
+                    Err(fault) if !has_unknown_values => {
+                        file.refuse(program, &fault.to_string(), "correct it", findings);
+                        return None;
+                    }
+                    read => match read.ok().and_then(unknown_values::left_out) {
+                        Some(document) => return Some(document),
+                        None => "more than its values is filled in on the node".to_owned(),
+                    },
+                }
+            }
         };
-        self.room = left;
-        let (folder, name) = file.path.rsplit_once('/')?;
-        if self.is_named_by_commands(name) || self.is_named_by_commands(&format!("{folder}/*")) {
-            file.report_unchecked("a command names it, and may change it", findings);
-            return None;
-        }
-        match document::read(content) {
-            Ok(document) => return Some(document),
-            Err(cause @ Unread::Unsupported) => file.report_unchecked(&format!("it {cause}"), findings),
-            Err(fault) => file.refuse(program, &fault.to_string(), "correct it", findings),
-        }
+        file.report_unchecked(&cause, findings);
         None
     }
 }

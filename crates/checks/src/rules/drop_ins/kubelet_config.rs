@@ -9,12 +9,13 @@ use super::document::Document;
 use super::file::{DropIn, DropInParser, merge};
 use super::{Layer, MergedSpec};
 use crate::Findings;
-use crate::rules::host::files::normalised;
-use crate::rules::host::written::WrittenFiles;
+use crate::effects::paths::normalised;
+use crate::effects::{Boot, Gap};
 use crate::rules::kubelet::LAST_WITH_OLD_DROP_INS;
 use nodeadm_node::kubelet::defaults;
 
 const FOLDER: &str = "/etc/kubernetes/kubelet/config.json.d";
+const UNIT_FOLDER: &str = "/etc/systemd/system/kubelet.service.d";
 const NODEADMS_FILE: &str = "40-nodeadm.conf";
 
 /// `is_spec_known` is false if a NodeConfig that we cannot see may add to `kubelet`.
@@ -22,16 +23,19 @@ pub(crate) fn merge_into<'a>(
     merged: &mut MergedSpec<'a>,
     minor: Option<u32>,
     is_spec_known: bool,
-    files: &'a WrittenFiles,
+    boot: &'a Boot,
     parser: &mut DropInParser,
     findings: &mut Findings,
 ) {
     let kubelet = &merged.spec.kubelet;
     let given_folder = super::last_flag(&kubelet.flags, "config-dir").map(|folder| normalised(&folder));
     let folder = given_folder.as_deref().or((!kubelet.config.is_empty()).then_some(FOLDER));
-    let is_folder_unread = folder.is_none() && is_spec_known && !has_own_flag(files, parser);
-    let (mut taken, may_rename) = (Vec::new(), parser.is_named_by_commands(FOLDER));
-    for (path, written) in files {
+    let has_own_flag =
+        || boot.mentions("--config-dir") || boot.files.below(UNIT_FOLDER).any(|(_, it)| it.gap.is_some());
+    let is_folder_unread = folder.is_none() && is_spec_known && boot.files.may_fill(FOLDER) && !has_own_flag();
+    let mut taken = Vec::new();
+    for (path, written) in boot.files.iter() {
+        let may_rename = boot.files.may_change(FOLDER) || written.gap == Some(Gap::Edited);
         let file = DropIn { path, written };
         let is_in = |folder: &str| Path::new(path).starts_with(folder);
         if folder.is_some_and(is_in) && path.ends_with(".conf") {
@@ -67,14 +71,6 @@ pub(crate) fn merge_into<'a>(
     };
     merged.layers.splice(..0, earlier.into_iter().map(layer));
     merged.layers.extend(later.into_iter().map(layer));
-}
-
-/// Whether a unit file or a command may give kubelet the flag.
-fn has_own_flag(files: &WrittenFiles, parser: &DropInParser) -> bool {
-    let mut units =
-        files.range("/etc/systemd/system/kubelet.service".to_owned().."/etc/systemd/system/kubelet.t".to_owned());
-    let names_flag = |content: &Vec<u8>| String::from_utf8_lossy(content).contains("--config-dir");
-    parser.is_named_by_commands("--config-dir") || units.any(|(_, unit)| unit.content.as_ref().is_none_or(names_flag))
 }
 
 fn decode(document: Document, minor: Option<u32>, file: DropIn, findings: &mut Findings) -> Option<JsonObject> {

@@ -32,8 +32,7 @@ pub fn check(folded: &Value, layers: &[Layer], findings: &mut Findings) {
             }
             (None, None) => continue,
         };
-        let origin = &layer.file.written.origin;
-        findings.add(&rules::KUBELET_IGNORED, origin, problem, "give all taints in kubelet.taints");
+        layer.file.report(&rules::KUBELET_IGNORED, problem, "give all taints in kubelet.taints", findings);
     }
 }
 

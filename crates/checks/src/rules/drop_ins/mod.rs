@@ -3,11 +3,12 @@
 //! The rules run twice: on the spec, and on the spec with these files merged in. A finding of the first run alone
 //! is dropped, because a file has mended it. A finding of the second run alone is reported at the file that causes it.
 
-mod document;
+pub(super) mod document;
 mod file;
 mod kubelet_config;
 mod lost_taints;
 mod node_config;
+mod unknown_values;
 mod userdata_part;
 
 use std::borrow::Cow;
@@ -15,7 +16,7 @@ use std::borrow::Cow;
 use nodeadm_api::spec::Spec;
 use serde_json::Value;
 
-use crate::rules::host::written::WrittenFiles;
+use crate::effects::{Boot, Phase};
 use crate::rules::{self, Level, Rule};
 use crate::{Certainty, Finding, Findings};
 use file::{DropIn, DropInParser};
@@ -55,6 +56,9 @@ declare_rules! {
 const FOUND_BEFORE_FILES: [&Rule; 4] =
     [&rules::CREDENTIALS_IN_NODECONFIG, &rules::CONTAINERD_TOML, &rules::CONTAINERD_SCHEMA, &rules::CLUSTER_OUTPOST];
 
+/// These judge a value by others.
+const ABOUT_SEVERAL_VALUES: [&Rule; 2] = [&rules::KUBELET_CONFLICT, &rules::NO_EFFECT];
+
 struct MergedSpec<'a> {
     spec: Cow<'a, Spec>,
     cluster: Cow<'a, ClusterFacts>,
@@ -76,12 +80,12 @@ struct Layer<'a> {
 pub(super) fn check(
     inputs: Inputs,
     node: &Node,
-    files: &WrittenFiles,
+    boot: &Boot,
     run_rules: impl Fn(Inputs, &mut Findings),
     findings: &mut Findings,
 ) {
     let mut about_files = findings.empty_like();
-    let merged = merge(inputs, node, files, &mut about_files);
+    let merged = merge(inputs, boot, &mut about_files);
     let merged_inputs = Inputs { spec: &merged.spec, cluster: &merged.cluster, ..inputs };
     if merged.layers.is_empty() {
         run_rules(inputs, findings);
@@ -97,29 +101,37 @@ pub(super) fn check(
             found.into_vec()
         });
         let is_among = |finding: &Finding, all: &[Finding]| all.iter().any(|other| other.is_repeat_of(finding));
-        let remains = |finding: &&Finding| is_among(finding, &together) || FOUND_BEFORE_FILES.contains(&finding.rule);
+        // Kubelet first starts without a file that is written after it.
+        let is_any_late = merged.layers.iter().any(|layer| layer.file.written.source.phase > Phase::Daemons);
+        let remains = |finding: &&Finding| {
+            is_any_late || is_among(finding, &together) || FOUND_BEFORE_FILES.contains(&finding.rule)
+        };
         findings.extend(alone.iter().filter(remains).cloned());
-        let revealed = together.iter().filter(|finding| !is_among(finding, &alone));
+        // A value that is known only on the node may be just the one that the others need.
+        let has_unknown_values = merged.layers.iter().any(|layer| layer.file.written.has_unknown_values);
+        let is_known = |finding: &Finding| !has_unknown_values || !ABOUT_SEVERAL_VALUES.contains(&finding.rule);
+        let revealed = together.iter().filter(|finding| !is_among(finding, &alone) && is_known(finding));
         findings.extend(revealed.map(|finding| attribute_to_file(finding.clone(), &merged.layers)));
         lost_taints::check(&node.nodeadm["kubelet"], &merged.layers, findings);
     }
     findings.extend(about_files.into_vec());
 }
 
-fn merge<'a>(inputs: Inputs<'a>, node: &Node, files: &'a WrittenFiles, findings: &mut Findings) -> MergedSpec<'a> {
+fn merge<'a>(inputs: Inputs<'a>, boot: &'a Boot, findings: &mut Findings) -> MergedSpec<'a> {
     let (spec, cluster) = (Cow::Borrowed(inputs.spec), Cow::Borrowed(inputs.cluster));
     let mut merged = MergedSpec { spec, cluster, layers: Vec::new() };
-    let parser = &mut DropInParser::new(&node.pre_commands.text);
-    let is_spec_known = node_config::merge_into(&mut merged, inputs, files, parser, findings);
+    let parser = &mut DropInParser::new();
+    let is_spec_known = node_config::merge_into(&mut merged, inputs, &boot.files, parser, findings);
     let minor = tables::minor_of(&inputs.node_group.kubernetes_version);
-    kubelet_config::merge_into(&mut merged, minor, is_spec_known, files, parser, findings);
+    kubelet_config::merge_into(&mut merged, minor, is_spec_known, boot, parser, findings);
     merged
 }
 
 /// Points a finding that only the merge reveals at the file to change.
 fn attribute_to_file(mut finding: Finding, layers: &[Layer]) -> Finding {
     // A drop-in file cannot keep the userdata from being rendered, so a fatal rule only warns here.
-    if finding.rule.level == Level::Fatal {
+    // So does any rule, if a file may not be written.
+    if finding.rule.level == Level::Fatal || layers.iter().any(|layer| !layer.file.written.source.place.is_certain) {
         finding.certainty = Certainty::Unsure;
     }
     let setter = layers.iter().rev().find_map(|layer| Some((layer, layer.place_of(&finding.path)?)));
@@ -127,14 +139,14 @@ fn attribute_to_file(mut finding: Finding, layers: &[Layer]) -> Finding {
     if let Some(secret) = layers.iter().rfind(|layer| layer.file.written.is_secret) {
         let file = setter.map_or(secret.file, |(layer, _)| layer.file);
         let summary = finding.rule.summary.trim_end_matches('.');
-        finding.path = file.written.origin.clone();
+        finding.path = file.written.source.field.clone();
         finding.problem = format!("with {} merged in: {summary}", file.describe(&[]));
         finding.fix = "to see the details, which could show a Secret, check a copy with the content inline".to_owned();
     } else if let Some((layer, place)) = setter {
-        finding.path = layer.file.written.origin.clone();
+        finding.path = layer.file.written.source.field.clone();
         finding.problem = format!("{}: {}", layer.file.describe(&place), finding.problem);
     } else {
-        finding.problem = format!("with the drop-ins in files merged in, {}", finding.problem);
+        finding.problem = format!("with the drop-in files merged in, {}", finding.problem);
     }
     finding
 }

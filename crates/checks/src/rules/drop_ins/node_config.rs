@@ -5,12 +5,12 @@ use serde_json::{Value, json};
 
 use super::file::{DropIn, DropInParser, merge};
 use super::{Layer, MergedSpec};
-use crate::rules::host::written::WrittenFiles;
+use crate::effects::{Files, Gap, Phase, UNKNOWN};
 use crate::{Findings, rules};
 use nodeadm_node::encoding::from_base64;
 use nodeadm_node::{FieldPath, Inputs, stack, suggest};
 
-const FOLDER: &str = "/etc/eks/nodeadm.d/";
+const FOLDER: &str = "/etc/eks/nodeadm.d";
 const HEADER: [(&str, &str); 2] = [("apiVersion", "node.eks.aws/v1alpha1"), ("kind", "NodeConfig")];
 
 enum Shape {
@@ -66,20 +66,23 @@ const DOCUMENT: Shape = Fields(&[("apiVersion", Text), ("kind", Text), ("metadat
 pub(crate) fn merge_into<'a>(
     merged: &mut MergedSpec<'a>,
     inputs: Inputs,
-    files: &'a WrittenFiles,
+    files: &'a Files,
     parser: &mut DropInParser,
     findings: &mut Findings,
 ) -> bool {
-    let commands_use_folder = parser.is_named_by_commands("nodeadm.d");
-    let mut is_all_known = !commands_use_folder;
-    for (path, written) in files {
-        let Some(name) = path.strip_prefix(FOLDER) else { continue };
-        let file = DropIn { path, written };
+    let may_rename = files.may_change(FOLDER);
+    let mut is_all_known = !may_rename;
+    for (path, written) in files.below(FOLDER) {
+        let (file, name) = (DropIn { path, written }, &path[FOLDER.len() + 1..]);
         if name.contains('/') || ![".yaml", ".yml", ".json"].iter().any(|end| name.to_lowercase().ends_with(end)) {
-            if !commands_use_folder {
+            if !may_rename && written.gap.is_none_or(|gap| gap != Gap::Edited) && !name.contains(UNKNOWN) {
                 let why = "nodeadm takes only .yaml, .yml and .json files, and none from a subfolder";
                 file.report_never_read(why, "rename it", findings);
             }
+            continue;
+        } else if written.source.phase > Phase::Daemons {
+            let why = "nodeadm has read the folder by then, and reads it again only after a reboot";
+            file.report_never_read(why, "write it in files or preNodeadmCommands", findings);
             continue;
         }
         let settings = parser.parse(file, "nodeadm", findings).and_then(|found| decode(found.fields, file, findings));
@@ -134,7 +137,7 @@ fn conform(value: Value, shape: &Shape, place: &FieldPath, file: DropIn, finding
         (Free | Map(_) | Fields(_), _) => "a map".to_owned(),
     };
     let problem = format!("nodeadm cannot take {}, so the node would not join", file.describe(&place.0));
-    findings.add(&rules::DROP_IN, &file.written.origin, problem, format!("give {wanted}"));
+    file.report(&rules::DROP_IN, problem, &format!("give {wanted}"), findings);
     None
 }
 
@@ -156,7 +159,7 @@ fn conform_fields(
                 ("", suggest::fix(&key, names.iter().copied(), &format!("use only {} there", names.join(", "))))
             };
             let problem = format!("nodeadm does not know {what}{}, and ignores it", file.describe(&place.0));
-            findings.add(&rules::DROP_IN_IGNORED, &file.written.origin, problem, fix);
+            file.report(&rules::DROP_IN_IGNORED, problem, &fix, findings);
             continue;
         };
         let value = conform(value, shape, &place, file, findings)?;

@@ -8,21 +8,21 @@ use serde::Deserialize;
 use super::document::{self, Unread};
 use super::file::DropIn;
 use super::{MergedSpec, node_config};
-use crate::rules::host::written::WrittenFile;
+use crate::effects::{Source, WrittenFile};
 use crate::{Findings, rules};
 use nodeadm_node::{FieldPath, Inputs, limits};
 
 /// `spec` with a NodeConfig merged over it, or `None` if that cannot be done. The findings say why not, and what
 /// nodeadm passes over. They call the NodeConfig `name`.
 pub fn merge_node_config(spec: &Spec, name: &str, text: &str, findings: &mut Findings) -> Option<Spec> {
-    let written = WrittenFile { origin: FieldPath::default(), content: None, is_secret: false, is_download: false };
+    let written = WrittenFile::new(&Source::of_field(FieldPath::default()), Ok(Vec::new()));
     let file = DropIn { path: name, written: &written };
     let read =
         if text.len() > limits::DROP_IN_BYTES { Err(Unread::Unsupported) } else { document::read(text.as_bytes()) };
     let document = match read {
         Ok(document) => document,
         Err(fault) => {
-            findings.add(&rules::DROP_IN, &written.origin, format!("{} {fault}", file.describe(&[])), "correct it");
+            file.report(&rules::DROP_IN, format!("{} {fault}", file.describe(&[])), "correct it", findings);
             return None;
         }
     };
@@ -30,7 +30,7 @@ pub fn merge_node_config(spec: &Spec, name: &str, text: &str, findings: &mut Fin
 
     let mut ignores = |what: &str| {
         let problem = format!("nodeadm ignores {what} in {}", file.describe(&[]));
-        findings.add(&rules::DROP_IN_IGNORED, &written.origin, problem, "remove it");
+        file.report(&rules::DROP_IN_IGNORED, problem, "remove it", findings);
     };
     if document.has_repeated_key {
         ignores("the earlier value of a repeated key");

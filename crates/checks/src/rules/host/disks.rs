@@ -1,10 +1,7 @@
 //! Partitions, filesystems and mounts, whose failures cloud-init only logs.
 
-use std::path::Path;
-
 use nodeadm_api::spec::Spec;
 
-use super::files::normalised;
 use crate::Findings;
 use crate::rules::{self, DISK, HOST_DOUBTFUL, MOUNT};
 use nodeadm_node::FieldPath;
@@ -25,24 +22,7 @@ declare_rules! {
         example: ["mounts: [[/dev/nvme1n1, data]]"],
         fix: "Give up to six fields without spaces: device, absolute mount point, type, options, dump and pass.",
     }
-    MOUNT_HIDES "mount-hides" Error {
-        summary: "A mount hides the pause image or what nodeadm has written.",
-        reason: "cloud-init mounts disks after nodeadm has written its files, and an empty disk covers what was in the \
-            folder.",
-        example: ["mounts: [[/dev/nvme1n1, /var/lib/kubelet]]"],
-        fix: "Use `instance.localStorage`. Or copy the folder's content over in `preNodeadmCommands`, and mount \
-            there.",
-    }
 }
-
-/// The paths that nodeadm writes before cloud-init mounts anything, and that a mount must not hide. The pause image is
-/// checked with the commands instead, because one of them may restore it.
-const NEEDED: [(&str, &str); 4] = [
-    ("/var/lib/kubelet/kubeconfig", "the kubeconfig"),
-    ("/etc/kubernetes/kubelet", "kubelet's config"),
-    ("/etc/containerd/config.toml", "containerd's config"),
-    ("/etc/eks/kubelet", "kubelet's flags"),
-];
 
 pub fn check(spec: &Spec, findings: &mut Findings) {
     let partitions = &spec.disk_setup.partitions;
@@ -119,15 +99,5 @@ fn check_mount(mount: &[String], path: &FieldPath, findings: &mut Findings) {
     let Some(mount_point) = mount.get(1).filter(|point| !matches!(point.as_str(), "none" | "swap")) else { return };
     if !mount_point.starts_with('/') {
         findings.add(&MOUNT, &path.index(1), "a mount point must be absolute", "start it with /");
-    } else if let Some((hidden, what)) =
-        NEEDED.iter().find(|(needed, _)| mount_point != "/" && Path::new(needed).starts_with(normalised(mount_point)))
-    {
-        let problem = format!("this would hide {what} in {hidden}, so the node would not become Ready");
-        findings.add(
-            &rules::MOUNT_HIDES,
-            &path.index(1),
-            problem,
-            "use instance.localStorage, or copy the content over in preNodeadmCommands and mount there",
-        );
     }
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use nodeadm_api::spec::{File, Spec};
 
+use crate::effects::paths::normalised;
 use crate::{Findings, rules};
 use nodeadm_node::quoted;
 use nodeadm_node::{FieldPath, limits};
@@ -55,53 +56,10 @@ declare_rules! {
         example: [r#"files: [{path: /etc/motd, template: true, content: "Welcome to {{cluster.nmae}}"}]"#],
         fix: "Correct the tag, or write `\\{{` for literal braces.",
     }
-    PATH_REWRITTEN "path-rewritten" Error {
-        summary: "A file or command writes a path that nodeadm rewrites on every boot.",
-        reason: "The node would work until its first reboot, and then lose the change.",
-        example: [r#"files: [{path: /etc/containerd/config.toml, content: "oom_score = -999"}]"#],
-        fix: "Use the field that the message names, here `containerd.config`.",
-    }
 }
-
-/// What nodeadm writes on every boot, and the field that shapes each.
-const REWRITTEN: [(&str, &str); 8] = [
-    ("/etc/containerd/config.toml", "containerd.config"),
-    ("/etc/containerd/base-runtime-spec.json", "containerd.baseRuntimeSpec"),
-    ("/etc/kubernetes/kubelet/config.json", "kubelet.config"),
-    ("/etc/kubernetes/kubelet/config.json.d/40-nodeadm.conf", "kubelet.config"),
-    ("/etc/eks/kubelet/environment", "kubelet.flags"),
-    ("/etc/kubernetes/pki/ca.crt", "cluster.certificateAuthority"),
-    ("/var/lib/kubelet/kubeconfig", "cluster"),
-    (
-        "/etc/eks/image-credential-provider/config.json",
-        "kubelet.flags to name a file of your own, with --image-credential-provider-config",
-    ),
-];
-
-/// What nodeadm writes on every boot with FastImagePull.
-const REWRITTEN_FOR_SOCI: [&str; 2] =
-    ["/etc/soci-snapshotter-grpc/config.toml", "/etc/systemd/system/containerd.service.d/10-soci-snapshotter.conf"];
 
 /// Users and groups that any Amazon Linux has.
 const STOCK_ACCOUNTS: &str = "root ec2-user bin daemon adm sys tty disk wheel users nobody chrony sshd dbus systemd-journal systemd-network systemd-resolve";
-
-/// The field to use instead, if nodeadm rewrites this path.
-pub(crate) fn field_for_rewritten_path(path: &str) -> Option<&'static str> {
-    let path = normalised(path);
-    REWRITTEN.iter().find(|(owned, _)| *owned == path).map(|(_, field)| *field)
-}
-
-pub(crate) fn normalised(path: &str) -> String {
-    let mut parts = Vec::new();
-    for part in path.split('/').filter(|part| !matches!(*part, "" | ".")) {
-        if part == ".." {
-            parts.pop();
-        } else {
-            parts.push(part);
-        }
-    }
-    format!("{}{}", if path.starts_with('/') { "/" } else { "" }, parts.join("/"))
-}
 
 pub fn check(spec: &Spec, findings: &mut Findings) {
     let hosts = spec
@@ -113,27 +71,13 @@ pub fn check(spec: &Spec, findings: &mut Findings) {
     let accounts = accounts(spec);
     for (index, file) in spec.files.iter().enumerate() {
         let (origin, target) = (FieldPath::of("files").index(index), normalised(&file.path));
-        let lost = || format!("nodeadm rewrites {target} on every boot, so this would be lost at the first reboot");
-        if let Some(field) = field_for_rewritten_path(&target) {
-            findings.add(&rules::PATH_REWRITTEN, &origin.key("path"), lost(), format!("use spec.{field}"));
-        } else if target == "/etc/kubernetes/kubelet/kubelet-config.json" {
-            findings.add(
-                &rules::PATH_REWRITTEN,
-                &origin.key("path"),
-                "only Amazon Linux 2 reads this file",
-                "use spec.kubelet.config",
-            );
-        } else if has_a_file_for_a_folder(&target, &written) {
+        if has_a_file_for_a_folder(&target, &written) {
             findings.add(
                 &rules::FILE_PATH,
                 &origin.key("path"),
                 "an earlier file stands where this one's folder must",
                 "move one of them",
             );
-        }
-        if REWRITTEN_FOR_SOCI.contains(&target.as_str()) && spec.feature_gates.get("FastImagePull") == Some(&true) {
-            let fix = "write it elsewhere, and have a systemd drop-in of another name use it";
-            findings.add(&rules::PATH_REWRITTEN, &origin.key("path"), lost(), fix);
         }
         if !written.insert(target) && !file.append {
             findings.add(

@@ -3,4 +3,3 @@
 pub(super) mod disks;
 pub(super) mod files;
 pub(super) mod users;
-pub(super) mod written;

@@ -9,6 +9,7 @@ use nodeadm_node::capacity::InstanceType;
 
 use super::image::{Image, Variant, advice};
 use super::instance_types::first_faulty;
+use crate::rules::containerd::DROP_INS;
 use crate::rules::containerd::runtimes::{RuntimeUse, use_of};
 use crate::{Certainty, Findings, rules};
 
@@ -118,7 +119,7 @@ fn mentions(spec: &Spec, word: &str) -> bool {
 fn runtime(launch: &Launch, variant: Variant, spec: &Spec, findings: &mut Findings) -> bool {
     let (name, path) = (launch.name, FieldPath::of("containerd.config"));
     // The toolkit's programs and packages start with nvidia-ctk and nvidia-container.
-    if spec.containerd.config.is_empty() || mentions(spec, "nvidia-c") {
+    if spec.containerd.config.is_empty() || mentions(spec, "nvidia-c") || mentions(spec, DROP_INS) {
         return false;
     }
     if variant != Variant::Nvidia {

@@ -3,6 +3,7 @@
 pub(super) mod arguments;
 pub(super) mod config;
 pub(super) mod conflicts;
+pub(super) mod credential_providers;
 mod flag_values;
 mod managers;
 pub(super) mod node;

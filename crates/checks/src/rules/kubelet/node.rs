@@ -60,7 +60,7 @@ declare_rules! {
 }
 
 /// nodeadm sets these flags, and a value in the spec replaces nodeadm's.
-const NODEADM_FLAGS: [&str; 11] = [
+const NODEADM_FLAGS: [&str; 9] = [
     "config",
     "config-dir",
     "kubeconfig",
@@ -70,8 +70,6 @@ const NODEADM_FLAGS: [&str; 11] = [
     "cloud-provider",
     "provider-id",
     "runtime-cgroups",
-    "image-credential-provider-bin-dir",
-    "image-credential-provider-config",
 ];
 
 pub fn check(kubelet: &Kubelet, flags: &[Flag], settings: &Settings, findings: &mut Findings) {

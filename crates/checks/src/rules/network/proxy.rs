@@ -1,12 +1,12 @@
 //! Checks a proxy that is set through variables. Unlike `spec.proxy`, it gets no automatic `NO_PROXY`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, Ipv4Addr};
 
 use ipnet::IpNet;
 use nodeadm_api::spec::Spec;
 
-use crate::rules::host::written::WrittenFiles;
+use crate::effects::{Boot, Files, UNKNOWN, WrittenFile, systemd};
 use crate::{Findings, rules};
 use nodeadm_node::FieldPath;
 use nodeadm_node::kubelet::flags;
@@ -53,15 +53,17 @@ impl Scope {
     }
 
     fn of_file(path: &str) -> Option<Scope> {
-        let (folder, name) = path.rsplit_once('/')?;
-        match folder {
-            "/etc" if name == "environment" => Some(Scope::Shared),
-            _ if !name.ends_with(".conf") => None,
-            "/etc/systemd/system.conf.d" | "/etc/systemd/system/service.d" => Some(Scope::AllServices),
-            _ => Scope::of_service(folder.strip_prefix("/etc/systemd/system/")?.strip_suffix(".service.d")?),
+        match (path.rsplit_once('/')?, systemd::unit_of(path)) {
+            (("/etc", "environment"), _) => Some(Scope::Shared),
+            (_, Some((_, true))) if !path.ends_with(".conf") => None,
+            (_, Some(("service", true))) | (("/etc/systemd", "system.conf"), _) => Some(Scope::AllServices),
+            (("/etc/systemd/system.conf.d", name), _) if name.ends_with(".conf") => Some(Scope::AllServices),
+            (_, unit) => Scope::of_service(unit?.0.strip_suffix(".service")?),
         }
     }
 }
+
+const SHARED_FILE: &str = "/etc/environment";
 
 #[derive(Default)]
 struct Environment {
@@ -76,6 +78,7 @@ struct Environment {
 impl Environment {
     fn set(&mut self, name: &str, value: &str, origin: &FieldPath) {
         match name.to_uppercase().as_str() {
+            "NO_PROXY" if value.contains(UNKNOWN) => self.has_unseen_variables = true,
             _ if value.is_empty() => {}
             "HTTP_PROXY" => self.http = Some(origin.clone()),
             "HTTPS_PROXY" => self.https = Some(origin.clone()),
@@ -84,19 +87,30 @@ impl Environment {
         }
     }
 
-    fn read(&mut self, text: &str, scope: Scope, origin: &FieldPath) {
-        for line in text.replace("\r\n", "\n").replace("\\\n", " ").lines() {
-            let Some((key, value)) = line.split_once('=') else { continue };
-            match key.trim() {
-                name if scope == Scope::Shared => {
-                    self.set(name.trim_start_matches("export "), value.trim().trim_matches(['"', '\'']), origin);
-                }
-                "EnvironmentFile" => self.has_unseen_variables = true,
-                "Environment" | "DefaultEnvironment" => {
+    /// Reads lines of `NAME=value`.
+    fn read_variables(&mut self, file: &WrittenFile) {
+        self.has_unseen_variables |= file.gap.is_some();
+        for setting in systemd::settings_in(file) {
+            let (name, value) = (setting.key.trim_start_matches("export "), setting.value.trim_matches(['"', '\'']));
+            self.set(name, value, &file.source.field);
+        }
+    }
+
+    /// A file of variables is read only for the first unit that names it, and `read` lists those.
+    fn read_unit(&mut self, file: &WrittenFile, files: &Files, read: &mut BTreeSet<String>) {
+        self.has_unseen_variables |= file.gap.is_some();
+        for setting in systemd::settings_in(file) {
+            match (setting.key.as_str(), setting.value.trim_start_matches('-')) {
+                ("EnvironmentFile", path) => match files.get(path).filter(|_| path != SHARED_FILE) {
+                    Some(named) if read.insert(path.to_owned()) => self.read_variables(named),
+                    // The shared file is checked for itself.
+                    _ => self.has_unseen_variables = true,
+                },
+                ("Environment" | "DefaultEnvironment", _) => {
                     // systemd splits this as it does kubelet's flags.
-                    let words = flags::split(&[value.to_owned()]).words;
+                    let words = flags::split(&[setting.value]).words;
                     let variables = words.iter().filter_map(|word| word.text.split_once('='));
-                    variables.for_each(|(name, value)| self.set(name, value, origin));
+                    variables.for_each(|(name, value)| self.set(name, value, &file.source.field));
                 }
                 _ => {}
             }
@@ -104,12 +118,8 @@ impl Environment {
     }
 }
 
-pub fn check(spec: &Spec, files: &WrittenFiles, findings: &mut Findings) {
-    // A command may work the list out at boot.
-    if spec.pre_commands().1.iter().any(|command| command.contains("NO_PROXY") || command.contains("no_proxy")) {
-        return;
-    }
-    let environments = environments(spec, files);
+pub fn check(spec: &Spec, boot: &Boot, findings: &mut Findings) {
+    let environments = environments(spec, boot);
     let has_proxy_field = !spec.proxy.http.is_empty() || !spec.proxy.https.is_empty();
     for (scope, own) in &environments {
         let inherited = environments.get(&Scope::AllServices).filter(|_| *scope != Scope::Shared);
@@ -134,7 +144,7 @@ pub fn check(spec: &Spec, files: &WrittenFiles, findings: &mut Findings) {
     }
 }
 
-fn environments(spec: &Spec, files: &WrittenFiles) -> BTreeMap<Scope, Environment> {
+fn environments(spec: &Spec, boot: &Boot) -> BTreeMap<Scope, Environment> {
     let mut environments = BTreeMap::<Scope, Environment>::new();
     for (service, variables) in &spec.instance.environment {
         let Some(scope) = Scope::of_service(service) else { continue };
@@ -143,12 +153,17 @@ fn environments(spec: &Spec, files: &WrittenFiles) -> BTreeMap<Scope, Environmen
             environments.entry(scope).or_default().set(name, value, &path.key(name));
         }
     }
-    for (path, file) in files {
-        let Some(scope) = Scope::of_file(path) else { continue };
-        let environment = environments.entry(scope).or_default();
-        match &file.content {
-            Some(content) => environment.read(&String::from_utf8_lossy(content), scope, &file.origin),
-            None => environment.has_unseen_variables = true,
+    let read = &mut BTreeSet::new();
+    for (path, file) in boot.files.iter() {
+        match Scope::of_file(path) {
+            Some(Scope::Shared) => environments.entry(Scope::Shared).or_default().read_variables(file),
+            Some(scope) => environments.entry(scope).or_default().read_unit(file, &boot.files, read),
+            None => {}
+        }
+    }
+    for (command, source) in boot.commands().filter(|(command, _)| command.has("set-environment")) {
+        for (name, value) in command.operands().filter_map(|word| word.split_once('=')) {
+            environments.entry(Scope::AllServices).or_default().set(name, value, &source.field);
         }
     }
     environments

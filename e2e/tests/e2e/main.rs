@@ -32,6 +32,7 @@ mod injection;
 mod install;
 mod join;
 mod join_faults;
+mod join_refusals;
 mod joined;
 mod launch;
 mod leadership;
@@ -164,6 +165,7 @@ fn main() -> ExitCode {
         boot::tests(),
         join::tests(),
         join_faults::tests(),
+        join_refusals::tests(),
         injection::tests(),
         registries::tests(),
         examples::tests(),

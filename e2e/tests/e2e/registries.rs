@@ -1,14 +1,16 @@
-//! The real containerd reads the generated `hosts.toml`.
+//! The real containerd reads the generated `hosts.toml`, and the spec's own.
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
+use std::path::Path;
 use std::process::Command;
 use std::{fs, thread};
 
+use nodeadm_e2e::containerd::Containerd;
 use nodeadm_e2e::process::{Process, output};
 use nodeadm_e2e::scenario::Scenario;
 use nodeadm_e2e::tools::{self, Need};
-use nodeadm_e2e::{join, judge, offline};
+use nodeadm_e2e::{join, judge, offline, strings};
 use nodeadm_node::encoding::to_base64;
 use serde_json::json;
 
@@ -16,6 +18,7 @@ use crate::{Sites, Test, tests};
 
 pub fn tests() -> Vec<Test> {
     let mut all = tests![[Need::Root, Need::CloudInit, Need::Program("containerd"), Need::Program("ctr")]; containerd_asks_the_mirrors_in_order];
+    all.extend(tests![[Need::Root, Need::Containerds]; we_warn_of_the_hosts_files_that_containerd_drops]);
     all.extend(tests![join::NEEDS; kept_layers_skip_a_mirror_only_with_a_list]);
     let with = |release| [&join::NEEDS[..], &[Need::BuiltContainerd(release)]].concat();
     all.extend(tests![with("2.2"); kept_layers_skip_a_mirror_only_with_a_list_on_2_2]);
@@ -77,6 +80,56 @@ fn record(listener: TcpListener) -> Vec<Vec<String>> {
     heads.take_while(|head| !head.is_empty()).collect()
 }
 
+/// Starts it with all its files in `root`.
+fn start_containerd(program: &Path, root: &Path) -> Process {
+    let socket = root.join("socket");
+    let unwanted = r#"["io.containerd.grpc.v1.cri", "io.containerd.internal.v1.opt", "io.containerd.nri.v1.nri"]"#;
+    fs::write(root.join("config.toml"), format!("version = 2\ndisabled_plugins = {unwanted}\n")).unwrap();
+    let mut command = Command::new(program);
+    command
+        .current_dir(root)
+        .args(["--config", "config.toml", "--root"])
+        .arg(root.join("root"))
+        .arg("--state")
+        .arg(root.join("state"));
+    let mut daemon = Process::start(command.arg("--address").arg(&socket), &root.join("log"));
+    daemon.wait_until("containerd listens", || socket.exists());
+    daemon
+}
+
+/// Pulls from a registry that is not there, with the `hosts.toml` below `root`, and returns ctr's complaints.
+fn fetch(ctr: &Path, root: &Path) -> String {
+    let mut ctr = Command::new(ctr);
+    ctr.arg("--address").arg(root.join("socket")).args(["content", "fetch", "--hosts-dir"]).arg(root);
+    String::from_utf8(output(ctr.arg("127.0.0.1:1/app:v1"), b"").stderr).unwrap()
+}
+
+fn we_warn_of_the_hosts_files_that_containerd_drops(_: &Sites) {
+    let (scratch, program) = (tempfile::tempdir().unwrap(), Containerd::Two.program());
+    let (root, rng) = (scratch.path(), &mut strings::seeded());
+    fs::create_dir(root.join("127.0.0.1:1")).unwrap();
+    let _daemon = start_containerd(&program, root);
+    let keys = ["capabilities", "ca", "client", "skip_verify", "header", "override_path", "dial_timeout"];
+    #[rustfmt::skip]
+    let values = [
+        "true", "'true'", "1", "'5s'", "pull", "['pull', 'Resolve']", "['fetch']", "[]", "[1]", "[['a', 'b']]", "[['a']]",
+        "{a = 'b'}", "{a = ['b']}", "{a = 1}",
+    ];
+    let mut tally = [0; 2];
+    for _ in 0..strings::setting("CASES", 40) {
+        let table = rng.choice(["[host.'http://127.0.0.1:1']", "[host]\n[host.'http://127.0.0.1:1/v2']", ""]).unwrap();
+        let text = format!("{table}\n{} = {}\n", rng.choice(keys).unwrap(), rng.choice(values).unwrap());
+        fs::write(root.join("127.0.0.1:1/hosts.toml"), &text).unwrap();
+        let said = fetch(&program.with_file_name("ctr"), root);
+        let spec = json!({"files": [{"path": "/etc/containerd/certs.d/a/hosts.toml", "content": text}]});
+        let warnings = offline::render(&spec.to_string(), &offline::cluster(), b"").unwrap().warnings;
+        assert_eq!(!warnings.is_empty(), said.contains("failed to decode"), "{text}{warnings:?}\n{said}");
+        tally[warnings.len()] += 1;
+    }
+    println!("both accept, both drop: {tally:?}");
+    assert!(!tally.contains(&0));
+}
+
 fn containerd_asks_the_mirrors_in_order(_: &Sites) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap();
@@ -86,29 +139,17 @@ fn containerd_asks_the_mirrors_in_order(_: &Sites) {
         judge::cloud_init(&[offline::render(&spec.to_string(), &offline::cluster(), b"x").unwrap().userdata]).remove(0);
 
     let scratch = tempfile::tempdir().unwrap();
-    let (root, socket) = (scratch.path(), scratch.path().join("socket"));
+    let root = scratch.path();
     fs::create_dir(root.join("127.0.0.1:1")).unwrap();
     fs::write(
         root.join("127.0.0.1:1/hosts.toml"),
         judge::file_content(&verdict, "/etc/containerd/certs.d/127.0.0.1:1/hosts.toml").unwrap(),
     )
     .unwrap();
-    let unwanted = r#"["io.containerd.grpc.v1.cri", "io.containerd.internal.v1.opt", "io.containerd.nri.v1.nri"]"#;
-    fs::write(root.join("config.toml"), format!("version = 2\ndisabled_plugins = {unwanted}\n")).unwrap();
-    let mut command = Command::new(tools::program("containerd"));
-    command
-        .current_dir(root)
-        .args(["--config", "config.toml", "--root"])
-        .arg(root.join("root"))
-        .arg("--state")
-        .arg(root.join("state"));
-    let mut daemon = Process::start(command.arg("--address").arg(&socket), &root.join("log"));
-    daemon.wait_until("containerd listens", || socket.exists());
+    let _daemon = start_containerd(&tools::program("containerd"), root);
 
     let recorder = thread::spawn(move || record(listener));
-    let mut ctr = Command::new(tools::program("ctr"));
-    ctr.arg("--address").arg(&socket).args(["content", "fetch", "--hosts-dir"]).arg(root).arg("127.0.0.1:1/app:v1");
-    let printed = String::from_utf8(output(&mut ctr, b"").stderr).unwrap();
+    let printed = fetch(&tools::program("ctr"), root);
     drop(TcpStream::connect(address));
     let requests = recorder.join().unwrap();
     let paths: Vec<&str> = requests.iter().map(|head| head[0].split([' ', '?']).nth(1).unwrap()).collect();

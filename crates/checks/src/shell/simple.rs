@@ -1,5 +1,7 @@
 //! Reads one simple command: its assignments, redirections and wrappers, and what it does to the shell itself.
 
+use std::mem::replace;
+
 use brush_parser::ast::{
     self, CommandPrefixOrSuffixItem as Part, IoFileRedirectKind, IoFileRedirectTarget, IoRedirect,
 };
@@ -124,7 +126,7 @@ impl Walk<'_> {
                 _ if is_shell && has('n') => break,
                 _ if is_shell && (has('c') || rest.is_empty()) => {
                     if let Some(text) = rest.first().or(command.input.as_ref()) {
-                        self.inner_script(text, command.place);
+                        self.child_shell(text, rest.get(2..).unwrap_or_default(), command);
                     }
                     return false;
                 }
@@ -141,12 +143,24 @@ impl Walk<'_> {
         start == 0 || !command.words.is_empty()
     }
 
+    /// Reads a script that sees only the exported variables.
+    fn child_shell(&mut self, text: &str, arguments: &[String], command: &Command) {
+        let exported = self.exported.iter().filter(|name| !command.assigned.contains(name));
+        let values =
+            exported.filter_map(|name| Some((name.clone(), self.variables.values.get(name)?.clone()))).collect();
+        let values = replace(&mut self.variables.values, values);
+        let arguments = self.variables.arguments.replace(arguments.to_vec());
+        self.inner_script(text, command.place);
+        (self.variables.values, self.variables.arguments) = (values, arguments);
+    }
+
     /// Notes what the command does to the shell itself.
     fn apply(&mut self, command: &Command) {
         match command.name() {
             "read" | "unset" | "mapfile" | "readarray" | "getopts" | "let" => {
                 command.operands().for_each(|word| self.assign(name_at_start(word), None));
             }
+            "export" => self.exported.extend(command.assigned.iter().chain(command.arguments()).cloned()),
             "printf" => command.value_of(&["-v"]).into_iter().for_each(|name| self.assign(name, None)),
             "cd" | "pushd" | "popd" => self.assign(FOLDER, command.operands().next().filter(|it| it.starts_with('/'))),
             "shift" => {

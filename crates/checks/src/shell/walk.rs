@@ -1,6 +1,6 @@
 //! Lists the simple commands of a parsed script in their order, with how each is reached.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use brush_parser::ast::{self, CompoundCommand};
@@ -30,6 +30,7 @@ pub fn commands(script: &Script, program: &ast::Program, arguments: Vec<String>)
         printed: String::new(),
         variables: Variables { values, arguments: Some(arguments), room: FILLED_IN_BYTES, is_out_of_room: false },
         assigned: Vec::new(),
+        exported: BTreeSet::from([FOLDER.into()]),
         functions: BTreeMap::new(),
         item: 0,
         inner_depth: 0,
@@ -51,6 +52,7 @@ pub(super) struct Walk<'a> {
     pub variables: Variables,
     /// Every variable that was set, in order.
     pub assigned: Vec<String>,
+    pub exported: BTreeSet<String>,
     functions: BTreeMap<String, Function>,
     pub item: usize,
     inner_depth: usize,

@@ -93,6 +93,7 @@ fn wrong_type(key: &str, wanted: &str) -> Fault {
 fn fault_of(key: &str, value: &Value, is_secret: bool) -> Option<Fault> {
     let is_text_or_list =
         |value: &Value| value.is_str() || value.as_array().is_some_and(|it| it.iter().all(Value::is_str));
+    let is_client = |value: &Value| is_text_or_list(value) && value.as_array().is_none_or(|pair| pair.len() == 2);
     let is_capability = |name: &str| CAPABILITIES.contains(&&*name.to_lowercase()) || name.contains(UNKNOWN);
     let (is_right, wanted) = match &*key.to_lowercase() {
         "capabilities" => (
@@ -101,7 +102,7 @@ fn fault_of(key: &str, value: &Value, is_secret: bool) -> Option<Fault> {
         ),
         "ca" => (is_text_or_list(value), "a path, or a list of paths"),
         "client" => (
-            value.is_str() || value.as_array().is_some_and(|it| it.iter().all(is_text_or_list)),
+            value.is_str() || value.as_array().is_some_and(|list| list.iter().all(is_client)),
             "a path, or a list of paths or pairs",
         ),
         "skip_verify" | "override_path" => (value.is_bool(), "true or false, without quotes"),

@@ -12,8 +12,9 @@ pub fn tests() -> Vec<Test> {
 }
 
 fn rules_of(commands: &str) -> Vec<(&'static str, bool)> {
-    let spec = json!({"preNodeadmCommands": [commands]}).to_string();
-    let findings = offline::render(&spec, &offline::cluster(), b"").map_or_else(|it| it.findings, |it| it.warnings);
+    let spec = serde_json::from_value(json!({"preNodeadmCommands": [commands]})).unwrap();
+    let findings =
+        offline::render_for(spec, "v1.34.0", &offline::cluster(), b"").map_or_else(|it| it.findings, |it| it.warnings);
     findings.iter().map(|finding| (finding.rule.id, finding.is_error())).collect()
 }
 

@@ -122,7 +122,8 @@ fn we_warn_of_the_hosts_files_that_containerd_drops(_: &Sites) {
         fs::write(root.join("127.0.0.1:1/hosts.toml"), &text).unwrap();
         let said = fetch(&program.with_file_name("ctr"), root);
         let spec = json!({"files": [{"path": "/etc/containerd/certs.d/a/hosts.toml", "content": text}]});
-        let warnings = offline::render(&spec.to_string(), &offline::cluster(), b"").unwrap().warnings;
+        let spec = serde_json::from_value(spec).unwrap();
+        let warnings = offline::render_for(spec, "v1.34.0", &offline::cluster(), b"").unwrap().warnings;
         assert_eq!(!warnings.is_empty(), said.contains("failed to decode"), "{text}{warnings:?}\n{said}");
         tally[warnings.len()] += 1;
     }

@@ -4,9 +4,9 @@ use nodeadm_api::spec::Spec;
 use serde_json::{Value, json};
 
 use super::config::{Config, NODEADM_RUNTIMES, dotted, entries, field, spelled};
+use super::config_of;
 use super::daemon::refuse;
 use super::types::{Format, Mismatch, describe_kind, mismatches};
-use super::config_of;
 use crate::rules::{CONTAINERD_KEY, CONTAINERD_UNUSUAL, CONTAINERD_VALUE};
 use crate::{Certainty, Findings};
 use nodeadm_node::containerd::tables::{Reader, TABLES};

@@ -40,11 +40,11 @@ pub(crate) fn merge_into<'a>(
         let is_in = |folder: &str| Path::new(path).starts_with(folder);
         if folder.is_some_and(is_in) && path.ends_with(".conf") {
             taken.push(file);
-        } else if is_in(FOLDER) && !path.ends_with(".conf") && !may_rename {
-            file.report_never_read("kubelet takes only files that end in .conf", "rename it", findings);
         } else if is_in(FOLDER) && is_folder_unread {
             let why = "nodeadm points kubelet at this folder only when kubelet.config is not empty";
             file.report_never_read(why, "move its settings to kubelet.config", findings);
+        } else if is_in(FOLDER) && !path.ends_with(".conf") && !may_rename {
+            file.report_never_read("kubelet takes only files that end in .conf", "rename it", findings);
         }
     }
     // Kubelet walks the folder, so a subfolder's files stand where its name does.

@@ -877,3 +877,407 @@ fixes:
 rule: capa-prunes
 fixes:
   move to nodeadm.bootstrap.cluster.x-k8s.io/v1beta2: "updatePolicy: Replace"
+---
+# Proxies, files, users and disks
+rule: proxy
+fixes:
+  give one such as: 'proxy: {https: "http://proxy.example.com:3128"}'
+---
+rule: proxy-by-hand
+fixes:
+  use spec.proxy: 'proxy: {http: "http://proxy.example.com:3128"}'
+  list 169.254.169.254: |
+    instance:
+      environment:
+        default: {HTTP_PROXY: "http://proxy.example.com:3128", NO_PROXY: "169.254.169.254,.eks.amazonaws.com,10.0.0.0/16"}
+---
+rule: file-path
+fixes:
+  give a path such as: "files: [{path: /etc/motd, content: Welcome}]"
+---
+rule: file-permissions
+fixes:
+  give a quoted mode: 'files: [{path: /etc/motd, content: Welcome, permissions: "0600"}]'
+---
+rule: file-owner
+fixes:
+  give user:group: 'files: [{path: /etc/motd, content: Welcome, owner: "ec2-user:ec2-user"}]'
+  run chown: |
+    files: [{path: /etc/motd, content: Welcome}]
+    preNodeadmCommands: ["chown 1000:1000 /etc/motd"]
+---
+rule: file-owner-unknown
+fixes:
+  add it to users: |
+    files: [{path: /etc/motd, content: Welcome, owner: nginx}]
+    users: [{name: nginx}]
+---
+rule: file-encoding
+fixes:
+  encode it so: "files: [{path: /etc/motd, content: V2VsY29tZSE=, encoding: base64}]"
+  leave encoding out: 'files: [{path: /etc/motd, content: "Welcome!"}]'
+---
+rule: file-source
+fixes:
+  name exactly one: |
+    files: [{path: /etc/motd, contentFrom: {configMap: {name: motd, key: text}}}]
+    # ConfigMap
+    {apiVersion: v1, metadata: {name: motd}, data: {text: Welcome}}
+---
+rule: file-template
+fixes:
+  cluster.name: 'files: [{path: /etc/motd, template: true, content: "Welcome to {{cluster.name}}"}]'
+  for literal braces: "files: [{path: /etc/motd, template: true, content: 'Welcome to \\{{cluster.nmae}}'}]"
+---
+rule: user
+fixes:
+  set shell to /sbin/nologin: "users: [{name: deploy, shell: /sbin/nologin}]"
+---
+rule: user-password
+fixes:
+  store the output of openssl passwd -6: |
+    secretsManager: {mode: Fetch}
+    users: [{name: deploy, lockPassword: false, passwdFrom: {secret: {name: deploy, key: hash}}}]
+    # Secret
+    {apiVersion: v1, metadata: {name: deploy}, stringData: {hash: "$6$salt$hash"}}
+---
+rule: host-doubtful
+fixes:
+  give servers: "ntp: {enabled: true, servers: [169.254.169.123]}"
+  leave ntp out: ""
+---
+rule: disk
+fixes:
+  as the device: "diskSetup: {filesystems: [{device: /dev/nvme1n1p1, filesystem: xfs, label: data}]}"
+---
+rule: mount
+fixes:
+  start it with /: "mounts: [[/dev/nvme1n1, /data]]"
+---
+# Commands
+rule: commands-twice
+fixes:
+  move these commands: "preNodeadmCommands: [echo one, echo two]"
+---
+rule: command-nul
+fixes:
+  write it as printf: |
+    preNodeadmCommands:
+    - printf 'a\0' > /tmp/names
+---
+rule: command-syntax
+fixes:
+  in double quotes: |
+    preNodeadmCommands:
+    - echo "the node's disks are ready"
+---
+rule: command-al2
+fixes:
+  move its arguments to spec.kubelet: "kubelet: {labels: {team: data}}"
+---
+rule: command-al2
+broken: |
+  preNodeadmCommands:
+  - amazon-linux-extras install -y nginx1
+fixes:
+  use dnf install: |
+    preNodeadmCommands:
+    - dnf install -y nginx
+---
+rule: command-doubtful
+fixes:
+  use ctr or nerdctl: |
+    preNodeadmCommands:
+    - systemctl start containerd
+    - ctr --namespace k8s.io images pull docker.io/library/busybox:1
+  install it first: |
+    preNodeadmCommands:
+    - dnf install -y docker
+    - systemctl start docker
+    - docker pull busybox
+---
+rule: command-doubtful
+broken: |
+  preNodeadmCommands:
+  - dnf install tmux
+fixes:
+  add -y: |
+    preNodeadmCommands:
+    - dnf install -y tmux
+---
+rule: command-doubtful
+broken: |
+  preNodeadmCommands:
+  - dnf install -y tmux curl
+fixes:
+  leave curl out: |
+    preNodeadmCommands:
+    - dnf install -y tmux
+  add --allowerasing: |
+    preNodeadmCommands:
+    - dnf install -y --allowerasing tmux curl
+---
+rule: command-doubtful
+broken: |
+  preNodeadmCommands:
+  - curl http://169.254.169.254/latest/meta-data/instance-id
+fixes:
+  use ec2-metadata: |
+    preNodeadmCommands:
+    - ec2-metadata --instance-id
+---
+rule: command-deadlock
+fixes:
+  remove it: ""
+---
+rule: command-deadlock
+broken: |
+  preNodeadmCommands:
+  - until systemctl is-active kubelet; do sleep 1; done
+fixes:
+  use postNodeadmCommands: |
+    postNodeadmCommands:
+    - until systemctl is-active kubelet; do sleep 1; done
+---
+rule: command-deadlock
+broken: |
+  files:
+  - path: /etc/systemd/system/agent.service
+    content: |
+      [Unit]
+      After=multi-user.target
+      [Service]
+      ExecStart=/opt/agent
+  preNodeadmCommands:
+  - systemctl start agent
+fixes:
+  add --no-block: |
+    files:
+    - path: /etc/systemd/system/agent.service
+      content: |
+        [Unit]
+        After=multi-user.target
+        [Service]
+        ExecStart=/opt/agent
+    preNodeadmCommands:
+    - systemctl start --no-block agent
+---
+# What files, commands and units do
+rule: path-rewritten
+fixes:
+  use spec.containerd.config: "containerd: {config: oom_score = -999}"
+---
+rule: path-rewritten
+broken: |
+  files:
+  - path: /etc/eks/image-credential-provider/config.json
+    content: |
+      apiVersion: kubelet.config.k8s.io/v1
+      kind: CredentialProviderConfig
+      providers:
+      - name: ecr-credential-provider
+        apiVersion: credentialprovider.kubelet.k8s.io/v1
+        matchImages: ["*.dkr.ecr.*.amazonaws.com"]
+        defaultCacheDuration: 6h
+fixes:
+  to name a file of your own: |
+    kubelet: {flags: [--image-credential-provider-config=/etc/eks/providers.yaml]}
+    files:
+    - path: /etc/eks/providers.yaml
+      content: |
+        apiVersion: kubelet.config.k8s.io/v1
+        kind: CredentialProviderConfig
+        providers:
+        - name: ecr-credential-provider
+          apiVersion: credentialprovider.kubelet.k8s.io/v1
+          matchImages: ["*.dkr.ecr.*.amazonaws.com"]
+          defaultCacheDuration: 6h
+---
+rule: kubelet-doubtful
+broken: "kubelet: {flags: [--image-credential-provider-config=/etc/eks/providers.yaml]}"
+fixes:
+  add it to files: |
+    kubelet: {flags: [--image-credential-provider-config=/etc/eks/providers.yaml]}
+    files:
+    - path: /etc/eks/providers.yaml
+      content: |
+        apiVersion: kubelet.config.k8s.io/v1
+        kind: CredentialProviderConfig
+        providers:
+        - name: ecr-credential-provider
+          apiVersion: credentialprovider.kubelet.k8s.io/v1
+          matchImages: ["*.dkr.ecr.*.amazonaws.com"]
+          defaultCacheDuration: 6h
+---
+rule: path-rewritten
+broken: |
+  featureGates: {FastImagePull: true}
+  files: [{path: /etc/soci-snapshotter-grpc/config.toml, content: debug = true}]
+fixes:
+  write it elsewhere: |
+    featureGates: {FastImagePull: true}
+    files:
+    - path: /etc/systemd/system/soci-snapshotter.service.d/own.conf
+      content: |
+        [Service]
+        ExecStart=
+        ExecStart=/usr/bin/soci-snapshotter-grpc --config /etc/soci.toml
+    - {path: /etc/soci.toml, content: debug = true}
+---
+rule: file-unread
+broken: "files: [{path: /etc/sysconfig/kubelet, content: KUBELET_EXTRA_ARGS=--v=2}]"
+fixes:
+  use spec.kubelet.flags: "kubelet: {flags: [--v=2]}"
+---
+rule: mount-hides
+fixes:
+  use instance.localStorage: "instance: {localStorage: {strategy: RAID0}}"
+  copy the folder's content to it: |
+    preNodeadmCommands:
+    - mount /dev/nvme1n1 /mnt
+    - cp -a /var/lib/kubelet/. /mnt/
+    - umount /mnt
+    - echo '/dev/nvme1n1 /var/lib/kubelet xfs defaults 0 0' >>/etc/fstab
+    - mount /var/lib/kubelet
+---
+rule: mount-hides
+broken: "mounts: [[/dev/nvme1n1, /var/lib/containerd]]"
+fixes:
+  images import: |
+    mounts: [[/dev/nvme1n1, /var/lib/containerd]]
+    preNodeadmCommands:
+    - systemctl start containerd
+    - ctr --namespace k8s.io images import /etc/eks/pause.tar
+  copy the folder's content to it: |
+    preNodeadmCommands:
+    - mount /dev/nvme1n1 /mnt
+    - cp -a /var/lib/containerd/. /mnt/
+    - umount /mnt
+    - echo '/dev/nvme1n1 /var/lib/containerd xfs defaults 0 0' >>/etc/fstab
+    - mount /var/lib/containerd
+---
+rule: mount-hides
+broken: |
+  preNodeadmCommands:
+  - rm -rf /var/lib/kubelet
+fixes:
+  copy it back afterwards: |
+    preNodeadmCommands:
+    - cp -a /var/lib/kubelet /tmp/
+    - rm -rf /var/lib/kubelet
+    - cp -a /tmp/kubelet /var/lib/
+---
+rule: pause-image
+fixes:
+  copy the folder's content to it: |
+    preNodeadmCommands:
+    - mount /dev/nvme1n1 /mnt
+    - cp -a /var/lib/containerd/. /mnt/
+    - umount /mnt
+    - echo '/dev/nvme1n1 /var/lib/containerd xfs defaults 0 0' >>/etc/fstab
+    - mount /var/lib/containerd
+  images import: |
+    preNodeadmCommands:
+    - mount /dev/nvme1n1 /var/lib/containerd
+    - systemctl start containerd
+    - ctr --namespace k8s.io images import /etc/eks/pause.tar
+---
+rule: containerd-root
+fixes:
+  copy that folder: |
+    containerd: {config: 'root = "/data/containerd"'}
+    preNodeadmCommands:
+    - mkdir -p /data
+    - cp -a /var/lib/containerd /data/
+  use instance.localStorage: "instance: {localStorage: {strategy: RAID0}}"
+---
+rule: local-storage-early
+fixes:
+  in postNodeadmCommands: |
+    instance: {localStorage: {strategy: RAID0}}
+    postNodeadmCommands: [mkdir -p /mnt/k8s-disks/0/cache]
+---
+rule: unit-stopped
+fixes:
+  remove it: ""
+---
+rule: unit-stopped
+broken: "postNodeadmCommands: [systemctl stop kubelet]"
+fixes:
+  start it again: "postNodeadmCommands: [systemctl stop kubelet, systemctl start kubelet]"
+---
+rule: unit-file
+fixes:
+  start the file with its section: |
+    files:
+    - path: /etc/systemd/system/containerd.service.d/limits.conf
+      content: |
+        [Service]
+        LimitNOFILE=1048576
+---
+rule: unit-file
+broken: |
+  files:
+  - path: /etc/systemd/system/containerd.service.d/limits.conf
+    content: |
+      [Service]
+      ExecStart=/usr/bin/containerd -l debug
+fixes:
+  put an empty ExecStart= before it: |
+    files:
+    - path: /etc/systemd/system/containerd.service.d/limits.conf
+      content: |
+        [Service]
+        ExecStart=
+        ExecStart=/usr/bin/containerd -l debug
+---
+rule: swap
+fixes:
+  set kubelet.config.failSwapOn to false: |
+    preNodeadmCommands: [swapon /dev/nvme1n1]
+    kubelet: {config: {failSwapOn: false}}
+---
+rule: sysctl
+fixes:
+  leave that setting out: ""
+---
+rule: hosts-file
+fixes:
+  correct it: |
+    files:
+    - path: /etc/containerd/certs.d/docker.io/hosts.toml
+      content: |
+        [host."https://cache.example.com"]
+        capabilities = ["pull"]
+---
+# Drop-in files
+rule: drop-in
+fixes:
+  give that: |
+    files:
+    - path: /etc/eks/nodeadm.d/20-pids.yaml
+      content: |
+        apiVersion: node.eks.aws/v1alpha1
+        kind: NodeConfig
+        spec: {kubelet: {config: {podPidsLimit: 2048}}}
+---
+rule: drop-in-ignored
+fixes:
+  move its settings to kubelet.config: "kubelet: {config: {podPidsLimit: 2048}}"
+---
+rule: drop-in-ignored
+broken: |
+  files:
+  - path: /etc/eks/nodeadm.d/20-pids.conf
+    content: |
+      apiVersion: node.eks.aws/v1alpha1
+      kind: NodeConfig
+      spec: {kubelet: {config: {podPidsLimit: 2048}}}
+fixes:
+  rename it: |
+    files:
+    - path: /etc/eks/nodeadm.d/20-pids.yaml
+      content: |
+        apiVersion: node.eks.aws/v1alpha1
+        kind: NodeConfig
+        spec: {kubelet: {config: {podPidsLimit: 2048}}}

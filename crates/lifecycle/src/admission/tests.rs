@@ -289,7 +289,8 @@ fn a_spec_that_is_too_large_to_parse_gets_the_finding_of_the_checks() {
     for spec in specs {
         let stored = spec.to_string().replace('<', "\\u003c");
         let early = Finding::from(read_spec(&stored, false).unwrap_err());
-        assert_eq!([early], *judging::findings(&from_value(spec).unwrap(), Group::Own, None, None));
+        let review = review(None, &spec, unused());
+        assert_eq!([early], *judging::findings(&from_value(spec).unwrap(), &review, None, None));
     }
     let spread = json!({"mounts": vec![vec!["a"; 100]; 1000]}).to_string();
     assert!(read_spec(&spread, false).unwrap_err().to_string().contains("101002 values in all"));

@@ -89,6 +89,8 @@ fn what_passes_a_bound_is_said_to_be_unchecked() {
         (json!({"preNodeadmCommands": ["echo $(echo $(echo $(date)))"]}), "ok"),
         (json!({"preNodeadmCommands": ["echo $(echo $(echo $(echo $(date))))"]}), "~unchecked"),
         (json!({"preNodeadmCommands": [format!("a={}\n{}", "x".repeat(1000), ": $a\n".repeat(70))]}), "~unchecked"),
+        (json!({"preNodeadmCommands": [format!("touch {}", "a ".repeat(300))]}), "~unchecked"),
+        (json!({"files": [{"path": "/etc/sysctl.d/a.conf", "content": "a=1\n".repeat(30_000)}]}), "~unchecked"),
         (json!({"containerd": {"config": empty_tables + "[debug]\nlevle = 'info'"}}), "~unchecked"),
         (
             json!({"files": many(200, |index| json!({"path": format!("/{index}"), "owner": "a"}))}),

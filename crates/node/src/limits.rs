@@ -50,9 +50,10 @@ pub(crate) const PARSER_MEMORY_BYTES: u64 = 96 << 20;
 /// What one job hands back, as JSON. This bounds the work of the rules that read it.
 pub(crate) const PARSER_OUTPUT_BYTES: usize = 512 << 10;
 
-/// How much of what a spec does is followed: its effects, the text that its commands write, and the scripts and units
+/// How much of what a spec does is followed: its effects, the words of one command, the text that its commands write, and the scripts and units
 /// that they start, each up to a size.
 pub const EFFECTS: usize = 20_000;
+pub const COMMAND_WORDS: usize = 256;
 pub const COMMAND_WRITTEN_BYTES: usize = 512 << 10;
 pub const FOLLOWED_SCRIPTS: usize = 16;
 pub const FOLLOWED_SCRIPT_BYTES: usize = 64 << 10;

@@ -4,11 +4,12 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use super::{Source, UNKNOWN, paths};
+use super::{Agent, Source, UNKNOWN, paths};
 
 /// Folders of the AMI that files are often copied into. A name that ends in `.d` counts as a folder too.
-const AMI_FOLDERS: [&str; 9] = [
+const AMI_FOLDERS: [&str; 12] = [
     "/etc/containerd",
+    "/etc/eks/kubelet",
     "/etc/kubernetes/kubelet",
     "/etc/systemd/system",
     "/opt",
@@ -17,15 +18,18 @@ const AMI_FOLDERS: [&str; 9] = [
     "/usr/bin",
     "/usr/local/bin",
     "/var/lib",
+    "/var/lib/containerd",
+    "/var/lib/kubelet",
 ];
 
 /// The keys are normalised paths.
-#[derive(Default)]
 pub struct Files {
     written: BTreeMap<String, WrittenFile>,
     folders: BTreeSet<String>,
     /// Each file name and folder that a program of unknown effect was given, with when that last happened.
     named: BTreeMap<String, usize>,
+    /// When a program last ran that may have changed any file.
+    all_doubted_at: usize,
     clock: usize,
 }
 
@@ -40,6 +44,8 @@ pub struct WrittenFile {
     pub has_unknown_values: bool,
     /// Whether any of it comes from a Secret.
     pub is_secret: bool,
+    /// Whether commands only append to it, so that the AMI may have its start.
+    pub is_addition: bool,
     written_at: usize,
 }
 
@@ -63,6 +69,7 @@ impl WrittenFile {
             content: content.unwrap_or_default(),
             has_unknown_values: false,
             is_secret: false,
+            is_addition: false,
             written_at: 0,
         }
     }
@@ -85,6 +92,11 @@ impl WrittenFile {
 }
 
 impl Files {
+    pub(super) fn new() -> Files {
+        let folders = AMI_FOLDERS.map(String::from).into();
+        Files { written: BTreeMap::new(), folders, named: BTreeMap::new(), all_doubted_at: 0, clock: 0 }
+    }
+
     pub fn get(&self, path: &str) -> Option<&WrittenFile> {
         self.written.get(path)
     }
@@ -109,22 +121,22 @@ impl Files {
     }
 
     pub(super) fn is_folder(&self, path: &str) -> bool {
-        let is_known = path.ends_with(".d") || AMI_FOLDERS.contains(&path) || self.folders.contains(path);
-        is_known || self.below(path).next().is_some()
+        path.ends_with(".d") || self.folders.contains(path) || self.below(path).next().is_some()
     }
 
     pub(super) fn make_folder(&mut self, path: &str) {
         self.folders.insert(path.to_owned());
     }
 
-    /// A file that is appended to counts as having been empty, if the spec has not written it.
     pub(super) fn write(&mut self, path: &str, mut file: WrittenFile, is_append: bool) {
         let earlier_gap = self.gap_of(path);
+        file.is_addition = is_append && file.source.agent != Agent::Field;
         if let Some(mut earlier) = self.written.remove(path).filter(|_| is_append) {
             // Of two branches that append, only one runs.
             file.gap = earlier_gap.or(file.gap).or((!file.source.place.is_certain).then_some(Gap::Edited));
             file.has_unknown_values |= earlier.has_unknown_values;
             file.is_secret |= earlier.is_secret;
+            file.is_addition = earlier.is_addition;
             earlier.content.append(&mut file.content);
             file.content = earlier.content;
             if !earlier.source.place.is_certain {
@@ -156,6 +168,11 @@ impl Files {
         }
     }
 
+    pub(super) fn doubt_all(&mut self) {
+        self.clock += 1;
+        self.all_doubted_at = self.clock;
+    }
+
     pub(super) fn gap_of(&self, path: &str) -> Option<Gap> {
         let (file, (folder, name)) = (self.written.get(path)?, paths::split(path));
         let is_named =
@@ -163,9 +180,15 @@ impl Files {
         file.gap.or(is_named.then_some(Gap::Edited))
     }
 
-    /// Marks the files that were named after they were written.
+    /// Marks the files that were named after they were written. One that may hold more than is known is still checked,
+    /// but its faults are not certain.
     pub(super) fn settle(&mut self) {
         let gaps = Vec::from_iter(self.written.keys().map(|path| self.gap_of(path)));
-        self.written.values_mut().zip(gaps).for_each(|(file, gap)| file.gap = gap);
+        for (file, gap) in self.written.values_mut().zip(gaps) {
+            file.gap = gap;
+            if file.is_addition || file.written_at < self.all_doubted_at {
+                file.source = file.source.uncertain();
+            }
+        }
     }
 }

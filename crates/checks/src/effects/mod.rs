@@ -56,6 +56,8 @@ pub enum Action {
     },
     Remove(String),
     MakeFolder(String),
+    /// A program is given the path, and may pass its content on.
+    Use(String),
     Mount {
         device: String,
         point: String,
@@ -63,7 +65,7 @@ pub enum Action {
     Unmount(String),
     SwapOn,
     SwapOff,
-    /// `file` is the name of the sysctl file that sets the value on every boot.
+    /// `file` is the sysctl file that sets the value on every boot.
     SetKernelValue {
         key: String,
         value: String,
@@ -201,6 +203,12 @@ impl Action {
 impl Boot {
     pub fn commands(&self) -> impl Iterator<Item = (&Command, &Source)> {
         self.effects.iter().filter_map(|effect| Some((effect.action.command()?, &*effect.source)))
+    }
+
+    /// Whether a command asks if this program or path is there.
+    pub fn tests_for(&self, wanted: &str) -> bool {
+        let is_test = |command: &Command| matches!(command.name(), "[" | "test" | "command" | "which" | "type");
+        self.commands().any(|(command, _)| is_test(command) && command.has(wanted))
     }
 
     /// Whether a script that was not read may hold this text.

@@ -74,6 +74,10 @@ impl Reader {
 
     pub(super) fn mount(&mut self, command: &Command, source: &Rc<Source>) {
         let path = |word: &str| if word.contains('=') { word.to_owned() } else { absolute(&command.folder, word) };
+        let options = command.value_of(&["-o", "--options"]).unwrap_or_default().split(',');
+        if let Some(lower) = options.filter_map(|option| option.strip_prefix("lowerdir=")).next_back() {
+            self.add(Action::Use(path(lower)), source);
+        }
         match command.operands_beside(&["-o", "-t", "--options", "--types"])[..] {
             _ if command.mentions("remount") || command.mentions("--make-") => {}
             [] if command.has_switch('a') || command.has("--all") => {

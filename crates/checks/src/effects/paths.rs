@@ -16,8 +16,14 @@ pub fn normalised(path: &str) -> String {
     format!("{}{}", if path.starts_with('/') { "/" } else { "" }, parts.join("/"))
 }
 
+/// No path that a rule looks for is longer. Each effect holds a copy of its path.
+const PATH_BYTES: usize = 512;
+
 /// The path that a word names for a command that runs in `folder`. `a/*` counts as `a`.
 pub fn absolute(folder: &str, word: &str) -> String {
+    if folder.len() + word.len() > PATH_BYTES {
+        return UNKNOWN.into();
+    }
     let path = if word.starts_with(['/', UNKNOWN]) { word.to_owned() } else { format!("{folder}/{word}") };
     normalised(path.strip_suffix("/*").filter(|folder| !folder.is_empty()).unwrap_or(&path))
 }

@@ -2,16 +2,25 @@
 
 use std::rc::Rc;
 
+use nodeadm_node::limits;
+
 use super::paths::{absolute, split};
 use super::reader::{Reader, is_sysctl_file};
 use super::{Action, Command, Gap, Source, UNKNOWN, WrittenFile};
 
 /// Programs that change the content of no file that they are given.
-const READERS: &str = ". : [ awk cat cd chcon chmod chown cmp df diff du echo grep head journalctl jq logger ls nodeadm \
+const READERS: &str = ". : [ awk cd chcon chmod chown cmp df diff du echo grep head journalctl jq logger ls nodeadm \
     printf pushd restorecon sed sha256sum source stat systemd-analyze tail test touch wc yq";
+
+const EDITORS: [&str; 5] = ["sed", "perl", "yq", "awk", "gawk"];
 
 impl Reader {
     pub(super) fn run(&mut self, command: Command, source: &Rc<Source>) {
+        if command.words.len() + command.outputs.len() > limits::COMMAND_WORDS || self.effects.len() >= limits::EFFECTS
+        {
+            self.is_partial = true;
+            return;
+        }
         let command = Rc::new(command);
         self.add(Action::Run(Rc::clone(&command)), source);
         self.run_program(&command, source);
@@ -48,13 +57,16 @@ impl Reader {
                     self.print_to(path(file), &unknown, false, source);
                 }
             }
-            "sed" | "perl" | "yq" if edits_in_place(command) => {
-                let script: Rc<str> = command.arguments().join(" ").into();
-                for file in command.operands_beside(&["-e", "-f", "--expression"]) {
-                    self.files.doubt_named(&path(file));
-                    self.add(Action::Edit { path: path(file), script: Rc::clone(&script) }, source);
+            "aws" if command.has("s3") && command.has_any(&["cp", "sync"]) => {
+                let mut operands = command.operands().skip_while(|word| !word.starts_with("s3://"));
+                match operands.nth(1).filter(|word| !word.starts_with("s3://")) {
+                    Some(to) if to.ends_with('/') || command.has_any(&["sync", "--recursive"]) => {
+                        self.files.doubt_named(&path(to));
+                    }
+                    to => to.into_iter().for_each(|to| self.print_to(path(to), &unknown, false, source)),
                 }
             }
+            name if EDITORS.contains(&name) && edits_in_place(command) => self.edit(command, source),
             "nvidia-ctk" if command.has("configure") && command.value_of(&["--runtime"]) == Some("containerd") => {
                 let edited = command.value_of(&["--config"]).unwrap_or("/etc/containerd/config.toml");
                 if !command.has("--dry-run") {
@@ -84,11 +96,39 @@ impl Reader {
             "sysctl" => self.sysctl(command, source),
             "systemctl" | "service" => self.systemctl(command, source),
             "dnf" | "yum" => self.packages(command, source),
-            name => {
-                if !self.run_script(command, source) && !READERS.split(' ').any(|reader| reader == name) {
-                    command.arguments().iter().chain(&command.input).for_each(|text| self.files.doubt_named(text));
-                }
+            _ if self.run_script(command, source) => {}
+            "cat" => command.operands().for_each(|file| self.add(Action::Use(path(file)), source)),
+            name if READERS.split(' ').any(|reader| reader == name) => {}
+            _ => self.run_unknown(command, source),
+        }
+    }
+
+    fn run_unknown(&mut self, command: &Command, source: &Rc<Source>) {
+        command.arguments().iter().chain(&command.input).for_each(|text| self.files.doubt_named(text));
+        // `find` and `xargs` give an editor files that the command does not name.
+        if command.has_any(&EDITORS) {
+            self.files.doubt_all();
+        }
+        for word in command.operands().filter(|word| word.starts_with(['/', '.'])) {
+            self.add(Action::Use(absolute(&command.folder, word)), source);
+        }
+    }
+
+    fn edit(&mut self, command: &Command, source: &Rc<Source>) {
+        let script: Rc<str> = command.arguments().join(" ").into();
+        if command.words.last().is_some_and(|file| file.ends_with(UNKNOWN)) {
+            self.files.doubt_all();
+        }
+        for file in command.operands_beside(&["-e", "-f", "--expression"]) {
+            let path = absolute(&command.folder, file);
+            // What `s/old/key = value/` puts into a sysctl file.
+            if let Some(line) =
+                script.rsplit(['/', '|']).find(|part| part.contains('=')).filter(|_| is_sysctl_file(&path))
+            {
+                self.set_kernel_values(&line[..line.floor_char_boundary(256)], Some(path.as_str().into()), source);
             }
+            self.files.doubt_named(&path);
+            self.add(Action::Edit { path, script: Rc::clone(&script) }, source);
         }
     }
 
@@ -119,7 +159,7 @@ impl Reader {
                 || original.contains(['*', '?'])
                 || (original.ends_with('/') && command.name() == "rsync");
             let to = match split(&from) {
-                (_, name) if is_folder && !is_content && !command.has_switch('T') => format!("{destination}/{name}"),
+                (_, name) if is_folder && !is_content && !command.has_switch('T') => absolute(&destination, name),
                 _ => destination.clone(),
             };
             if from == "/dev/stdin" {
@@ -183,7 +223,8 @@ impl Reader {
     }
 
     fn packages(&mut self, command: &Command, source: &Rc<Source>) {
-        let operands = command.operands_beside(&["-x", "--exclude", "--enablerepo", "--disablerepo", "-d", "-e"]);
+        let operands =
+            command.operands_beside(&["-x", "--exclude", "--enablerepo", "--disablerepo", "--releasever", "-d", "-e"]);
         let Some((verb, packages)) = operands.split_first().filter(|_| !command.mentions("--installroot")) else {
             return;
         };

@@ -31,7 +31,7 @@ impl Boot {
     pub fn of(spec: &Spec, node: &Node) -> Boot {
         let mut reader = Reader {
             effects: Vec::new(),
-            files: Files::default(),
+            files: Files::new(),
             is_partial: false,
             fstab: Vec::new(),
             units: BTreeMap::new(),
@@ -117,13 +117,10 @@ impl Reader {
 
     /// Keeps the file, and adds the effects of one that the kernel or the boot acts on.
     fn store(&mut self, path: &str, file: WrittenFile, is_append: bool) {
-        let (folder, name) = split(path);
         if let Some(key) = path.strip_prefix("/proc/sys/") {
             return self.set_kernel_values(&format!("{key}={}", file.text()), None, &file.source);
         } else if is_sysctl_file(path) {
-            // `sysctl --system` reads /etc/sysctl.conf last.
-            let name = if folder == "/etc" { "~" } else { name };
-            self.set_kernel_values(&file.text(), Some(name.into()), &file.source);
+            self.set_kernel_values(&file.text(), Some(path.into()), &file.source);
         } else if path == "/etc/fstab" {
             self.read_fstab(&file.text(), &file.source);
         }

@@ -51,7 +51,10 @@ impl Reader {
     }
 
     fn run_unread(&mut self, text: Option<String>, why: Unread, source: &Rc<Source>) {
-        self.files.doubt_named(text.as_deref().unwrap_or_default());
+        match &text {
+            Some(text) => self.files.doubt_named(text),
+            None => self.files.doubt_all(),
+        }
         self.add(Action::RunUnread { text, why }, source);
     }
 
@@ -90,17 +93,16 @@ impl Reader {
     fn script_text(&mut self, path: &str) -> Option<String> {
         let file =
             self.files.get(path).filter(|file| !file.is_secret && file.gap.is_none_or(|gap| gap == Gap::Edited))?;
-        let text = str::from_utf8(&file.content).ok()?;
-        let is_within_limits = text.len() <= limits::FOLLOWED_SCRIPT_BYTES && self.scripts_left > 0;
+        let is_within_limits = file.content.len() <= limits::FOLLOWED_SCRIPT_BYTES && self.scripts_left > 0;
         self.is_partial |= !is_within_limits;
         self.scripts_left -= usize::from(is_within_limits);
-        is_within_limits.then(|| text.to_owned())
+        is_within_limits.then(|| String::from_utf8(file.content.clone()).ok())?
     }
 
     fn run_file(&mut self, path: &str, arguments: &[String], caller: &Source) {
         let Some(file) = self.files.get(path) else { return };
-        let first_line = file.content.split(|byte| *byte == b'\n').next().unwrap_or_default();
-        let first_line = String::from_utf8_lossy(&first_line[..first_line.len().min(256)]).into_owned();
+        let start = String::from_utf8_lossy(&file.content[..file.content.len().min(256)]);
+        let first_line = start.split('\n').next().unwrap_or_default().to_owned();
         let script = caller.running(&file.source);
         if shell::is_other_language(&first_line) {
             return self.run_foreign(path, caller);

@@ -34,10 +34,18 @@ pub enum Step {
     Nodeadm,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Section {
+    Unit,
+    Install,
+    Other,
+}
+
 pub struct Setting<'a> {
     pub key: String,
     pub value: String,
-    pub is_in_section: bool,
+    /// `None` before the first section.
+    pub section: Option<Section>,
     pub file: &'a WrittenFile,
 }
 
@@ -58,12 +66,17 @@ pub fn unit_of(path: &str) -> Option<(&str, bool)> {
 }
 
 pub fn settings_in(file: &WrittenFile) -> Vec<Setting<'_>> {
-    let (mut settings, mut is_in_section) = (Vec::new(), false);
+    let (mut settings, mut section) = (Vec::new(), None);
     let text = file.text().replace("\r\n", "\n").replace("\\\n", " ");
     for line in text.lines().map(str::trim).filter(|line| !line.starts_with(['#', ';'])) {
-        is_in_section |= line.trim_start_matches('\u{feff}').starts_with('[');
+        section = match line.trim_start_matches('\u{feff}') {
+            "[Unit]" => Some(Section::Unit),
+            "[Install]" => Some(Section::Install),
+            other if other.starts_with('[') => Some(Section::Other),
+            _ => section,
+        };
         if let Some((key, value)) = line.split_once('=').filter(|_| settings.len() < nodeadm_node::limits::ITEMS) {
-            settings.push(Setting { key: key.trim().into(), value: value.trim().into(), is_in_section, file });
+            settings.push(Setting { key: key.trim().into(), value: value.trim().into(), section, file });
         }
     }
     settings

@@ -72,7 +72,7 @@ impl Reader {
         let (is_now, waits) = (command.has("--now"), !command.has("--no-block"));
         for unit in units.iter().map(|unit| full_name(unit)) {
             let control = |verb: Verb| Action::Control { verb, unit: unit.clone() };
-            if matches!(*verb, "stop" | "kill") || (is_now && matches!(*verb, "disable" | "mask")) {
+            if *verb == "stop" || (is_now && matches!(*verb, "disable" | "mask")) {
                 self.add(control(Verb::Stop), source);
             }
             match *verb {

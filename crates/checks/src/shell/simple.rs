@@ -12,8 +12,7 @@ use super::words::name_at_start;
 use super::{Command, Output, Place, UNKNOWN};
 
 /// Programs that run their arguments as a command.
-const WRAPPERS: [&str; 12] =
-    ["sudo", "exec", "env", "command", "time", "nohup", "setsid", "nice", "timeout", "systemd-run", "bash", "sh"];
+const WRAPPERS: &str = "bash cloud-init-per command env exec nice nohup setsid sh sudo systemd-run time timeout";
 /// The wrappers' options whose value is a word of its own.
 const WRAPPER_OPTIONS: [&str; 5] = ["-u", "-p", "--unit", "--user", "--property"];
 
@@ -57,7 +56,9 @@ impl Walk<'_> {
                 self.note_item(word);
                 let whole = self.expand(&word.value, false, command.place).text;
                 let name = name_at_start(&whole);
-                let is_scalar = matches!(assignment.value, ast::AssignmentValue::Scalar(_));
+                // An option of `declare`, such as `-i`, may change the value.
+                let is_scalar = matches!(assignment.value, ast::AssignmentValue::Scalar(_))
+                    && command.arguments().iter().all(|word| word == "-r" || !word.starts_with('-'));
                 if lasts {
                     self.assign(name, whole[name.len()..].strip_prefix('=').filter(|_| is_scalar));
                 }
@@ -67,10 +68,7 @@ impl Walk<'_> {
     }
 
     fn assign(&mut self, name: &str, value: Option<&str>) {
-        match value {
-            Some(value) => self.variables.values.insert(name.into(), value.into()),
-            None => self.variables.values.remove(name),
-        };
+        self.variables.values.insert(name.into(), value.map_or(UNKNOWN.into(), String::from));
         self.assigned.push(name.into());
     }
 
@@ -108,7 +106,7 @@ impl Walk<'_> {
     fn unwrap(&mut self, command: &mut Command) -> bool {
         let mut start = 0;
         while let Some(wrapper) = command.words.get(start).and_then(|word| word.rsplit('/').next()) {
-            if !WRAPPERS.contains(&wrapper) {
+            if !WRAPPERS.split(' ').any(|name| name == wrapper) {
                 break;
             }
             let is_shell = matches!(wrapper, "bash" | "sh");
@@ -130,6 +128,10 @@ impl Walk<'_> {
                     }
                     return false;
                 }
+                // It takes a frequency and a name first.
+                "cloud-init-per" => start += rest.len().min(2),
+                "exec" => self.may_have_ended |= !rest.is_empty(),
+                "setsid" => command.place.is_background |= !options.is_empty(),
                 "timeout" => command.place.is_certain = false,
                 "systemd-run" => {
                     command.place.is_certain = false;
@@ -170,8 +172,11 @@ impl Walk<'_> {
                 self.variables.arguments = arguments.map(|arguments| arguments.into_iter().skip(1).collect());
             }
             "trap" => command.operands().take(1).for_each(|script| self.inner_script(script, command.place)),
-            "source" | "." | "eval" => self.variables.values.clear(),
-            "exit" => self.may_have_ended |= command.operands().all(|status| status == "0"),
+            "source" | "." | "eval" => {
+                self.variables.values.clear();
+                self.variables.has_foreign_code = true;
+            }
+            "exit" => self.may_have_ended |= command.operands().all(|status| status.parse().unwrap_or(0) == 0),
             "set" if command.has("--") => self.variables.arguments = None,
             "set" => {
                 let names_errexit = command.has("errexit");

@@ -19,8 +19,9 @@ const FILLED_IN_BYTES: usize = 64 << 10;
 /// With this many commands found, a `for` loop is read only once, and then a function only at its first call.
 const UNROLLED_COMMANDS: usize = 300;
 const CALLED_COMMANDS: usize = 1000;
-/// The variable that holds the working directory.
+/// The variable that holds the working directory, and the longest one that each command gets a copy of.
 pub(super) const FOLDER: &str = "PWD";
+const FOLDER_BYTES: usize = 256;
 
 pub fn commands(script: &Script, program: &ast::Program, arguments: Vec<String>) -> Reading {
     let values = BTreeMap::from([(FOLDER.into(), "/".into())]);
@@ -28,7 +29,7 @@ pub fn commands(script: &Script, program: &ast::Program, arguments: Vec<String>)
         script,
         found: Vec::new(),
         printed: String::new(),
-        variables: Variables { values, arguments: Some(arguments), room: FILLED_IN_BYTES, is_out_of_room: false },
+        variables: Variables { values, arguments: Some(arguments), room: FILLED_IN_BYTES, ..Variables::default() },
         assigned: Vec::new(),
         exported: BTreeSet::from([FOLDER.into()]),
         functions: BTreeMap::new(),
@@ -95,7 +96,7 @@ impl Walk<'_> {
         let first = self.assigned.len();
         read(self);
         for name in &self.assigned[first..] {
-            self.variables.values.remove(name);
+            self.variables.forget(name);
         }
     }
 
@@ -143,7 +144,7 @@ impl Walk<'_> {
             self.variables.values.insert(clause.variable_name.clone(), value);
             self.counted_loop(&clause.body.list, place);
         }
-        self.variables.values.remove(&clause.variable_name);
+        self.variables.forget(&clause.variable_name);
     }
 
     fn pipeline(&mut self, pipeline: &ast::Pipeline, mut place: Place) {
@@ -170,10 +171,14 @@ impl Walk<'_> {
 
     fn compound(&mut self, compound: &CompoundCommand, place: Place) {
         match compound {
-            CompoundCommand::Arithmetic(_) | CompoundCommand::Coprocess(_) => {}
+            CompoundCommand::Arithmetic(command) => self.variables.forget_calculated(&command.expr.value),
+            CompoundCommand::Coprocess(_) => {}
             CompoundCommand::BraceGroup(group) => self.list(&group.list, place),
             CompoundCommand::Subshell(subshell) => self.scoped(|walk| walk.list(&subshell.list, place)),
-            CompoundCommand::ArithmeticForClause(clause) => self.counted_loop(&clause.body.list, place),
+            CompoundCommand::ArithmeticForClause(clause) => {
+                clause.initializer.iter().for_each(|start| self.variables.forget_calculated(&start.value));
+                self.counted_loop(&clause.body.list, place);
+            }
             CompoundCommand::ForClause(clause) => self.for_each(clause, place),
             CompoundCommand::CaseClause(clause) => {
                 self.word(&clause.value, place);
@@ -229,7 +234,8 @@ impl Walk<'_> {
     }
 
     pub(super) fn add(&mut self, command: Command) {
-        let folder = self.variables.values.get(FOLDER).cloned().unwrap_or(UNKNOWN.into());
+        let folder = self.variables.values.get(FOLDER).filter(|folder| folder.len() <= FOLDER_BYTES);
+        let folder = folder.cloned().unwrap_or(UNKNOWN.into());
         self.found.push(Command { folder, ..command });
     }
 

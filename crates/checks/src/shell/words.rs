@@ -7,8 +7,12 @@ use std::collections::BTreeMap;
 use super::UNKNOWN;
 use super::printing::unescaped;
 
+#[derive(Default)]
 pub struct Variables {
+    /// A variable that is not listed has never been set, unless `has_foreign_code` is true.
     pub values: BTreeMap<String, String>,
+    /// Whether `source` or `eval` has run, and so may have set anything.
+    pub has_foreign_code: bool,
     /// The arguments of the script or function, from `$1` on. `None` once `shift` may or may not have run.
     pub arguments: Option<Vec<String>>,
     /// How many more bytes may be filled in, so that variables cannot multiply the text.
@@ -18,20 +22,39 @@ pub struct Variables {
 }
 
 impl Variables {
+    pub fn forget(&mut self, name: &str) {
+        self.values.insert(name.into(), UNKNOWN.into());
+    }
+
+    /// Forgets the variables that an arithmetic expression names, if it may set them.
+    pub fn forget_calculated(&mut self, expression: &str) {
+        if ["=", "++", "--"].iter().any(|operator| expression.contains(operator)) {
+            expression.split(|next: char| !next.is_ascii_alphanumeric() && next != '_').for_each(|it| self.forget(it));
+        }
+    }
+
     /// The value of what stands in `${...}`, or `None` if it is known only on the node.
     fn value(&mut self, expression: &str) -> Option<String> {
-        // `${name:?}` is the value, or the end of the script. `${name:-default}` is the value, unless that is empty.
-        let (name, is_plain) = match expression.split_once(':') {
-            Some((name, rest)) if rest.starts_with(['?', '-']) => (name, false),
-            _ => (expression, true),
-        };
+        let (name, rest) = expression.split_at(expression.find([':', '=']).unwrap_or(expression.len()));
         let value = match name.parse::<usize>() {
-            Ok(position) => self.arguments.as_ref()?.get(position.checked_sub(1)?)?,
-            Err(_) => self.values.get(name)?,
+            Ok(position) => self.arguments.as_ref()?.get(position.checked_sub(1)?),
+            Err(_) if name == name_at_start(name) => self.values.get(name),
+            Err(_) => return None,
+        };
+        let is_empty = value.map_or(!self.has_foreign_code, String::is_empty);
+        let value = match (rest.get(..2), rest.get(2..)) {
+            _ if rest.is_empty() => value?.as_str(),
+            // `${name:?}` is the value, or the end of the script.
+            (Some(":?" | ":-" | ":="), _) if !is_empty => value?,
+            (Some(":-"), Some(default)) if !default.contains(['$', '`', '"', '\'', '\\', '~']) => default,
+            _ => {
+                self.forget_calculated(expression);
+                return None;
+            }
         };
         self.is_out_of_room |= value.len() > self.room;
         self.room = self.room.checked_sub(value.len())?;
-        (is_plain || !value.is_empty()).then(|| value.clone())
+        Some(value.to_owned())
     }
 }
 
@@ -93,7 +116,9 @@ pub fn expand<'a>(word: &'a str, variables: &mut Variables, is_here_document: bo
             }
             '$' if rest.starts_with('(') => {
                 let (inside, after) = bracketed(rest, '(', ')');
-                if !inside.starts_with('(') {
+                if inside.starts_with('(') {
+                    variables.forget_calculated(inside);
+                } else {
                     result.substitutions.push(inside);
                 }
                 result.text.push(UNKNOWN);

@@ -27,7 +27,8 @@ declare_rules! {
 const BOOTSTRAP: &str = "/etc/eks/bootstrap.sh";
 
 pub(super) fn check(boot: &Boot, findings: &mut Findings) {
-    let mut has_docker = false;
+    let mut has_docker = boot.tests_for("docker");
+    let has_extras = boot.files.iter().any(|(path, _)| path.ends_with("bin/amazon-linux-extras"));
     for Effect { action, source } in &boot.effects {
         has_docker |= installs_docker(action);
         let no_docker = (&COMMAND_DOUBTFUL, "the AMI has no Docker", "use ctr or nerdctl, or install it first");
@@ -43,7 +44,7 @@ pub(super) fn check(boot: &Boot, findings: &mut Findings) {
                     "on Amazon Linux 2023 bootstrap.sh only fails",
                     "remove it, and move its arguments to spec.kubelet",
                 ),
-                "amazon-linux-extras" => {
+                "amazon-linux-extras" if !has_extras => {
                     (&COMMAND_AL2, "Amazon Linux 2023 has no amazon-linux-extras", "use dnf install")
                 }
                 "apt" | "apt-get" if source.place.is_certain => {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use nodeadm_api::spec::Spec;
 
 use crate::Findings;
-use crate::effects::systemd::{KUBELET, NODEADM_RUN, Step, full_name};
+use crate::effects::systemd::{CONTAINERD, KUBELET, NODEADM_RUN, Step, full_name};
 use crate::effects::{Action, Agent, Boot, Command, Effect, Phase, Source};
 use crate::rules::system::local_storage::{self, LocalStorage};
 use crate::rules::{COMMAND_DEADLOCK, COMMAND_DOUBTFUL};
@@ -26,19 +26,25 @@ struct Progress<'a> {
     queued_units: BTreeSet<&'a str>,
     /// What nodeadm has yet to mount.
     pending_storage: Option<LocalStorage>,
+    is_containerd_started: bool,
     is_kubelet_started: bool,
 }
 
 pub(super) fn check(spec: &Spec, boot: &Boot, findings: &mut Findings) {
-    let pending_storage = LocalStorage::of(spec);
-    let mut progress = Progress { queued_units: BTreeSet::new(), pending_storage, is_kubelet_started: false };
+    let mut progress = Progress {
+        queued_units: BTreeSet::new(),
+        pending_storage: LocalStorage::of(spec),
+        is_containerd_started: false,
+        is_kubelet_started: false,
+    };
     for Effect { action, source } in &boot.effects {
         if !source.place.is_background && source.phase != Phase::NextBoot {
             report_deadlock(action, source, &progress, findings);
         }
-        if source.phase == Phase::PreCommands {
-            report_early_start(action, source, findings);
+        if !source.place.is_background && source.phase == Phase::PreCommands {
+            report_too_early(action, source, &progress, findings);
         }
+        progress.is_containerd_started |= starts_containerd(action);
         progress.is_kubelet_started |= starts_kubelet(action);
         progress.pending_storage.take_if(|_| local_storage::sets_up_disks(action));
         if let Action::Start { unit, follows: Some(_), .. } = action {
@@ -51,7 +57,13 @@ fn starts_kubelet(action: &Action) -> bool {
     matches!(action, Action::Start { unit, .. } if unit == KUBELET) || action.runs_nodeadm("run")
 }
 
-fn report_early_start(action: &Action, source: &Source, findings: &mut Findings) {
+fn starts_containerd(action: &Action) -> bool {
+    starts_kubelet(action)
+        || matches!(action, Action::RunUnread { .. })
+        || matches!(action, Action::Start { unit, .. } if [CONTAINERD, "docker.service"].contains(&unit.as_str()))
+}
+
+fn report_too_early(action: &Action, source: &Source, progress: &Progress, findings: &mut Findings) {
     let (problem, fix) = match action.command() {
         _ if starts_kubelet(action) => (
             "this starts the node before the later commands, and before nodeadm would",
@@ -61,8 +73,11 @@ fn report_early_start(action: &Action, source: &Source, findings: &mut Findings)
             "commands run once, so after a reboot among them kubelet may stay held back",
             "bake the change into the AMI",
         ),
-        Some(command) if command.name() == "kubectl" && command.has("wait") && !source.place.is_background => {
+        Some(command) if command.name() == "kubectl" && command.has("wait") => {
             ("the Node cannot exist until these commands end", "use postNodeadmCommands")
+        }
+        Some(command) if asks_containerd(command) && !progress.is_containerd_started => {
+            ("containerd is not running yet, so this would fail", "run systemctl start containerd first")
         }
         _ => return,
     };
@@ -134,6 +149,10 @@ fn probes_kubelet(command: &Command) -> bool {
         "kubectl" => command.has("get") && command.has_any(&["node", "nodes", "no"]),
         _ => false,
     }
+}
+
+fn asks_containerd(command: &Command) -> bool {
+    matches!(command.name(), "ctr" | "nerdctl" | "crictl") && command.has_any(&["import", "load", "pull", "run", "tag"])
 }
 
 fn reboots(command: &Command) -> bool {

@@ -7,7 +7,7 @@ use toml::{Table, Value};
 
 use super::config::spelled;
 use crate::Findings;
-use crate::effects::paths::split;
+use crate::effects::paths::{covers, split};
 use crate::effects::{Files, Gap, UNKNOWN, WrittenFile};
 use crate::rules::HOSTS_FILE;
 
@@ -39,15 +39,22 @@ pub fn check(files: &Files, findings: &mut Findings) {
     for (path, file) in files.iter().filter(|(_, file)| !is_generated(file)) {
         let (folder, name) = split(path);
         let is_in_a_host_folder = DEFAULT_HOSTS_DIRECTORIES.contains(&split(folder).0);
-        let is_misplaced = (name.ends_with(".toml") && DEFAULT_HOSTS_DIRECTORIES.contains(&folder))
-            || (is_in_a_host_folder && name != NAME && (name.ends_with(".toml") || name.ends_with(".yaml")));
+        let is_misplaced = DEFAULT_HOSTS_DIRECTORIES.iter().any(|directory| covers(directory, path))
+            && [".toml", ".yaml"].iter().any(|end| name.ends_with(end))
+            && !(is_in_a_host_folder && name == NAME)
+            && !path.contains(UNKNOWN);
         if is_misplaced && file.gap != Some(Gap::Edited) {
             let problem = format!("containerd reads only a {NAME} in a folder that is named after the registry");
             file.source.at_path().warn(&HOSTS_FILE, problem, "move it there", findings);
         } else if name == NAME && file.gap.is_none() {
             let left = room.checked_sub(file.content.len());
             room = left.unwrap_or(room);
-            let (text, is_secret) = (file.text(), file.is_secret);
+            // Two unknown values may differ, which matters in the names of tables.
+            let text = file.text();
+            let parts = text.split_inclusive(UNKNOWN).enumerate();
+            let text =
+                String::from_iter(parts.map(|(index, part)| part.replace(UNKNOWN, &format!("{UNKNOWN}{index}"))));
+            let is_secret = file.is_secret;
             // The parser, and the dropping of its result, recurse.
             match left.and_then(|_| stack::on_large(|| first_fault(&text, is_secret)).ok()?.ok()) {
                 Some(Ok(None)) => {}

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::local_storage::LocalStorage;
 use crate::effects::paths::{covers, normalised, split};
+use crate::effects::systemd::NODEADM_CONFIG;
 use crate::effects::{Action, Agent, Boot, Command, Effect, Phase, Source, UNKNOWN};
 use crate::rules::Rule;
 use crate::{Findings, rules};
@@ -74,7 +75,7 @@ fn check_nodeadms_files(boot: &Boot, findings: &mut Findings) {
     for (path, what) in WRITTEN_BY_NODEADM {
         let Some(loss) = Loss::of(path, boot) else { continue };
         // nodeadm writes its files again if it is told to, or if a drop-in changes its config.
-        let rewritten = if loss.after.iter().any(|effect| effect.action.runs_nodeadm("config")) {
+        let rewritten = if loss.after.iter().any(|effect| writes_config(&effect.action)) {
             Kept::Yes
         } else if boot.files.may_fill("/etc/eks/nodeadm.d") || boot.may_hide(split(path).0) {
             Kept::Perhaps
@@ -86,6 +87,10 @@ fn check_nodeadms_files(boot: &Boot, findings: &mut Findings) {
             return loss.report(kept, &rules::MOUNT_HIDES, what, "", findings);
         }
     }
+}
+
+fn writes_config(action: &Action) -> bool {
+    action.runs_nodeadm("config") || matches!(action, Action::Start { unit, .. } if unit == NODEADM_CONFIG)
 }
 
 fn check_pause_image(spec: &Spec, boot: &Boot, findings: &mut Findings) {
@@ -134,9 +139,14 @@ impl<'a> Loss<'a> {
         for (index, effect) in boot.effects.iter().enumerate() {
             match &effect.action {
                 Action::Mount { device, point } if covers(point, path) && device != point => {
+                    // Of two mounts in branches, the first is often for a disk that has been set up before.
+                    let is_alternative = |first: &Source| !first.place.is_certain && first.phase == effect.source.phase;
+                    lost.take_if(|(first, mounted)| mounted.is_some() && is_alternative(&boot.effects[*first].source));
                     lost.get_or_insert((index, Some(point)));
                 }
-                Action::Remove(removed) if covers(removed, path) => _ = lost.get_or_insert((index, None)),
+                Action::Remove(removed) if covers(removed, path) || (path == ROOT && is_image_store(removed)) => {
+                    lost.get_or_insert((index, None));
+                }
                 Action::Unmount(point) => _ = lost.take_if(|(_, mounted)| *mounted == Some(point)),
                 _ => {}
             }
@@ -161,7 +171,9 @@ impl<'a> Loss<'a> {
             Action::Mount { device, point } if covers(point, self.path) => {
                 if has_copy_on_a_disk || has_copy_in(device) { saved } else { Kept::No }
             }
-            Action::Link { path, .. } if covers(path, self.path) => saved,
+            Action::Link { target, path } if covers(path, self.path) && (has_copy_on_a_disk || has_copy_in(target)) => {
+                saved
+            }
             // The mount can be reached beneath, through a bind mount of the root.
             Action::Copy { from, to } if covers(to, self.path) && from.ends_with(to) && from != to => Kept::Yes,
             Action::Copy { to, .. } | Action::Write(to) if covers(to, self.path) => saved.max(Kept::Perhaps),
@@ -193,16 +205,26 @@ impl<'a> Loss<'a> {
     }
 }
 
+/// Whether the path is one of the folders in which containerd keeps an image's parts.
+fn is_image_store(path: &str) -> bool {
+    let (folder, name) = split(path);
+    let store = name.strip_prefix("io.containerd.").filter(|_| folder == ROOT);
+    store
+        .is_some_and(|store| ["*", "metadata", "snapshotter.v1.overlayfs"].iter().any(|start| store.starts_with(start)))
+}
+
 /// Whether the action makes the path's content appear elsewhere, and where.
 fn saves<'a>(action: &'a Action, path: &str) -> (Kept, &'a str) {
     let (from, to) = match action {
         Action::Copy { from, to } | Action::Mount { device: from, point: to } => (from, to),
         Action::Link { target, path } => (target, path),
+        Action::Use(used) if covers(used, path) => return (Kept::Perhaps, ""),
         _ => return (Kept::No, ""),
     };
     // A bind mount of the root shows the same folder under a longer path.
     let is_path = covers(from, path) || (matches!(action, Action::Copy { .. }) && from.ends_with(path));
-    let may_be_path = matches!(action, Action::Copy { .. }) && (from.ends_with(UNKNOWN) || from.starts_with(UNKNOWN));
+    let may_match = from.split_once(['*', '?', UNKNOWN]).is_some_and(|(start, _)| path.starts_with(start));
+    let may_be_path = matches!(action, Action::Copy { .. }) && (may_match || from.ends_with(UNKNOWN));
     (
         if is_path {
             Kept::Yes

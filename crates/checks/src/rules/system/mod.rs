@@ -13,7 +13,7 @@ use nodeadm_node::Inputs;
 use nodeadm_node::kubelet::flags;
 
 use crate::Findings;
-use crate::effects::{Action, Boot, Gap, WrittenFile};
+use crate::effects::{Action, Boot, Gap, UNKNOWN, WrittenFile};
 
 pub(super) fn check(inputs: Inputs, boot: &Boot, findings: &mut Findings) {
     let spec = inputs.spec;
@@ -34,11 +34,14 @@ fn may_be_turned_off(spec: &Spec, boot: &Boot, key: &str, flag: &str) -> bool {
     if let Some((_, value)) = given {
         return matches!(value, Some("false" | "False" | "FALSE" | "f" | "F" | "0"));
     }
-    let sets =
-        |text: &str| text.lines().any(|line| (line.contains(key) || line.contains(flag)) && line.contains("false"));
+    let sets = |text: &str| {
+        let names_it = |line: &&str| line.contains(key) || line.contains(flag);
+        text.lines().filter(names_it).any(|line| line.contains("false") || line.contains(UNKNOWN))
+    };
     let may_set = |file: &WrittenFile| file.gap.is_some_and(|gap| gap != Gap::Edited) || sets(&file.text());
     let is_config = |path: &str| path.starts_with("/etc/") && (path.contains("kubelet") || path.contains("nodeadm.d"));
     spec.kubelet.config.get(key).is_some_and(|value| *value == false)
+        || boot.files.may_change("/etc/eks/nodeadm.d")
         || boot.files.iter().any(|(path, file)| is_config(path) && may_set(file))
         || boot.effects.iter().any(|effect| matches!(&effect.action, Action::Edit { script, .. } if sets(script)))
 }

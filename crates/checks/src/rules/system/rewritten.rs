@@ -38,18 +38,23 @@ const REWRITTEN_FOR_SOCI: [&str; 2] =
     ["/etc/soci-snapshotter-grpc/config.toml", "/etc/systemd/system/containerd.service.d/10-soci-snapshotter.conf"];
 
 pub(super) fn check(spec: &Spec, boot: &Boot, findings: &mut Findings) {
-    // What has been copied, and what has been changed, tell a backup that is put back from a file of the user's own.
-    let (mut copied, mut changed) = (Vec::new(), BTreeSet::new());
     // A service makes its change again on each boot.
-    for Effect { action, source } in boot.effects.iter().filter(|effect| effect.source.agent != Agent::Service) {
-        let Some(path) = action.changed_path() else { continue };
+    let by_services = boot.effects.iter().filter(|effect| effect.source.agent == Agent::Service);
+    let repeated = BTreeSet::from_iter(by_services.filter_map(|effect| effect.action.changed_path()));
+    // These tell nodeadm's own file, put back from a backup or after a mount, from one of the user's.
+    let (mut saved, mut hidden, mut changed) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
+    for Effect { action, source } in &boot.effects {
+        let within = |outer| REWRITTEN.iter().map(|(path, _)| *path).filter(move |path| covers(outer, path));
+        match action {
+            Action::Copy { from, .. } => saved.extend(within(from)),
+            Action::Mount { point, .. } => hidden.extend(within(point)),
+            _ => changed.extend(action.changed_path()),
+        }
+        let Some(path) = action.changed_path().filter(|path| !repeated.contains(path)) else { continue };
         let fix = fix_for(path, spec);
-        let is_put_back = if let Action::Copy { from, .. } = action {
-            copied.push(from);
-            fix.is_some() && !changed.contains(from.as_str()) && copied.iter().any(|copied| covers(copied, path))
-        } else {
-            changed.insert(path);
-            false
+        let is_put_back = match action {
+            Action::Copy { from, .. } => saved.contains(path) && !changed.contains(from.as_str()),
+            _ => hidden.contains(path) && matches!(action, Action::Write(_)) && source.agent == Agent::Command,
         };
         let problem = || format!("nodeadm rewrites {path} on every boot, so this would be lost at the first reboot");
         match fix {

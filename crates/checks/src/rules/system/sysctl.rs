@@ -3,6 +3,7 @@
 use nodeadm_api::spec::Spec;
 
 use super::may_be_turned_off;
+use crate::effects::paths::split;
 use crate::effects::{Action, Boot, Source};
 use crate::{Findings, rules};
 
@@ -51,7 +52,13 @@ fn other_values<'a>(boot: &'a Boot, wanted: &'a str, required: i64) -> impl Iter
         _ => None,
     });
     let by_command = settings.clone().rfind(|(file, ..)| file.is_none());
-    let by_file = settings.filter(|(file, ..)| file.is_some()).max_by_key(|(file, ..)| *file);
+    let is_kept =
+        |path: &str| !boot.effects.iter().any(|it| matches!(&it.action, Action::Remove(gone) if gone == path));
+    // The files are read in the order of their names, and /etc/sysctl.conf last.
+    let order = |path: &'a str| (path == "/etc/sysctl.conf", split(path).1);
+    let by_file = settings.filter(|(file, ..)| file.is_some()).max_by_key(|(file, ..)| file.as_deref().map(order));
+    let by_file = by_file
+        .filter(|(file, ..)| file.as_deref().is_some_and(|path| boot.files.get(path).is_some() || is_kept(path)));
     let differs = move |value: &str| value.split_whitespace().next()?.parse::<i64>().ok().map(|it| it != required);
     by_file.into_iter().chain(by_command).filter(move |(_, value, _)| differs(value) == Some(true)).map(|(.., it)| it)
 }

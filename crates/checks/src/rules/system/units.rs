@@ -1,7 +1,10 @@
 //! The units that make a node, and the spec's own unit files.
 
+use std::slice;
+
+use super::unread::installs_docker;
 use crate::Findings;
-use crate::effects::systemd::{self, CONTAINERD, KUBELET, NODEADM_CONFIG, NODEADM_RUN, Setting, Verb};
+use crate::effects::systemd::{self, CONTAINERD, KUBELET, NODEADM_CONFIG, NODEADM_RUN, Section, Setting, Step, Verb};
 use crate::effects::{Action, Agent, Boot, Effect, Gap, Phase, UNKNOWN};
 use crate::rules::{UNIT_FILE, UNIT_STOPPED};
 
@@ -42,17 +45,18 @@ pub(super) fn check(boot: &Boot, findings: &mut Findings) {
 fn check_still_runs(name: &str, boot: &Boot, findings: &mut Findings) {
     let (mut stopped, mut masked, mut disabled) = (None, None, None);
     let (is_nodeadm, mut is_started_by_hand) = (name.starts_with("nodeadm"), false);
-    // A service may stop kubelet for a reason of its own, such as a coming interruption.
-    for Effect { action, source } in boot.effects.iter().filter(|effect| effect.source.agent != Agent::Service) {
+    for Effect { action, source } in &boot.effects {
         is_started_by_hand |=
             action.runs_nodeadm("run") || matches!(action, Action::Start { unit, .. } if unit == KUBELET);
         match action {
-            Action::Start { unit, .. } if unit == name => stopped = None,
+            Action::Start { unit, .. } if unit == name || unit.contains(UNKNOWN) => stopped = None,
+            Action::Control { verb: Verb::Unmask, unit } if unit == name || unit.contains(UNKNOWN) => masked = None,
+            // A service may stop kubelet for a reason of its own, such as a coming interruption.
+            _ if source.agent == Agent::Service => {}
             Action::Control { verb, unit } if unit == name => match verb {
                 // Stopping nodeadm cancels its start. It starts the daemons itself, after the pre-commands.
                 Verb::Stop if is_nodeadm == (source.phase < Phase::PostCommands) => stopped = Some(source),
                 Verb::Mask => masked = Some(source),
-                Verb::Unmask => masked = None,
                 Verb::Disable if is_nodeadm => disabled = Some(source),
                 Verb::Enable => disabled = None,
                 _ => {}
@@ -96,10 +100,18 @@ fn check_files(boot: &Boot, findings: &mut Findings) {
         let Some((unit, is_drop_in)) = systemd::unit_of(path) else { continue };
         let settings = systemd::settings_in(file);
         let is_unit_file = systemd::full_name(unit) == unit && (!is_drop_in || path.ends_with(".conf"));
-        if is_unit_file && !file.has_unknown_values && settings.first().is_some_and(|setting| !setting.is_in_section) {
-            let problem = "systemd ignores a setting that stands before the first section";
-            file.source.warn(&UNIT_FILE, problem, "start the file with its section, such as [Service]", findings);
-        } else if is_drop_in && !path.ends_with(".conf") && settings.iter().any(|setting| setting.is_in_section) {
+        let is_misplaced = |setting: &Setting| match setting.section {
+            None => !file.has_unknown_values && !file.is_addition,
+            Some(Section::Other) => false,
+            Some(_) => ["Exec", "Environment", "Limit"].iter().any(|start| setting.key.starts_with(start)),
+        };
+        if is_unit_file && settings.iter().any(is_misplaced) {
+            let problem = "systemd ignores a setting that stands outside its section";
+            file.source.warn(&UNIT_FILE, problem, "put its section, such as [Service], before it", findings);
+        } else if is_drop_in && unit == "nodeadm.service" && systemd::file_of(&boot.files, unit).is_none() {
+            let problem = "the AMI has no nodeadm.service, and nodeadm first runs before any file is written";
+            file.source.at_path().warn(&UNIT_FILE, problem, "use spec.proxy or spec.instance.environment", findings);
+        } else if is_drop_in && !path.ends_with(".conf") && settings.iter().any(|setting| setting.section.is_some()) {
             let problem = "systemd reads only the drop-ins whose name ends in .conf";
             file.source.at_path().warn(&UNIT_FILE, problem, "rename it", findings);
         } else if is_drop_in && [KUBELET, CONTAINERD].contains(&&*format!("{unit}.service")) {
@@ -113,9 +125,22 @@ fn check_daemon(unit: &str, settings: &[Setting], boot: &Boot, findings: &mut Fi
     if settings.iter().any(|setting| setting.file.gap.is_some_and(|gap| gap != Gap::Edited)) {
         return;
     }
+    let is_late = |setting: &&Setting| systemd::step_followed(slice::from_ref(setting)) == Some(Step::Nodeadm);
+    if let Some(setting) = settings.iter().find(is_late) {
+        let problem = format!("nodeadm waits for {unit} to start, and this has it wait for nodeadm");
+        setting.file.source.warn(&UNIT_FILE, problem, "remove that from After=", findings);
+    }
+    let needs_docker = |setting: &&Setting| setting.key == "Requires" && setting.value.contains("docker.service");
+    if let Some(setting) = settings.iter().find(needs_docker)
+        && !boot.effects.iter().any(|effect| installs_docker(&effect.action))
+    {
+        let problem = format!("the AMI has no Docker, so systemd would not start {unit}");
+        setting.file.source.warn(&UNIT_FILE, problem, "remove it from Requires=", findings);
+    }
     // The AMI's own unit has one command, and an empty value clears the list.
     let mut has_command = systemd::file_of(&boot.files, unit).is_none();
-    let commands = settings.iter().filter(|setting| setting.key == "ExecStart" && setting.is_in_section);
+    let commands =
+        settings.iter().filter(|setting| setting.key == "ExecStart" && setting.section == Some(Section::Other));
     for setting in commands.clone() {
         if std::mem::replace(&mut has_command, !setting.value.is_empty()) && has_command {
             let problem = format!("this gives {unit} a second ExecStart, so systemd would not start it");
@@ -127,7 +152,11 @@ fn check_daemon(unit: &str, settings: &[Setting], boot: &Boot, findings: &mut Fi
     }
     let lacks_flags = |line: &str| {
         let is_kubelet = line.split(' ').next().is_some_and(|program| program.ends_with("/kubelet"));
-        is_kubelet && ![FLAGS_VARIABLE, "kubeconfig"].iter().any(|it| line.contains(it)) && !line.contains(UNKNOWN)
+        // In braces, systemd makes one argument of all the flags.
+        is_kubelet
+            && !line.contains(&format!("${FLAGS_VARIABLE}"))
+            && !line.contains("kubeconfig")
+            && !line.contains(UNKNOWN)
     };
     if let Some(setting) = commands.last().filter(|setting| lacks_flags(&setting.value)) {
         let problem = format!("this starts kubelet without ${FLAGS_VARIABLE}, so the node would not join");

@@ -44,6 +44,8 @@ const OLD_VARIABLES: [&str; 3] = ["KUBELET_EXTRA_ARGS", "KUBELET_ARGS", "KUBELET
 
 pub(super) fn check(spec: &Spec, boot: &Boot, findings: &mut Findings) {
     let unread_paths = Vec::from_iter(OLD_PATHS.into_iter().filter(|(path, _)| !is_given_a_reader(path, spec, boot)));
+    // A script that serves both systems asks for the file first.
+    let tested = Vec::from_iter(unread_paths.iter().map(|(path, _)| *path).filter(|path| boot.tests_for(path)));
     let old = |path: &str| unread_paths.iter().find(|(old, _)| covers(old, path)).copied();
     for Effect { action, source } in &boot.effects {
         let used = match action {
@@ -54,7 +56,8 @@ pub(super) fn check(spec: &Spec, boot: &Boot, findings: &mut Findings) {
             }
             _ => action.changed_path().and_then(old),
         };
-        let Some((path, field)) = used else { continue };
+        let is_guarded = |path: &str| !source.place.is_certain && tested.contains(&path);
+        let Some((path, field)) = used.filter(|(path, _)| !is_guarded(path)) else { continue };
         if path == OLD_KUBELET_CONFIG && source.agent == Agent::Field {
             let problem = "only Amazon Linux 2 reads this file";
             source.at_path().report(&PATH_REWRITTEN, problem, "use spec.kubelet.config", findings);

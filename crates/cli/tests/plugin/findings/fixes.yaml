@@ -1208,7 +1208,7 @@ fixes:
 ---
 rule: unit-file
 fixes:
-  start the file with its section: |
+  put its section: |
     files:
     - path: /etc/systemd/system/containerd.service.d/limits.conf
       content: |

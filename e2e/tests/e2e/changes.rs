@@ -76,7 +76,7 @@ fn a_pool_that_would_not_use_its_userdata_says_so(sites: &Sites) {
         json!({"minSize": 1, "maxSize": 1, "awsLaunchTemplate": lookup, "refreshPreferences": {"disable": true}});
     let no_launch_template = json!({"amiType": "AL2023_x86_64_STANDARD"});
     let pools = [
-        ("bare", "AWSManagedMachinePool", no_launch_template, "make a new pool that has awsLaunchTemplate"),
+        ("bare", "AWSManagedMachinePool", no_launch_template, "amiType CUSTOM and an awsLaunchTemplate"),
         ("typed", "AWSManagedMachinePool", json!({"awsLaunchTemplate": lookup}), "amiType CUSTOM"),
         ("still", "AWSMachinePool", never_refreshed, "refreshPreferences.disable"),
     ];

@@ -148,10 +148,13 @@ fn static_memory_policy(settings: &Settings, findings: &mut Findings) {
         let mut resources = reservation["limits"].as_object().into_iter().flat_map(|limits| limits.keys());
         if let Some(pages) = resources.find(|name| name.starts_with("hugepages-")) {
             let problem = format!(
-                "{} in reservedMemory must equal what kubeReserved and systemReserved keep, and they take no huge pages",
+                "{} in reservedMemory must equal what kubeReserved and systemReserved keep, and they take no huge pages, {STOPS}",
                 quoted(pages)
             );
-            report(settings, path, problem, "remove it, and reserve only memory".to_owned(), findings);
+            // No kubelet in the tables takes them there, but a later one may: KEP-6252 proposes it.
+            let certainty =
+                if settings.minor <= *tables::covered().end() { Certainty::Sure } else { Certainty::Unsure };
+            findings.add_as(certainty, &KUBELET_LATE_FAILURE, path, problem, "remove it, and reserve only memory");
         }
         if reservation["numaNode"].as_i64().is_some_and(i64::is_negative) {
             let problem = format!("reservedMemory names a NUMA node below 0, {STOPS}");

@@ -1,7 +1,13 @@
 //! Builds clients. One that comes from a kubeconfig follows `HTTPS_PROXY` and `NO_PROXY`.
 
+use hyper_timeout::TimeoutConnector;
+use hyper_util::client::legacy::{self, connect::HttpConnector};
+use hyper_util::rt::{TokioExecutor, TokioTimer};
+use kube::client::retry::RetryPolicy;
+use kube::client::{Body, ConfigExt};
 use kube::config::{InferConfigError, KubeConfigOptions, KubeconfigError};
 use nodeadm_node::facts::kubeconfig::Access;
+use tower::{BoxError, ServiceBuilder};
 
 /// Takes the place of kube's own errors, which print the proxy's URL with any password in it.
 #[derive(Debug, thiserror::Error)]
@@ -48,10 +54,35 @@ pub async fn management() -> Result<kube::Client, ManagementError> {
     let mut config = kube::Config::infer().await.map_err(|error| ManagementError::Kubeconfig(error.into()))?;
     let agent = concat!("nodeadm-controller/", env!("CARGO_PKG_VERSION"));
     config.headers.push((http::header::USER_AGENT, http::HeaderValue::from_static(agent)));
-    kube::Client::try_from(config).map_err(|error| match ProxyError::in_client(&error) {
+    let client = if config.proxy_url.is_some() { kube::Client::try_from(config) } else { without_delay(config) };
+    client.map_err(|error| match ProxyError::in_client(&error) {
         Some(error) => ManagementError::Proxy(error),
         None => ManagementError::Client(error.into()),
     })
+}
+
+/// A client like kube's own, but with `TCP_NODELAY`, for which kube has no setting.
+///
+/// Without it, a connection's first request waits until the end of the TLS handshake is acknowledged, which Linux puts
+/// off for 40 ms. Each watch keeps a connection, so the steps of a start would meet that wait one after another.
+fn without_delay(config: kube::Config) -> Result<kube::Client, kube::Error> {
+    // This fails only if a provider is installed already.
+    _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+    let mut tcp = HttpConnector::new();
+    tcp.enforce_http(false);
+    tcp.set_nodelay(true);
+    let mut connector = TimeoutConnector::new(config.rustls_https_connector_with_connector(tcp)?);
+    connector.set_connect_timeout(config.connect_timeout);
+    connector.set_write_timeout(config.write_timeout);
+    let pool = legacy::Builder::new(TokioExecutor::new()).pool_timer(TokioTimer::new()).build::<_, Body>(connector);
+    let service = ServiceBuilder::new()
+        .layer(config.base_uri_layer())
+        .retry(RetryPolicy::server_retry())
+        .option_layer(config.auth_layer()?)
+        .layer(config.extra_headers_layer()?)
+        .map_err(BoxError::from)
+        .service(pool);
+    Ok(kube::Client::new(service, config.default_namespace))
 }
 
 /// The messages are fixed phrases, since tenants read them.

@@ -3,7 +3,7 @@
 use nodeadm_api::{Group, TEMPLATE_KIND, crd, keys};
 use nodeadm_e2e::api::{Id, items, merged, read_yaml, text};
 use nodeadm_e2e::api_proxy::ApiProxy;
-use nodeadm_e2e::controller::Controller;
+use nodeadm_e2e::controller::{self, Controller};
 use nodeadm_e2e::scenario::Scenario;
 use nodeadm_e2e::server::Server;
 use nodeadm_e2e::site::Site;
@@ -76,8 +76,12 @@ fn crds_are_created_updated_and_left_to_capa(_: &Sites) {
     wait::until("the group to be ours once CAPA's CRDs are gone", || is_served(&controller));
     drop(controller);
     let current = stored();
+    let is_read = |line: &&String| line.contains(r#""verb":"get""#) && line.contains("/customresourcedefinitions/");
+    let reads = || controller::requests(&site).iter().filter(is_read).count();
+    let reads_before = reads();
     Controller::start(&site, &[]).settle();
     assert_eq!(stored(), current);
+    assert_eq!(reads() - reads_before, ids.len());
 
     api.patch(&ids[0], from_an_older_release(&configs));
     let _controller = Controller::start(&site, &[]);

@@ -9,7 +9,8 @@ use crate::client::{Api, Error, Kind, Write};
 use crate::steps::shared_crds::{crd_keys, is_ours, schema};
 
 pub enum CrdOwnership {
-    Ours,
+    /// With the version at which each CRD was read, if it existed.
+    Ours(Vec<Option<u64>>),
     /// They are ours, but their schema differs from this build's, and the update failed.
     Outdated(Error),
     /// Another provider has them. This holds the metadata of one of its CRDs.
@@ -35,7 +36,8 @@ pub async fn claim(api: &Api) -> CrdOwnership {
             Err(error) => return CrdOwnership::Failed(error),
         }
     }
-    let mut claim = CrdOwnership::Ours;
+    let version = |crd: &Option<Value>| crd.as_ref()?["metadata"]["resourceVersion"].as_str()?.parse().ok();
+    let mut claim = CrdOwnership::Ours(found.iter().map(|(_, crd)| version(crd)).collect());
     for ((key, crd), mut wanted) in found.into_iter().zip(definitions(Group::Shared)) {
         match crd {
             None => match api.write(Kind::CRD, &key, Write::Apply(wanted)).await {

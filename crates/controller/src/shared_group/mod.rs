@@ -32,7 +32,7 @@ pub async fn supervise(context: &Arc<Context>, attempted: impl Fn()) {
         attempted();
         return std::future::pending().await;
     }
-    let (mut crd_watches, mut crd_changes) = watch_crds(context);
+    let (mut crd_watches, mut crd_versions) = watch_crds(context);
     let mut objects = Objects { context, watches: JoinSet::new(), loaded: Sender::default() };
     let mut pauses = RETRY.pauses();
     let mut last_complaint = None;
@@ -40,7 +40,7 @@ pub async fn supervise(context: &Arc<Context>, attempted: impl Fn()) {
         let claim = claim::claim(&context.api).await;
         let was_serving = served(context) == Served::Yes;
         match claim {
-            CrdOwnership::Ours | CrdOwnership::Outdated(_) => objects.load(),
+            CrdOwnership::Ours(_) | CrdOwnership::Outdated(_) => objects.load(),
             CrdOwnership::Theirs(_) | CrdOwnership::Refused(_) => objects.unload().await,
             // A 403 settles nothing either: an API server that has just started can deny what it will allow.
             CrdOwnership::Unreadable(_) | CrdOwnership::Failed(_) => {}
@@ -56,14 +56,14 @@ pub async fn supervise(context: &Arc<Context>, attempted: impl Fn()) {
         }
         last_complaint = complaint;
 
-        let is_settled = matches!(claim, CrdOwnership::Ours | CrdOwnership::Theirs(_));
+        let is_settled = matches!(claim, CrdOwnership::Ours(_) | CrdOwnership::Theirs(_));
         let pause = pauses.next().unwrap_or(RETRY.longest);
         if is_settled {
             pauses = RETRY.pauses();
         }
         tokio::select! {
             () = tokio::time::sleep(pause), if !is_settled => {}
-            _ = crd_changes.changed() => {}
+            () = news(&mut crd_versions, &claim) => {}
             () = objects.serve(&attempted) => {}
             never = panics::propagate(&mut crd_watches) => match never {},
         }
@@ -73,7 +73,7 @@ pub async fn supervise(context: &Arc<Context>, attempted: impl Fn()) {
 fn complaint(claim: &CrdOwnership) -> Option<String> {
     let (shared, own) = (Group::Shared.name(), Group::Own.name());
     Some(match claim {
-        CrdOwnership::Ours => return None,
+        CrdOwnership::Ours(_) => return None,
         CrdOwnership::Outdated(error) => {
             format!("the CRDs of {shared} cannot be updated, so they may lack fields: {error}")
         }
@@ -95,20 +95,35 @@ fn set_served(context: &Context, served: Served) {
     context.cache.shared_group.put_derived(&Served::key(), Some(served));
 }
 
+/// The version of each CRD as its watch last saw it: `None` before the first list, and 0 if the CRD is absent.
+type CrdVersions = [Option<u64>; 2];
+
 /// The watches, and a signal of each change that they see.
-fn watch_crds(context: &Arc<Context>) -> (JoinSet<()>, Receiver<()>) {
-    let (changes, receiver) = tokio::sync::watch::channel(());
+fn watch_crds(context: &Arc<Context>) -> (JoinSet<()>, Receiver<CrdVersions>) {
+    let (versions, receiver) = tokio::sync::watch::channel([None; 2]);
     let mut watches = JoinSet::new();
-    for key in crd_keys() {
-        let (context, changes) = (context.clone(), changes.clone());
+    for (slot, key) in crd_keys().into_iter().enumerate() {
+        let (context, versions) = (context.clone(), versions.clone());
         watches.spawn(async move {
             let store = Store::<Versioned>::new(key.to_string(), &context.scheduler);
             let scope = Scope { namespace: None, name: Some(key.name().to_owned()) };
-            let report = |_| changes.send_replace(());
+            let version = || store.peek(&key).map_or(0, |crd| crd.version);
+            let report = |_| versions.send_modify(|all| all[slot] = Some(version()));
             watch::keep_current(&context.api, Kind::CRD, scope, &store, &Freshness::default(), report).await;
         });
     }
     (watches, receiver)
+}
+
+/// Returns when a watch reports anything but the very CRDs that were found to be ours. They are large, so they are not
+/// read again for nothing.
+async fn news(watched: &mut Receiver<CrdVersions>, claim: &CrdOwnership) {
+    while watched.changed().await.is_ok() {
+        let CrdOwnership::Ours(read) = claim else { return };
+        if watched.borrow().iter().zip(read).any(|(watched, read)| watched.is_some() && watched != read) {
+            return;
+        }
+    }
 }
 
 /// The group's configs and templates in the cache.

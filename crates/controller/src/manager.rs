@@ -12,8 +12,8 @@ use tracing::info;
 use crate::client::{Kind, connect};
 use crate::options::Options;
 use crate::runtime::leader::Candidate;
-use crate::runtime::watch::{self, Object, Progress, Scope};
-use crate::runtime::{Freshness, Readiness, panics};
+use crate::runtime::watch::{self, Progress, Scope};
+use crate::runtime::{Freshness, Object, Readiness, panics};
 use crate::state::{Cache, Context, Store};
 use crate::{server, shared_group, worker};
 

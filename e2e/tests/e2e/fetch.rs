@@ -16,6 +16,7 @@ use crate::{NOTHING, Sites, Test, tests};
 pub fn tests() -> Vec<Test> {
     tests![NOTHING;
         a_thousand_machines_share_one_salted_payload,
+        waiting_machines_do_not_race_to_write_their_ledger,
         no_stub_is_published_before_its_payload,
         a_payload_that_aws_refuses_starts_no_rollout_and_can_be_corrected,
         a_payload_over_the_limit_is_refused,
@@ -73,6 +74,22 @@ fn a_thousand_machines_share_one_salted_payload(sites: &Sites) {
     assert!(s.userdata("m0") == s.userdata("m999") && s.userdata("m0").contains(&digest));
     assert_ne!(sha256(&payload(&twin, &payload_name(&twin, "m0")).unwrap()), digest);
     assert_eq!(condition(&s.status("m0"), "Mirrored"), Value::Null);
+}
+
+fn waiting_machines_do_not_race_to_write_their_ledger(sites: &Sites) {
+    let s = Scenario::new(sites.plain());
+    s.add_cluster(&json!({}), &json!({}));
+    s.put_secret("registry", "token", "hunter2");
+    s.add_template("t", fetching_token());
+    s.add_deployment("workers", "t", 0);
+    let machines = Vec::from_iter((0..30).map(|number| format!("m{number}")));
+    machines.iter().for_each(|name| s.clone_machine("workers", name));
+    let controller = s.start_controller(&[]);
+    machines.iter().for_each(|name| drop(s.published(name)));
+    controller.settle();
+    let count = |start: &str| s.writes().iter().filter(|write| write.starts_with(start)).count();
+    assert_eq!(count("create secrets one-nodeadm-payload-"), 1, "{:?}", s.writes());
+    assert_eq!([count("create secrets m"), count("patch nodeadmconfigs m")], [30, 30], "{:?}", s.writes());
 }
 
 fn no_stub_is_published_before_its_payload(sites: &Sites) {

@@ -8,6 +8,7 @@ pub mod leader;
 mod lru;
 #[cfg(test)]
 mod model;
+mod object;
 pub mod panics;
 mod queue;
 mod reader;
@@ -19,6 +20,7 @@ pub mod watch;
 
 pub use health::{Freshness, Health};
 pub use lru::WeightedLru;
+pub use object::{Object, Revision, Watched};
 pub use reader::Reader;
 pub use readiness::Readiness;
 pub use scheduler::Scheduler;

@@ -1,29 +1,23 @@
 //! Keeps a store equal to the API server.
 
-use std::borrow::Cow;
 use std::collections::HashSet;
 use std::convert::Infallible;
-use std::fmt;
 use std::pin::pin;
-use std::sync::Arc;
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use futures::{Stream, StreamExt};
 use http_body_util::BodyExt;
-use kube::api::{ApiResource, ObjectMeta};
 use kube::client::Body;
-use kube::core::DynamicResourceScope;
 use kube::runtime::watcher;
-use serde::{Deserialize, Deserializer};
-use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep, timeout_at};
 use tracing::{info, warn};
 
 use super::health::Freshness;
-use super::store::{Store, Stored};
+use super::object::{Object, Watched};
+use super::store::Store;
 use super::task::Job;
-use crate::client::{Api, Error, Key, Kind, REQUEST_DEADLINE};
+use crate::client::{Api, Error, Kind, REQUEST_DEADLINE};
 
 /// Pages are small, because a page of Secrets' metadata can repeat all their data in annotations.
 const PAGE_SIZE: u32 = 100;
@@ -37,14 +31,6 @@ const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .without_max_times();
 /// The pauses between lists that succeed while their watches fail, since each list is a load on the API server.
 const RELIST_BACKOFF: ExponentialBuilder = BACKOFF.with_max_delay(Duration::from_secs(15));
-
-/// An entry that is read from the API server.
-pub trait Object: PartialEq + Send + Sync + Sized + 'static {
-    /// Whether to ask the API server for metadata alone.
-    const METADATA_ONLY: bool = false;
-
-    fn parse(json: &str, version: u64) -> serde_json::Result<Self>;
-}
 
 /// Which objects to watch.
 #[derive(Clone, Default)]
@@ -139,7 +125,7 @@ impl<T: Object, J: Job> Watch<'_, T, J> {
             match self.next(&mut events).await? {
                 watcher::Event::Init => self.store.begin_list(),
                 watcher::Event::InitApply(object) => {
-                    self.store.put(&object.key, object.entry, None);
+                    self.store.put(&object.key, object.entry(), None);
                     listed.insert(object.key);
                     if listed.len() > self.longest_list {
                         self.longest_list = listed.len();
@@ -152,8 +138,12 @@ impl<T: Object, J: Job> Watch<'_, T, J> {
                     (self.longest_list, self.listed_at) = (0, Some(Instant::now()));
                     self.freshness.confirm(Instant::now());
                 }
-                watcher::Event::Apply(object) => self.store.put_watched(&object.key, object.version, object.entry),
-                watcher::Event::Delete(object) => self.store.put_watched(&object.key, object.version, None),
+                watcher::Event::Apply(object) => {
+                    // The reply to a write of ours may have brought this very version, which is not parsed again.
+                    let held = self.store.peek(&object.key).filter(|held| object.is_at(held.version));
+                    self.store.put_watched(&object.key, object.revision.version, held.or_else(|| object.entry()));
+                }
+                watcher::Event::Delete(object) => self.store.put_watched(&object.key, object.revision.version, None),
             }
             if self.listed_at.is_some() {
                 report(Progress::Current);
@@ -209,91 +199,4 @@ fn confirming_client(client: kube::Client, freshness: Freshness) -> kube::Client
         }
     });
     kube::Client::new(service, "")
-}
-
-/// One object on its way into a store.
-pub struct Watched<T> {
-    /// Only the `resourceVersion`, which is all that the watcher reads.
-    metadata: ObjectMeta,
-    key: Key,
-    version: u64,
-    /// `None` if the object does not fit its view.
-    pub entry: Option<Stored<T>>,
-}
-
-impl<T: Object> Watched<T> {
-    pub fn parse(json: &str) -> serde_json::Result<Watched<T>> {
-        #[derive(Deserialize)]
-        struct Head {
-            metadata: Identity,
-        }
-        #[derive(Default, Deserialize)]
-        #[serde(default, rename_all = "camelCase")]
-        struct Identity {
-            name: String,
-            namespace: String,
-            resource_version: String,
-        }
-        let Head { metadata } = serde_json::from_str(json)?;
-        let key = Key::new(&metadata.namespace, &metadata.name);
-        let version = metadata.resource_version.parse().unwrap_or_default();
-        let value = T::parse(json, version).inspect_err(|error| warn!(object = %key, "ignored: {error}"));
-        Ok(Watched {
-            metadata: ObjectMeta { resource_version: Some(metadata.resource_version), ..Default::default() },
-            key,
-            version,
-            entry: value.ok().map(|value| Stored { version, value: Arc::new(value) }),
-        })
-    }
-}
-
-impl<'de, T: Object> Deserialize<'de> for Watched<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Watched::parse(<&RawValue>::deserialize(deserializer)?.get()).map_err(serde::de::Error::custom)
-    }
-}
-
-impl<T> Clone for Watched<T> {
-    fn clone(&self) -> Self {
-        Watched { metadata: self.metadata.clone(), key: self.key.clone(), entry: self.entry.clone(), ..*self }
-    }
-}
-
-impl<T> fmt::Debug for Watched<T> {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        fmt::Display::fmt(&self.key, formatter)
-    }
-}
-
-impl<T: Object> kube::Resource for Watched<T> {
-    type DynamicType = ApiResource;
-    type Scope = DynamicResourceScope;
-
-    fn kind(resource: &ApiResource) -> Cow<'_, str> {
-        resource.kind.as_str().into()
-    }
-
-    fn group(resource: &ApiResource) -> Cow<'_, str> {
-        resource.group.as_str().into()
-    }
-
-    fn version(resource: &ApiResource) -> Cow<'_, str> {
-        resource.version.as_str().into()
-    }
-
-    fn plural(resource: &ApiResource) -> Cow<'_, str> {
-        resource.plural.as_str().into()
-    }
-
-    fn metadata_api() -> bool {
-        T::METADATA_ONLY
-    }
-
-    fn meta(&self) -> &ObjectMeta {
-        &self.metadata
-    }
-
-    fn meta_mut(&mut self) -> &mut ObjectMeta {
-        &mut self.metadata
-    }
 }

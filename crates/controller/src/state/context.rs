@@ -13,14 +13,14 @@ use super::contents::Data;
 use super::derived::Served;
 use super::entries::Bootstrap;
 use super::job::Job;
+use super::lanes::Lanes;
 use super::verdicts::Verdicts;
 use super::{Scheduler, Store, Task};
 use crate::aws::Aws;
 use crate::client::{Api, Error, Kind, Write};
 use crate::metrics::Metrics;
 use crate::options::Options;
-use crate::runtime::watch::{Object, Watched};
-use crate::runtime::{Health, Reader, Stored};
+use crate::runtime::{Health, Object, Reader, Stored, Watched};
 
 pub struct Context {
     pub options: Options,
@@ -28,6 +28,8 @@ pub struct Context {
     pub aws: Aws,
     pub cache: Cache,
     pub verdicts: Verdicts,
+    /// Entered by the key of a ledger, so that the Machines which share one do not all write it at once.
+    pub ledger_writers: Lanes,
     pub scheduler: Arc<Scheduler>,
     pub health: Health,
     pub metrics: Metrics,
@@ -42,6 +44,7 @@ impl Context {
             api: Api::new(client),
             cache: Cache::new(&scheduler),
             verdicts: Verdicts::default(),
+            ledger_writers: Lanes::unlimited(),
             scheduler,
             health: Health::default(),
             metrics: Metrics::default(),
@@ -166,7 +169,8 @@ impl<'a> Run<'a> {
         let key = self.key(name);
         let pending = store.begin_write(self.task, write.precondition());
         let reply = self.api.write(kind, &key, write).await?;
-        let entry = Watched::<T>::parse(&reply).ok().and_then(|object| object.entry).ok_or(Error::Unreadable(kind))?;
+        let entry =
+            Watched::<T>::new(reply.into()).ok().and_then(|object| object.entry()).ok_or(Error::Unreadable(kind))?;
         store.end_write(pending, &key, entry.clone(), is_own_change);
         Ok(entry)
     }

@@ -15,21 +15,29 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::value::RawValue;
 
 use crate::client::FIELD_MANAGER;
-use crate::runtime::watch::Object;
+use crate::runtime::{Object, Revision, WeightedLru};
 
 macro_rules! plain_objects {
     ($($view:ty),*) => {$(
         impl Object for $view {
-            fn parse(json: &str, _: u64) -> serde_json::Result<Self> {
+            fn parse(json: &str, _: Revision) -> serde_json::Result<Self> {
                 serde_json::from_str(json)
             }
         }
     )*};
 }
-plain_objects!(Cluster, ControlPlane, Identity, Infrastructure, Machine);
+plain_objects!(Cluster, ControlPlane, Identity, Infrastructure);
+
+impl Object for Machine {
+    fn parse(json: &str, _: Revision) -> serde_json::Result<Machine> {
+        let mut machine: Machine = serde_json::from_str(json)?;
+        share_texts(&mut machine.metadata);
+        Ok(machine)
+    }
+}
 
 impl Object for MachineGroup {
-    fn parse(json: &str, _: u64) -> serde_json::Result<MachineGroup> {
+    fn parse(json: &str, _: Revision) -> serde_json::Result<MachineGroup> {
         let mut group: MachineGroup = serde_json::from_str(json)?;
         if group.metadata.annotations.has(keys::AUTOSCALER_RECORD) {
             group.applied_annotations = applied_keys(&serde_json::from_str(json)?);
@@ -55,10 +63,28 @@ pub struct Bootstrap {
     status_json: Box<str>,
 }
 
+/// Specs with this much text in all are kept parsed, since the Machines of a group come one after another.
+const RECENT_SPEC_BYTES: usize = 16 << 10;
+
+type ReadSpec = Result<Arc<Spec>, String>;
+
 impl Bootstrap {
     /// The config's spec, or the one inside the template. The error names the field that is malformed or too large.
-    pub fn spec(&self) -> Result<Spec, String> {
-        read_spec(&self.spec_json, self.is_template).map_err(|unreadable| unreadable.to_string())
+    pub fn spec(&self) -> ReadSpec {
+        /// By the text, and whether that is a template's.
+        type Recent = WeightedLru<(Arc<str>, bool), ReadSpec>;
+        static RECENT: LazyLock<Mutex<Recent>> = LazyLock::new(|| Mutex::new(WeightedLru::new(RECENT_SPEC_BYTES)));
+        let (id, bytes) = ((self.spec_json.clone(), self.is_template), self.spec_json.len());
+        let read = || read_spec(&self.spec_json, self.is_template).map(Arc::new).map_err(|why| why.to_string());
+        if bytes > RECENT_SPEC_BYTES {
+            return read();
+        }
+        let mut recent = RECENT.lock();
+        recent.get(&id).unwrap_or_else(|| {
+            let spec = read();
+            recent.insert(id, spec.clone(), bytes);
+            spec
+        })
     }
 
     /// An unreadable status counts as empty, and so is overwritten.
@@ -68,33 +94,36 @@ impl Bootstrap {
 }
 
 impl Object for Bootstrap {
-    fn parse(json: &str, _: u64) -> serde_json::Result<Bootstrap> {
+    fn parse(json: &str, revision: Revision) -> serde_json::Result<Bootstrap> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Wire<'a> {
             api_version: &'a str,
             kind: &'a str,
-            metadata: &'a RawValue,
+            metadata: Meta,
+            #[serde(borrow)]
             spec: Option<&'a RawValue>,
             status: Option<&'a RawValue>,
         }
-        #[derive(Deserialize)]
-        struct Generation {
-            generation: i64,
-        }
-        let wire: Wire = serde_json::from_str(json)?;
+        let mut wire: Wire = serde_json::from_str(json)?;
+        share_texts(&mut wire.metadata);
         Ok(Bootstrap {
             group: Group::from_name(views::group_of(wire.api_version)).unwrap_or(Group::Own),
             is_template: wire.kind == TEMPLATE_KIND,
-            metadata: serde_json::from_str(wire.metadata.get())?,
-            generation: serde_json::from_str::<Generation>(wire.metadata.get())?.generation,
+            metadata: wire.metadata,
+            generation: revision.generation,
             spec_json: intern(wire.spec.map_or("{}", RawValue::get)),
             status_json: wire.status.map_or("{}", RawValue::get).into(),
         })
     }
 }
 
-/// The clones of one template share one copy of their spec, and their Secrets one copy of each digest.
+fn share_texts(metadata: &mut Meta) {
+    metadata.labels.share(intern);
+    metadata.annotations.share(intern);
+}
+
+/// The objects of one node group share one copy of their spec, of each label and of each digest.
 fn intern(text: &str) -> Arc<str> {
     static SPECS: LazyLock<Mutex<HashSet<Arc<str>>>> = LazyLock::new(Mutex::default);
     let mut specs = SPECS.lock();
@@ -116,7 +145,7 @@ pub struct Versioned(u64);
 impl Object for Versioned {
     const METADATA_ONLY: bool = true;
 
-    fn parse(_: &str, version: u64) -> serde_json::Result<Versioned> {
+    fn parse(_: &str, Revision { version, .. }: Revision) -> serde_json::Result<Versioned> {
         Ok(Versioned(version))
     }
 }
@@ -142,7 +171,7 @@ impl NamespaceLabels {
 impl Object for NamespaceLabels {
     const METADATA_ONLY: bool = true;
 
-    fn parse(json: &str, _: u64) -> serde_json::Result<NamespaceLabels> {
+    fn parse(json: &str, _: Revision) -> serde_json::Result<NamespaceLabels> {
         serde_json::from_str(json)
     }
 }
@@ -171,7 +200,7 @@ impl SecretEntry {
 impl Object for SecretEntry {
     const METADATA_ONLY: bool = true;
 
-    fn parse(json: &str, version: u64) -> serde_json::Result<SecretEntry> {
+    fn parse(json: &str, Revision { version, .. }: Revision) -> serde_json::Result<SecretEntry> {
         #[derive(Deserialize)]
         struct Wire {
             metadata: Meta,
@@ -182,8 +211,7 @@ impl Object for SecretEntry {
             || metadata.controller().is_some_and(|owner| owner.kind == CONFIG_KIND);
         let is_data_ours = Role::of(&metadata) == Some(Role::Bootstrap) && manages_data(json)?;
         if is_ours {
-            metadata.labels.share(intern);
-            metadata.annotations.share(intern);
+            share_texts(&mut metadata);
         }
         Ok(SecretEntry { version, ours: is_ours.then(|| Box::new(metadata)), is_data_ours })
     }
@@ -219,4 +247,32 @@ fn manages_data(secret: &str) -> serde_json::Result<bool> {
 
 pub fn has_our_finalizer(metadata: &Meta) -> bool {
     metadata.finalizers.iter().any(|finalizer| finalizer == keys::FINALIZER)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::runtime::{Stored, Watched};
+
+    fn bootstrap(kind: &str, spec: &Value) -> Stored<Bootstrap> {
+        let metadata = json!({"name": "a", "generation": 3, "resourceVersion": "7"});
+        let object = json!({"apiVersion": Group::Own.api_version(), "kind": kind, "metadata": metadata, "spec": spec});
+        Watched::new(object.to_string().into()).unwrap().entry().unwrap()
+    }
+
+    #[test]
+    fn a_config_and_a_template_with_the_same_text_each_get_their_own_spec() {
+        for padding in [0, RECENT_SPEC_BYTES] {
+            let commands = |command: &str| json!([format!("{command}{}", " ".repeat(padding))]);
+            let template = json!({"spec": {"preNodeadmCommands": commands("inner")}});
+            let spec = json!({"preNodeadmCommands": commands("outer"), "template": template});
+            for (kind, command) in [(CONFIG_KIND, "outer"), (TEMPLATE_KIND, "inner"), (CONFIG_KIND, "outer")] {
+                let object = bootstrap(kind, &spec);
+                assert_eq!(json!(object.spec().unwrap().pre_nodeadm_commands), commands(command));
+                assert_eq!((object.version, object.generation), (7, 3));
+            }
+        }
+    }
 }

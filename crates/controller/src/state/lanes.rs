@@ -25,6 +25,11 @@ impl Lanes {
         Lanes { lanes: Arc::new(Semaphore::new(count)), gates: Mutex::default() }
     }
 
+    /// All that these lanes do is let in one task at a time for each name.
+    pub fn unlimited() -> Lanes {
+        Lanes::new(Semaphore::MAX_PERMITS)
+    }
+
     pub async fn enter(&self, namespace: &str) -> Turn {
         let gate = self.gate(namespace).acquire_owned().await.ok();
         Turn { _permits: [self.lanes.clone().acquire_owned().await.ok(), gate] }

@@ -96,7 +96,7 @@ impl From<Problem> for Verdict {
 
 /// A node group that owns its parts, so that it can be sent to another thread.
 pub struct Request {
-    pub spec: Spec,
+    pub spec: Arc<Spec>,
     pub spec_json: Arc<str>,
     pub api_group: Group,
     pub cluster: ClusterFacts,

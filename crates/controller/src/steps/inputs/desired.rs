@@ -20,7 +20,7 @@ use crate::steps::ledger::payload;
 /// The userdata that a config or template would give now, with what it was made from.
 pub struct Desired {
     /// `None` if it cannot be read.
-    pub spec: Option<Spec>,
+    pub spec: Option<Arc<Spec>>,
     pub verdict: Verdict,
     /// The cluster's salt, if it has one.
     salt: Option<String>,
@@ -141,7 +141,7 @@ fn unreadable(why: String) -> Verdict {
 async fn judge(
     run: &Run<'_>,
     source: &Bootstrap,
-    spec: &Spec,
+    spec: &Arc<Spec>,
     owner: Option<Owner<'_>>,
     (cluster, node_group, control_plane): (ClusterFacts, NodeGroupFacts, Option<Arc<ControlPlane>>),
     payload_store: PayloadStore,

@@ -36,6 +36,7 @@ pub struct Contents<'a> {
 pub async fn write(run: &Run<'_>, contents: Contents<'_>) -> Result<(), Halt> {
     let Contents { role, address, identity, kms_key, source, owner, value, mut version, more_annotations } = contents;
     let name = address.ledger_name(role);
+    let _turn = run.context.ledger_writers.enter(&run.key(&name).to_string()).await;
     let secret = run.get(&run.cache.secrets, &name);
     let foreign = || Problem::foreign_secret(&name, "the copy in Secrets Manager");
     let existing = secret.as_ref().map(|secret| secret.as_role(role).ok_or_else(foreign)).transpose()?;

@@ -130,6 +130,11 @@ impl Api {
         }
     }
 
+    /// For requests that must run side by side on one thread.
+    pub fn run<T>(&self, work: impl AsyncFnOnce(&kube::Client) -> T) -> T {
+        self.runtime.block_on(work(&self.client))
+    }
+
     /// Null if there is no such object.
     #[track_caller]
     pub fn get(&self, id: &Id) -> Value {

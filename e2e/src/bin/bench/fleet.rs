@@ -10,6 +10,7 @@ use nodeadm_e2e::api::{Api, text};
 use nodeadm_e2e::controller::{self, Controller};
 use nodeadm_e2e::scenario::{Scenario, owner_reference};
 use nodeadm_e2e::site::Site;
+use nodeadm_e2e::webhook::Webhook;
 use nodeadm_e2e::{offline, wait};
 use nodeadm_node::encoding::to_base64;
 use nodeadm_node::facts::ClusterFacts;
@@ -19,13 +20,13 @@ use crate::pod;
 use crate::usage::{self, cpu_seconds};
 
 /// As many as the controller runs at once for one namespace.
-const WRITERS: usize = 12;
+pub const WRITERS: usize = 12;
 const TOKEN: &str = "a token";
 
 pub struct Fleet<'a> {
     pub s: Scenario<'a>,
     spec: &'a Value,
-    configs: Vec<Value>,
+    pub configs: Vec<Value>,
 }
 
 pub fn in_parallel<T: Send>(count: usize, work: impl Fn(usize) -> T + Sync) -> Vec<T> {
@@ -40,6 +41,11 @@ pub fn in_parallel<T: Send>(count: usize, work: impl Fn(usize) -> T + Sync) -> V
 
 pub fn noise(bytes: usize) -> Vec<u8> {
     std::iter::repeat_with(|| fastrand::u8(..)).take(bytes).collect()
+}
+
+/// From `started` to the end of a request in the audit log.
+fn seconds_to(request: &Value, started: Timestamp) -> f64 {
+    text(&request["stageTimestamp"]).parse::<Timestamp>().unwrap().duration_since(started).as_secs_f64()
 }
 
 impl<'a> Fleet<'a> {
@@ -61,7 +67,8 @@ impl<'a> Fleet<'a> {
         Fleet { s, spec, configs }
     }
 
-    /// Seconds for only the two writes: under the controller's account, with the same userdata and status.
+    /// Seconds for only the two writes: under the controller's account, with the same userdata and a status of
+    /// four conditions.
     pub fn floor(&self) -> f64 {
         let (s, server) = (&self.s, &self.s.site.server);
         let api = Api::connect(&controller::kubeconfig(s.site, server.port));
@@ -96,26 +103,36 @@ impl<'a> Fleet<'a> {
         took
     }
 
-    /// Seconds from starting the controller to the last config's being ready.
+    /// Seconds from starting the controller to the last config's being ready. Its webhook is in use until then.
     pub fn serve(&self) -> (f64, Controller) {
         let (site, machines) = (self.s.site, self.configs.len());
         let kubeconfig = controller::kubeconfig(site, site.server.port);
+        let webhook = Webhook::new(site);
+        webhook.configure(None, &std::fs::read_to_string(webhook.folder.join("tls.crt")).unwrap());
+        let flags = webhook.flags();
         let (servers_before, started) = (self.servers_cpu(), Timestamp::now());
-        let seconds_to = |time: Timestamp| time.duration_since(started).as_secs_f64();
-        let controller = pod::start(site, &kubeconfig, &[]);
-        let (listed, servers_listed) = (seconds_to(Timestamp::now()), self.servers_cpu() - servers_before);
+        let controller = pod::start(site, &kubeconfig, &Vec::from_iter(flags.iter().map(String::as_str)));
+        let mut workers = 0.0_f64;
         // A scrape costs the controller time, so they are few, and the end is taken from the audit log.
         while let left @ 1.. = machines - controller.metric(r#"nodeadm_configs{state="ready"}"#) as usize {
             sleep(Duration::from_millis(200 + 2 * left as u64));
+            workers = workers.max(usage::children_mebibytes(controller.process.id()));
         }
         let servers = self.servers_cpu() - servers_before;
+        assert!(webhook.denies_a_mistake(&self.s.namespace), "the webhook was not in use");
         controller.settle();
-        let took = self.seconds_to_last_config(started);
-        println!(
-            "  controller: {took:.2} s; servers' CPU {servers:.2} s; of which starting {listed:.2} s and {servers_listed:.2} s"
-        );
+        let (first, took) = (self.seconds_to_first_secret(started), self.seconds_to_last_config(started));
+        println!("  controller: {took:.2} s; servers' CPU {servers:.2} s; the first Secret after {first:.2} s");
         self.print_usage(controller.process.id());
+        let reconciles = controller.metric("nodeadm_reconciles_total");
+        println!("    {reconciles} reconciles; parser workers' own memory {workers:.1} MiB");
         (took, controller)
+    }
+
+    fn seconds_to_first_secret(&self, started: Timestamp) -> f64 {
+        let audited = self.s.site.server.audited(&self.s.namespace);
+        let is_machines = |request: &&Value| text(&request["objectRef"]["name"]).ends_with("-nodeadm");
+        seconds_to(audited.iter().find(is_machines).unwrap(), started)
     }
 
     /// From `started` to the last write to a config, by the audit log.
@@ -123,8 +140,7 @@ impl<'a> Fleet<'a> {
         let audited = self.s.site.server.audited(&self.s.namespace);
         let is_write =
             |request: &&Value| request["objectRef"]["resource"] == "nodeadmconfigs" && request["verb"] != "get";
-        let ended: Timestamp = text(&audited.iter().rfind(is_write).unwrap()["stageTimestamp"]).parse().unwrap();
-        ended.duration_since(started).as_secs_f64()
+        seconds_to(audited.iter().rfind(is_write).unwrap(), started)
     }
 
     pub fn print_usage(&self, process: u32) {
@@ -144,7 +160,7 @@ impl<'a> Fleet<'a> {
         println!("  restart: {} API writes, {} AWS writes", writes().0 - before.0, writes().1 - before.1);
     }
 
-    fn servers_cpu(&self) -> f64 {
+    pub fn servers_cpu(&self) -> f64 {
         self.s.site.server.process_ids().into_iter().map(cpu_seconds).sum()
     }
 }

@@ -2,8 +2,9 @@
 //!
 //! Arguments pick runs: plugin, preview, builds, boot, plain, running, referenced, mirror, fetch, tenfold,
 //! clusters-100, clusters-300, clusters-1000. The plain run includes CAPA's manager if that is on `PATH`.
-//! `CASES` is the number of rounds.
+//! The argument bare adds the bare client to the runs that have a floor. `CASES` is the number of rounds.
 
+mod bare;
 mod boot;
 mod builds;
 mod capa;
@@ -56,11 +57,14 @@ fn main() {
     for (name, spec, machines) in runs.into_iter().filter(|(name, ..)| is_chosen(name)) {
         println!("\n{name}: {machines} Machines beside {} unrelated Secrets", 2 * machines);
         let with_capa = name == "plain" && capa::lack().inspect(|why| println!("  CAPA is skipped: {why}")).is_none();
-        let rounds = (0..strings::setting("CASES", 1)).map(|_| round(spec, machines, with_capa));
-        let (ours, capas): (Vec<f64>, Vec<Option<f64>>) = rounds.unzip();
-        print_sorted("times the floor", ours);
-        if with_capa {
-            print_sorted("CAPA, times the floor", capas.into_iter().flatten().collect());
+        let sides = Sides { bare: is_chosen("bare"), capa: with_capa };
+        let rounds = Vec::from_iter((0..strings::setting("CASES", 1)).map(|_| round(spec, machines, sides)));
+        for (side, title) in ["controller", "bare client", "CAPA"].into_iter().enumerate() {
+            let mut ratios = Vec::from_iter(rounds.iter().filter_map(|round| round[side]));
+            ratios.sort_by(f64::total_cmp);
+            if !ratios.is_empty() {
+                println!("  {title}, times the floor: {ratios:.2?}");
+            }
         }
     }
     for count in [100, 300, 1000].into_iter().filter(|count| is_chosen(&format!("clusters-{count}"))) {
@@ -68,22 +72,26 @@ fn main() {
     }
 }
 
-fn print_sorted(title: &str, mut ratios: Vec<f64>) {
-    ratios.sort_by(f64::total_cmp);
-    println!("  {title}: {ratios:.2?}");
+/// Who runs in a round beside the floor and the controller.
+#[derive(Clone, Copy)]
+struct Sides {
+    bare: bool,
+    capa: bool,
 }
 
-/// Our time and CAPA's, over the same floor's. Each side gets servers of its own, so that none finds another's writes.
-fn round(spec: &Value, machines: usize, with_capa: bool) -> (f64, Option<f64>) {
+/// The times of the controller, the bare client and CAPA, over the same floor's. Each side gets servers of its own, so
+/// that none finds another's writes.
+fn round(spec: &Value, machines: usize, sides: Sides) -> [Option<f64>; 3] {
     let floor = Fleet::load(&pod::installed_site(), Group::Own, spec, machines).floor();
-    let ours = {
+    let (ours, written) = {
         let site = pod::installed_site();
         let fleet = Fleet::load(&site, Group::Own, spec, machines);
         let (took, controller) = fleet.serve();
         fleet.restart(controller);
-        took
+        (took, bare::Written::in_fleet(&fleet))
     };
-    (ours / floor, with_capa.then(|| capa::serve(spec, machines) / floor))
+    let bare = || bare::serve(&Fleet::load(&pod::installed_site(), Group::Own, spec, machines), &written);
+    [Some(ours), sides.bare.then(bare), sides.capa.then(|| capa::serve(spec, machines))].map(|took| Some(took? / floor))
 }
 
 fn while_running(spec: &Value) {

@@ -14,6 +14,8 @@ pub fn installed_site() -> Site {
     let controller = start(&site, &controller::kubeconfig(&site, site.server.port), &[]);
     wait::until_eq(|| controller.metric("nodeadm_shared_group_served"), 1.0);
     stop(controller);
+    // moto loads its code for a service at the first call, which AWS has no need to do.
+    site.aws.describe("none");
     site
 }
 

@@ -58,9 +58,16 @@ fn is_beyond_its_containerd(case: &Case) -> bool {
     let input = format!("{} {}", case.config, case.runtime_spec);
     let is_number =
         |key: &&str| input.split(&format!("\"{key}\":")).skip(1).any(|rest| rest.starts_with(char::is_numeric));
+    // Debian's decoder refuses a list in place of a plugin's table, and upstream's may not.
+    let has_list_for_plugin =
+        case.config["plugins"].as_object().is_some_and(|all| all.values().any(|it| *it == json!(["a"])));
     match case.containerd {
         Containerd::One => false,
-        Containerd::Two => CHANGED_SINCE_2_1.iter().any(|name| input.contains(name)) || DURATIONS.iter().any(is_number),
+        Containerd::Two => {
+            CHANGED_SINCE_2_1.iter().any(|name| input.contains(name))
+                || DURATIONS.iter().any(is_number)
+                || has_list_for_plugin
+        }
         // It may have been built without cgo.
         Containerd::Built(_) => input.contains("btrfs"),
     }

@@ -57,6 +57,8 @@ impl Outcome {
         let texts = self.texts.iter().map(|(_, text)| text).filter(|text| !text.trim().is_empty());
         texts.for_each(|text| file::append_document(&mut stream, text));
         file::append_document(&mut stream, "");
+        // A document that was only imported from leaves its separator behind.
+        let stream = stream.trim_start_matches("---\n---\n").to_owned();
         // kubectl takes a stream that starts with a brace for JSON throughout.
         if stream.starts_with('{') && stream.contains("\n---") { format!("---\n{stream}") } else { stream }
     }

@@ -43,6 +43,10 @@ pub fn check(config: &Config, findings: &mut Findings) {
                 let problem = "cni is not a table, so containerd 2 drops it as it migrates the config";
                 findings.add(&rules::CONTAINERD_KEY, &field(), problem, "give a table");
             }
+            Mismatch::WrongType { .. } if config.reader != Reader::Version1 && is_taken_for_header(&path, config) => {
+                let problem = format!("{} is not a table, so containerd 2 ignores it", dotted(&path.0));
+                findings.add(&rules::CONTAINERD_KEY, &field(), problem, "give a table");
+            }
             Mismatch::WrongType { wanted } => findings.add(
                 &rules::CONTAINERD_VALUE,
                 &field(),
@@ -63,6 +67,13 @@ pub fn check(config: &Config, findings: &mut Findings) {
             }
         }
     }
+}
+
+/// containerd 2 writes a plugin's settings as TOML and reads them back, and `['a']` is then the header of a table.
+fn is_taken_for_header(path: &FieldPath, config: &Config) -> bool {
+    let is_plugin =
+        matches!(&path.0[..], [Segment::Key(top), Segment::Key(id)] if top == "plugins" && id != CRI_PLUGIN);
+    is_plugin && path.value_in(&config.settings).as_array().is_some_and(|list| list.len() == 1 && list[0].is_string())
 }
 
 fn is_cni_table(path: &[Segment]) -> bool {

@@ -116,7 +116,7 @@ fn prepared(name: &str, script: &str, draft: &mut Draft) -> String {
     script
 }
 
-/// What `check` would say if the script stood among the commands. It does not read the scripts in `files`.
+/// What `check` would say if the script stood among the commands. These become work that is left for the user.
 fn faults_of(script: &str) -> Vec<Finding> {
     let mut cluster = ClusterFacts::default();
     cluster.fill_placeholders();

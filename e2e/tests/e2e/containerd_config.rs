@@ -60,7 +60,7 @@ fn is_beyond_its_containerd(case: &Case) -> bool {
         |key: &&str| input.split(&format!("\"{key}\":")).skip(1).any(|rest| rest.starts_with(char::is_numeric));
     // Debian's decoder refuses a list in place of a plugin's table, and upstream's may not.
     let has_list_for_plugin =
-        case.config["plugins"].as_object().is_some_and(|all| all.values().any(|it| *it == json!(["a"])));
+        case.config["plugins"].as_object().is_some_and(|all| all.values().any(|it| it.get(0).is_some()));
     match case.containerd {
         Containerd::One => false,
         Containerd::Two => {

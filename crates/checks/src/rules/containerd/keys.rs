@@ -7,7 +7,7 @@ use super::mirrors::single_path_advice;
 use super::types::{Format, Mismatch, describe_kind, mismatches};
 use crate::Findings;
 use crate::rules::{self, Rule};
-use nodeadm_node::containerd::tables::{ANY_ITEM, Key, Reader, TABLES};
+use nodeadm_node::containerd::tables::{ANY_ITEM, Key, Kind, Reader, TABLES};
 use nodeadm_node::containerd::{CRI_PLUGIN, IMAGES_PLUGIN};
 use nodeadm_node::{FieldPath, Segment, suggest};
 
@@ -51,7 +51,11 @@ pub fn check(config: &Config, findings: &mut Findings) {
                 &rules::CONTAINERD_VALUE,
                 &field(),
                 format!("containerd cannot read the value of {}, so no Node would appear", dotted(&path.0)),
-                format!("give {}", describe_kind(wanted, Format::Toml)),
+                if wanted == Kind::List && path.value_in(&config.settings).is_array() {
+                    "leave the empty list out".to_owned()
+                } else {
+                    format!("give {}", describe_kind(wanted, Format::Toml))
+                },
             ),
             Mismatch::UnknownKey { table, name, value } => {
                 let unknown = IgnoredKey { place: &path.0[..path.0.len() - 1], table, name, reader: config.reader };
@@ -73,7 +77,8 @@ pub fn check(config: &Config, findings: &mut Findings) {
 fn is_taken_for_header(path: &FieldPath, config: &Config) -> bool {
     let is_plugin =
         matches!(&path.0[..], [Segment::Key(top), Segment::Key(id)] if top == "plugins" && id != CRI_PLUGIN);
-    is_plugin && path.value_in(&config.settings).as_array().is_some_and(|list| list.len() == 1 && list[0].is_string())
+    let list = path.value_in(&config.settings).as_array().map_or(&[][..], Vec::as_slice);
+    is_plugin && matches!(list, [item] if !item.is_object())
 }
 
 fn is_cni_table(path: &[Segment]) -> bool {

@@ -61,6 +61,11 @@ impl<'a> Walk<'a> {
         let Some(kind) = key.kind(self.reader) else { return };
         match (kind, value, key.child(ANY_ITEM)) {
             (Kind::List, Value::Array(items), Some(item_key)) => {
+                // containerd 1.7's decoder cannot make a list of tables from an empty list.
+                let is_old_toml = self.reader == Reader::Version1 && self.format == Format::Toml;
+                if is_old_toml && items.is_empty() && item_key.kind(self.reader) == Some(Kind::Table) {
+                    self.note(Mismatch::WrongType { wanted: kind });
+                }
                 for (index, item) in items.iter().enumerate() {
                     self.below(Segment::Index(index), |walk| walk.visit(item, item_key));
                 }

@@ -85,6 +85,6 @@ plugin:
 test-install: build
 	$(PYTHON) hack/tools.py servers python
 	scratch=$$(mktemp -d) && trap 'rm -r "$$scratch"' EXIT && cd "$$scratch" && \
-	cargo install --locked --git "file://$(CURDIR)" --root . --target-dir target nodeadm-controller kubectl-nodeadm && \
+	AWS_LC_SYS_NO_JITTER_ENTROPY=1 cargo install --locked --git "file://$(CURDIR)" --root . --target-dir target nodeadm-controller kubectl-nodeadm && \
 	bin/kubectl-nodeadm check "$(CURDIR)/examples" && \
 	NODEADM_CONTROLLER="$$scratch/bin/nodeadm-controller" "$(CURDIR)/target/debug/demo"

@@ -208,7 +208,7 @@ mod tests {
         let verdicts = Verdicts::default();
         let judge_at = async |now: &str| {
             let request = Request {
-                spec: spec.clone(),
+                spec: spec.clone().into(),
                 spec_json: "the same".into(),
                 api_group: Group::Own,
                 cluster: ClusterFacts::placeholders(&spec.cluster),

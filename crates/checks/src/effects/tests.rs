@@ -1,4 +1,5 @@
 //! The text that we say a command writes, against what bash writes. `SEED` and `CASES` give other runs.
+#![allow(clippy::disallowed_methods, reason = "this test runs bash, and reads what it wrote")]
 
 use std::process::Command;
 use std::{env, fs};

@@ -158,7 +158,7 @@ fn check_daemon(unit: &str, settings: &[Setting], boot: &Boot, findings: &mut Fi
             && !line.contains("kubeconfig")
             && !line.contains(UNKNOWN)
     };
-    if let Some(setting) = commands.last().filter(|setting| lacks_flags(&setting.value)) {
+    if let Some(setting) = commands.clone().next_back().filter(|setting| lacks_flags(&setting.value)) {
         let problem = format!("this starts kubelet without ${FLAGS_VARIABLE}, so the node would not join");
         setting.file.source.warn(&UNIT_FILE, problem, "remove it, and use spec.kubelet.flags", findings);
     }

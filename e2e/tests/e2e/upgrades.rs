@@ -36,7 +36,7 @@ fn each_releases_objects_are_adopted_with_no_node_replaced(sites: &Sites) {
     }
     let files = fs::read_dir(tools::repository("e2e/fixtures")).unwrap().map(|file| file.unwrap().path());
     let fixtures: Vec<_> = files.filter(|file| file.is_file()).collect();
-    assert!(fixtures.len() >= 2);
+    assert!(fixtures.len() >= 3);
     for file in fixtures {
         let fixture: Value = serde_json::from_slice(&fs::read(file).unwrap()).unwrap();
         let s = Scenario::in_namespace(sites.plain(), text(&fixture["namespace"]));
@@ -186,6 +186,13 @@ fn record(sites: &Sites, release: &str) {
     s.await_condition("managed", "Mirrored", "True");
     s.group = Group::Own;
     ["clone", "fetched"].iter().for_each(|config| drop(s.published(config)));
+    s.add_template("plain", json!({}));
+    s.add_deployment("plain", "plain", 0);
+    s.clone_machine("plain", "joined");
+    s.published("joined");
+    s.launch("joined");
+    s.join("joined");
+    s.await_condition("joined", "Joined", "True");
     s.put_kubeconfig("one", 1, "not a real token");
     controller.settle();
 

@@ -61,6 +61,13 @@ fn defuse(tokens: &mut [Token]) {
     for index in 0..tokens.len() {
         let next = tokens.get(index + 1).filter(|next| next.to_str().starts_with(['<', '>'])).map(Token::location);
         let next_start = next.map(|span: &SourceSpan| span.start.index);
+        // A here-document's text follows its operator and its end word.
+        if index
+            .checked_sub(2)
+            .is_some_and(|at| matches!(&tokens[at], Token::Operator(it, _) if it == "<<" || it == "<<-"))
+        {
+            continue;
+        }
         let Token::Word(word, span) = &mut tokens[index] else { continue };
         let name = name_at_start(word);
         if !name.is_empty() && word[name.len()..].starts_with('[') {

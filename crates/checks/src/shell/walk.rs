@@ -248,18 +248,18 @@ impl Walk<'_> {
     /// The arguments that a word becomes.
     pub(super) fn word(&mut self, word: &ast::Word, place: Place) -> Vec<String> {
         self.note_item(word);
+        // The tokenizer drops an escaped line break in `$'...'`, and bash keeps it.
+        let lines = word.loc.as_ref().map_or(0, |span| span.end.line.saturating_sub(span.start.line));
+        if word.value.contains("$'") && lines > word.value.matches('\n').count() {
+            return vec![UNKNOWN.into()];
+        }
         if let Some(words) = words::alternatives(&word.value) {
             return words;
         }
         if let ("$@" | r#""$@""#, Some(arguments)) = (word.value.as_str(), &self.variables.arguments) {
             return arguments.clone();
         }
-        let expanded = self.expand(&word.value, false, place);
-        if expanded.is_split {
-            expanded.text.split_whitespace().map(String::from).collect()
-        } else {
-            vec![expanded.text]
-        }
+        self.expand(&word.value, false, place).into_words()
     }
 
     /// Fills in the variables, and reads the scripts in `$(...)`.

@@ -3,6 +3,8 @@
 //! The parser's own reader of words is not used: it takes exponential time, and keeps what it read in a global cache.
 
 use std::collections::BTreeMap;
+use std::mem::take;
+use std::ops::Range;
 
 use super::UNKNOWN;
 use super::printing::unescaped;
@@ -69,10 +71,27 @@ pub fn alternatives(word: &str) -> Option<Vec<String>> {
 #[derive(Default)]
 pub struct Expanded<'a> {
     pub text: String,
-    /// An unquoted variable was empty or brought in a space, so bash would drop or split the word.
-    pub(crate) is_split: bool,
+    /// The parts of the text that unquoted variables brought in.
+    unquoted: Vec<Range<usize>>,
     /// The scripts inside `$(...)` and backquotes.
     pub(crate) substitutions: Vec<&'a str>,
+}
+
+impl Expanded<'_> {
+    /// bash splits a word at the spaces in an unquoted variable, and drops it if nothing is left.
+    pub fn into_words(self) -> Vec<String> {
+        let (mut words, mut word, mut copied) = (Vec::new(), String::new(), 0);
+        for range in &self.unquoted {
+            word += &self.text[copied..range.start];
+            for character in self.text[range.clone()].chars() {
+                if character.is_ascii_whitespace() { words.push(take(&mut word)) } else { word.push(character) }
+            }
+            copied = range.end;
+        }
+        words.push(word + &self.text[copied..]);
+        words.retain(|word| !word.is_empty() || self.unquoted.is_empty());
+        words
+    }
 }
 
 /// The variable's name with which the text starts, or nothing.
@@ -131,10 +150,16 @@ pub fn expand<'a>(word: &'a str, variables: &mut Variables, is_here_document: bo
                     rest.split_at(name_at_start(rest).len().max(1))
                 };
                 let value = variables.value(name).unwrap_or(UNKNOWN.into());
-                result.is_split |= !is_quoted && (value.is_empty() || value.contains(char::is_whitespace));
+                let start = result.text.len();
+                result.unquoted.extend((!is_quoted).then_some(start..start + value.len()));
                 result.text += &value;
                 rest = after;
             }
+            // `{a,b}` makes several words, and bash does not split a word that has a lone `$` after a variable.
+            '{' if !is_quoted && rest.split('}').next().is_some_and(|list| list.contains(',')) => {
+                result.text.push(UNKNOWN)
+            }
+            '$' if !result.unquoted.is_empty() => result.text.push(UNKNOWN),
             _ => result.text.push(character),
         }
     }

@@ -22,13 +22,14 @@ pub fn tests() -> Vec<Test> {
 }
 
 /// The only reasons for `unknown`: the forms of `diff` or `render`, and words of the reason.
-const UNKNOWABLE: [(&[&str], &str); 7] = [
+const UNKNOWABLE: [(&[&str], &str); 8] = [
     (&["live", "render"], "the live Cluster holds an earlier default"),
     (&["offline"], "publishes any change that the old one has held"),
     (&["offline"], "any rollout that it has blocked starts"),
     (&["offline", "live"], "Machines that an earlier change left behind"),
     (&["offline", "live"], "the default of the variable team changes"),
     (&["offline", "live"], "rootVolume changes, which CAPA 2.13 acts on only with the next change"),
+    (&["offline", "live"], "its version changes beside a pinned image"),
     (&["offline", "live"], "labels change, which EKS applies to running nodes"),
 ];
 

@@ -190,6 +190,9 @@ fn a_pool_is_judged_with_capas_object() {
             (none(), pool(json!({"amiType": "AL2023_x86_64_STANDARD"})), "refused"),
             (none(), pool(json!({"awsLaunchTemplate": null})), "unknown"),
             (none(), version("v1.34.0"), "replace"),
+            (pool(json!({"awsLaunchTemplate": {"ami": {"id": "ami-1"}}})), version("v1.34.0"), "unknown"),
+            (pool(json!({"awsLaunchTemplate": {"ami": {"id": "ami-1"}}})), version("v1.32.0"), "nothing"),
+            (pool(json!({"awsLaunchTemplate": null})), version("v1.32.0"), "nothing"),
             (none(), outer("AWSManagedControlPlane", json!({"additionalTags": {"a": "b"}})), "replace"),
             (pool(json!({"awsLaunchTemplate": null})), edit.clone(), "nothing"),
             (

@@ -12,6 +12,7 @@ use super::owner::{infrastructure, rolling_fields};
 use super::side::Side;
 use nodeadm_manifests::inventory::Object;
 use nodeadm_manifests::live;
+use nodeadm_node::kubelet::tables::minor_of;
 
 pub const MANAGED: &str = "AWSManagedMachinePool";
 const LOOKUP_FIELDS: [&str; 3] = ["imageLookupFormat", "imageLookupOrg", "imageLookupBaseOS"];
@@ -77,14 +78,21 @@ fn control_plane(side: &Side) -> Result<Option<Rc<Object>>, live::Error> {
 fn of_version(difference: &Difference, versions: [&Value; 2], pool: &Value, is_managed: bool) -> Option<Effect> {
     let [was, is] = versions.map(|version| version.as_str().unwrap_or_default().split('.').take(2).collect::<Vec<_>>());
     let launch_template = &pool["awsLaunchTemplate"];
-    if is_managed && was != is {
+    let is_pinned = launch_template["ami"]["id"].is_string();
+    // CAPA asks EKS only to raise the group's own version, which starts at the control plane's.
+    let is_lowered = minor_of(&is.join(".")).zip(minor_of(&was.join("."))).is_some_and(|(is, was)| is < was);
+    if is_managed && is_lowered && !pool.is_null() && (is_pinned || launch_template.is_null()) {
+        None
+    } else if is_managed && was != is && is_pinned {
+        Some(Effect::possible(Replaced, "its version changes beside a pinned image, and EKS may have the group at it"))
+    } else if is_managed && was != is {
         Some(difference.effect(Replaced, "its version changes"))
     } else if pool.is_null() {
         Some(Effect::possible(
             Replaced,
             "its version changes, and CAPA's pool, which says how the image is chosen, is not at hand",
         ))
-    } else if launch_template["ami"]["id"].is_string() {
+    } else if is_pinned {
         None
     } else if LOOKUP_FIELDS.iter().any(|field| launch_template[field].is_string()) {
         Some(Effect::possible(Replaced, "its version changes, so its own image lookup may find another image"))

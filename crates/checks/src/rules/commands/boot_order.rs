@@ -85,7 +85,6 @@ fn report_too_early(action: &Action, source: &Source, progress: &Progress, findi
 }
 
 fn report_deadlock(action: &Action, source: &Source, progress: &Progress, findings: &mut Findings) {
-    let is_before_kubelet = source.phase < Phase::PostCommands;
     match action {
         Action::Start { unit, waits: true, .. } if unit == NODEADM_RUN => {
             let problem = "nodeadm-run waits for this command, so the node would never finish";
@@ -102,31 +101,30 @@ fn report_deadlock(action: &Action, source: &Source, progress: &Progress, findin
             let problem = "cloud-init waits for this command, so the node would never join";
             source.report(&COMMAND_DEADLOCK, problem, "remove it", findings);
         }
+        Action::Run(command) if command.has("is-system-running") && command.has("--wait") => {
+            let problem = "this waits for the end of the boot, which comes only after these commands have ended";
+            source.warn(&COMMAND_DEADLOCK, problem, "remove the wait", findings);
+        }
         Action::Run(command) => {
-            let Some(what) = awaited(command, source, progress) else { return };
+            let Some(what) = polled_in_vain(command, source, progress) else { return };
             let problem = format!("this waits for {what}, which comes only after these commands have ended");
-            let fix =
-                if is_before_kubelet && what != END_OF_BOOT { "use postNodeadmCommands" } else { "remove the wait" };
-            source.warn(&COMMAND_DEADLOCK, problem, fix, findings);
+            source.warn(&COMMAND_DEADLOCK, problem, "use postNodeadmCommands", findings);
         }
         _ => {}
     }
 }
 
-const END_OF_BOOT: &str = "the end of the boot";
-
 fn waits_for_cloud_init(command: &Command) -> bool {
     command.name() == "cloud-init" && command.has("status") && command.has_any(&["--wait", "-w"])
 }
 
-/// What the command waits for in vain.
-fn awaited(command: &Command, source: &Source, progress: &Progress) -> Option<&'static str> {
+/// What a loop asks for again and again, and cannot get before the commands end.
+fn polled_in_vain(command: &Command, source: &Source, progress: &Progress) -> Option<&'static str> {
     let is_queued = |unit: &str| progress.queued_units.contains(&*full_name(unit));
+    if !source.place.is_polled || progress.is_kubelet_started || source.phase >= Phase::PostCommands {
+        return None;
+    }
     Some(match command.name() {
-        "systemctl" if command.has("is-system-running") && command.has("--wait") => END_OF_BOOT,
-        _ if !source.place.is_polled || progress.is_kubelet_started || source.phase >= Phase::PostCommands => {
-            return None;
-        }
         _ if probes_kubelet(command) => "kubelet",
         _ if source.phase == Phase::Daemons => return None,
         _ if progress.pending_storage.as_ref().is_some_and(|storage| storage.is_probed_by(command)) => {

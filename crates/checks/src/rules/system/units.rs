@@ -65,34 +65,26 @@ fn check_still_runs(name: &str, boot: &Boot, findings: &mut Findings) {
             _ => {}
         }
     }
-    let (source, what) = match (stopped, masked, disabled) {
-        (Some(source), ..) if is_nodeadm => (source, "cancels the start of"),
-        (_, Some(source), _) => (source, "masks"),
-        (Some(source), ..) => (source, "stops"),
-        (.., Some(source)) => (source, "disables"),
+    let (source, what, fix, spoils_first_boot) = match (stopped, masked, disabled) {
+        (Some(source), ..) if is_nodeadm => (source, "cancels the start of", "remove it", true),
+        (_, Some(source), _) => (source, "masks", "remove it", true),
+        (Some(source), ..) => (source, "stops", "start it again afterwards", true),
+        (.., Some(source)) => (source, "disables", "remove it", false),
         _ => return,
     };
-    let is_fatal = source.phase == Phase::PreCommands && what != "disables" && name != NODEADM_CONFIG;
+    let is_fatal = spoils_first_boot && source.phase == Phase::PreCommands && name != NODEADM_CONFIG;
+    let may_be_undone =
+        is_started_by_hand || boot.may_hide(name.trim_end_matches(".service")) || boot.may_hide("nodeadm");
     let problem = |consequence: &str| format!("this {what} {name}, so {consequence}");
-    let fix = if what == "stops" { "start it again afterwards" } else { "remove it" };
-    if is_fatal && !is_started_by_hand && !boot.may_hide(name.trim_end_matches(".service")) && !boot.may_hide("nodeadm")
-    {
-        source.report(&UNIT_STOPPED, problem("the node would not join"), fix, findings);
-    } else if is_fatal && is_nodeadm {
-        source.warn(
-            &UNIT_STOPPED,
-            problem("no post-command would run, and the node would not report success"),
-            fix,
-            findings,
-        );
-    } else {
-        source.warn(
-            &UNIT_STOPPED,
-            problem("the node would not stay Ready, at the latest after a reboot"),
-            fix,
-            findings,
-        );
+    if is_fatal && !may_be_undone {
+        return source.report(&UNIT_STOPPED, problem("the node would not join"), fix, findings);
     }
+    let consequence = if is_fatal && is_nodeadm {
+        "no post-command would run, and the node would not report success"
+    } else {
+        "the node would not stay Ready, at the latest after a reboot"
+    };
+    source.warn(&UNIT_STOPPED, problem(consequence), fix, findings);
 }
 
 fn check_files(boot: &Boot, findings: &mut Findings) {

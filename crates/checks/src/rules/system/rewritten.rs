@@ -8,6 +8,7 @@ use crate::Findings;
 use crate::effects::paths::{covers, split};
 use crate::effects::{Action, Agent, Boot, Effect};
 use crate::rules::PATH_REWRITTEN;
+use crate::rules::containerd::is_fast_pull;
 
 declare_rules! {
     PATH_REWRITTEN "path-rewritten" Error {
@@ -68,7 +69,7 @@ pub(super) fn check(spec: &Spec, boot: &Boot, findings: &mut Findings) {
 }
 
 fn fix_for(path: &str, spec: &Spec) -> Option<&'static str> {
-    if REWRITTEN_FOR_SOCI.contains(&path) && spec.feature_gates.get("FastImagePull") == Some(&true) {
+    if REWRITTEN_FOR_SOCI.contains(&path) && is_fast_pull(spec) {
         return Some("write it elsewhere, and have a systemd drop-in of another name use it");
     }
     REWRITTEN.iter().find(|(rewritten, _)| *rewritten == path).map(|(_, fix)| *fix)

@@ -45,17 +45,19 @@ fn launch(run: &Run<'_>, machine: &Machine, fingerprint: &Fingerprint, content: 
     })
 }
 
-/// A launch with an outcome counts before one without. Of Machines made in the same second, one that failed counts.
+/// A launch with an outcome counts before one without, and then the latest. Creation times are whole seconds. Within one,
+/// a Machine that failed counts, and then one that still exists.
 fn choose(mut launches: Vec<Launch>, remembered: Option<&Launch>) -> Option<Launch> {
+    let mut gone = None;
     if let Some(remembered) = remembered.filter(|launch| launch.joined != Status::Unknown) {
         launches.retain(|launch| launch.machine != remembered.machine || launch.joined != Status::Unknown);
         if launches.iter().all(|launch| launch.machine != remembered.machine) {
-            launches.push(remembered.clone());
+            gone = Some(remembered.clone());
         }
     }
-    launches.into_iter().max_by_key(|it| {
-        (it.joined != Status::Unknown, it.created.clone(), it.joined == Status::False, it.machine.clone())
-    })
+    // Of equals this takes the last, and the Machines are in the order of their names.
+    let rank = |it: &Launch| (it.joined != Status::Unknown, it.created.clone(), it.joined == Status::False);
+    gone.into_iter().chain(launches).max_by_key(rank)
 }
 
 /// `unjudged` names the groups that were paused before they saw the present spec.
@@ -110,6 +112,8 @@ mod tests {
             ("b2?", "b2-", "b2-"),
             ("a1- b1+", "", "a1-"),
             ("", "a1+", "a1+"),
+            ("a1+", "b1+", "a1+"),
+            ("a1+", "b1-", "b1-"),
         ];
         for (live, remembered, wanted) in rows {
             let one = |word: &str| word.split_whitespace().next().map(launch);

@@ -21,6 +21,12 @@ pub struct Proxy {
     pub no_proxy: Vec<String>,
 }
 
+impl Proxy {
+    pub fn has_url(&self) -> bool {
+        !self.http.is_empty() || !self.https.is_empty()
+    }
+}
+
 /// One or more certificates in PEM.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

@@ -206,11 +206,7 @@ fn without_effect(spec: &Spec, findings: &mut Findings) {
             "the strategy RAID0 or RAID10",
             !storage.disabled_mounts.is_empty() && storage.strategy == Some(StorageStrategy::Mount),
         ),
-        (
-            "proxy.noProxy",
-            "proxy.http or proxy.https",
-            !spec.proxy.no_proxy.is_empty() && spec.proxy.http.is_empty() && spec.proxy.https.is_empty(),
-        ),
+        ("proxy.noProxy", "proxy.http or proxy.https", !spec.proxy.no_proxy.is_empty() && !spec.proxy.has_url()),
         ("secretsManager.endpoint", "mode: Fetch", !spec.secrets_manager.endpoint.is_empty() && !spec.is_fetched()),
         ("ntp.servers", "enabled: true", !spec.ntp.servers.is_empty() && spec.ntp.enabled == Some(false)),
     ];

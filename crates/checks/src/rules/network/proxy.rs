@@ -120,11 +120,10 @@ impl Environment {
 
 pub fn check(spec: &Spec, boot: &Boot, findings: &mut Findings) {
     let environments = environments(spec, boot);
-    let has_proxy_field = !spec.proxy.http.is_empty() || !spec.proxy.https.is_empty();
     for (scope, own) in &environments {
         let inherited = environments.get(&Scope::AllServices).filter(|_| *scope != Scope::Shared);
         let listing = inherited.filter(|_| own.no_proxy.is_empty()).unwrap_or(own);
-        let has_our_list = has_proxy_field && *scope != Scope::Shared && listing.no_proxy.is_empty();
+        let has_our_list = spec.proxy.has_url() && *scope != Scope::Shared && listing.no_proxy.is_empty();
         let Some(origin) = own.http.as_ref().or(own.https.as_ref()) else { continue };
         if has_our_list || own.has_unseen_variables || listing.has_unseen_variables {
             continue;

@@ -7,11 +7,12 @@ use std::rc::Rc;
 use super::{Agent, Source, UNKNOWN, paths};
 
 /// Folders of the AMI that files are often copied into. A name that ends in `.d` counts as a folder too.
-const AMI_FOLDERS: [&str; 12] = [
+const AMI_FOLDERS: [&str; 13] = [
     "/etc/containerd",
     "/etc/eks/kubelet",
     "/etc/kubernetes/kubelet",
     "/etc/systemd/system",
+    "/mnt",
     "/opt",
     "/root",
     "/tmp",

@@ -50,6 +50,12 @@ impl Config {
         self.unpacking()["snapshotter"].as_str()
     }
 
+    pub(crate) fn pause_image(&self) -> Option<&str> {
+        let plugin = self.images_plugin();
+        if self.reader == Reader::Version2 { &plugin["pinned_images"]["sandbox"] } else { &plugin["sandbox_image"] }
+            .as_str()
+    }
+
     pub(crate) fn default_runtime(&self) -> Option<&str> {
         self.runtime_plugin()["containerd"]["default_runtime_name"].as_str()
     }

@@ -59,7 +59,7 @@ fn reader(text: &str, version: &str) -> Reader {
 }
 
 /// The spec's config, for the rules of other topics. It is empty if the text is not TOML.
-fn config_of(spec: &Spec) -> Config {
+pub(super) fn config_of(spec: &Spec) -> Config {
     let text = &spec.containerd.config;
     Config { settings: parse(text, &mut Findings::default()), reader: reader(text, ""), has_drop_ins: false }
 }

@@ -3,14 +3,13 @@
 
 use nodeadm_api::spec::Spec;
 use nodeadm_node::FieldPath;
-use nodeadm_node::containerd::{CRI_PLUGIN, IMAGES_PLUGIN, is_schema_3};
-use serde_json::Value;
 
 use super::local_storage::LocalStorage;
 use crate::effects::paths::{covers, normalised, split};
 use crate::effects::systemd::NODEADM_CONFIG;
 use crate::effects::{Action, Agent, Boot, Command, Effect, Phase, Source, UNKNOWN};
 use crate::rules::Rule;
+use crate::rules::containerd::config_of;
 use crate::{Findings, rules};
 
 declare_rules! {
@@ -39,6 +38,8 @@ declare_rules! {
 }
 
 const ROOT: &str = "/var/lib/containerd";
+/// How many copies of a path are followed, so that the work stays linear.
+const MOST_COPIES: usize = 16;
 const IMPORT: &str = "start containerd and run ctr --namespace k8s.io images import /etc/eks/pause.tar";
 
 const WRITTEN_BY_NODEADM: [(&str, &str); 5] = [
@@ -94,22 +95,15 @@ fn writes_config(action: &Action) -> bool {
 }
 
 fn check_pause_image(spec: &Spec, boot: &Boot, findings: &mut Findings) {
-    let (text, config_path) = (&spec.containerd.config, FieldPath::of("containerd.config"));
-    let config: Value = text.parse::<toml::Table>().map(|table| serde_json::json!(table)).unwrap_or_default();
-    let plugins = &config["plugins"];
-    let image = if is_schema_3(text) {
-        &plugins[IMAGES_PLUGIN]["pinned_images"]["sandbox"]
-    } else {
-        &plugins[CRI_PLUGIN]["sandbox_image"]
-    };
-    if let Some(image) = image.as_str().filter(|image| !image.is_empty() && !image.starts_with("localhost/")) {
+    let (config, config_path) = (config_of(spec), FieldPath::of("containerd.config"));
+    if let Some(image) = config.pause_image().filter(|image| !image.is_empty() && !image.starts_with("localhost/")) {
         if image.contains(".dkr.ecr") {
             let problem = "containerd pulls the pause image without kubelet's ECR credentials";
             findings.add(&rules::CONTAINERD_UNUSUAL, &config_path, problem, "keep the AMI's own, or name a public one");
         }
         return;
     }
-    if let Some(root) = config["root"].as_str().map(normalised).filter(|root| root != ROOT) {
+    if let Some(root) = config.settings["root"].as_str().map(normalised).filter(|root| root != ROOT) {
         if LocalStorage::of(spec).is_some_and(|storage| storage.copy_of_containerds_root() == Some(root)) {
             return;
         }
@@ -158,21 +152,31 @@ impl<'a> Loss<'a> {
     /// Whether the content was saved before, and comes back with this effect or after it.
     fn undone(&self) -> Kept {
         let copies = self.before.iter().map(|effect| saves(&effect.action, self.path));
-        let copies = Vec::from_iter(copies.filter(|(kept, _)| *kept != Kept::No).take(16));
+        let copies = Vec::from_iter(copies.filter(|(kept, _)| *kept != Kept::No).take(MOST_COPIES));
         let saved = copies.iter().map(|(kept, _)| *kept).max().unwrap_or(Kept::No);
-        let has_copy_in = |place: &str| {
-            let is_related = |copy: &str| covers(place, copy) || covers(copy, place) || copy.contains(UNKNOWN);
-            copies.iter().any(|(_, copy)| is_related(copy))
+        let copies_in = |place: &str| {
+            let is_related = |copy: &&str| covers(place, copy) || covers(copy, place) || copy.contains(UNKNOWN);
+            Vec::from_iter(copies.iter().map(|(_, copy)| *copy).filter(is_related))
         };
         // A disk goes by several names, so any that has got a copy may be the one that is mounted.
-        let has_copy_on_a_disk =
-            self.before.iter().any(|it| matches!(&it.action, Action::Mount { point, .. } if has_copy_in(point)));
+        let disks = self.before.iter().filter_map(|effect| match &effect.action {
+            Action::Mount { point, .. } if !copies_in(point).is_empty() => Some(point.as_str()),
+            _ => None,
+        });
+        let disks = Vec::from_iter(disks.take(MOST_COPIES));
+        // Whether the content is back once `origin` appears at `folder`.
+        let shows = |origin: &str, folder: &str| {
+            let in_place = |place: &str| {
+                let kept = |copy| if is_too_deep(copy, place, folder) { saved.min(Kept::Perhaps) } else { saved };
+                copies_in(place).into_iter().map(kept).max()
+            };
+            disks.iter().copied().chain([origin]).filter_map(in_place).fold(Kept::No, Kept::max)
+        };
         let brings_back = |effect: &Effect| match &effect.action {
-            Action::Mount { device, point } if covers(point, self.path) => {
-                if has_copy_on_a_disk || has_copy_in(device) { saved } else { Kept::No }
-            }
-            Action::Link { target, path } if covers(path, self.path) && (has_copy_on_a_disk || has_copy_in(target)) => {
-                saved
+            Action::Mount { device: origin, point: folder } | Action::Link { target: origin, path: folder }
+                if covers(folder, self.path) =>
+            {
+                shows(origin, folder)
             }
             // The mount can be reached beneath, through a bind mount of the root.
             Action::Copy { from, to } if covers(to, self.path) && from.ends_with(to) && from != to => Kept::Yes,
@@ -203,6 +207,11 @@ impl<'a> Loss<'a> {
         let kept = if source.phase > Phase::Daemons { kept.max(Kept::Perhaps) } else { kept };
         report(kept, source, rule, problem, format!("{fix}{other_fix}"), findings);
     }
+}
+
+/// Whether `folder` itself was copied into `place`, which is to stand for it, rather than its content.
+fn is_too_deep(copy: &str, place: &str, folder: &str) -> bool {
+    split(copy) == (place, split(folder).1)
 }
 
 /// Whether the path is one of the folders in which containerd keeps an image's parts.

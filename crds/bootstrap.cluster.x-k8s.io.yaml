@@ -485,7 +485,7 @@ spec:
                 - message: 'podCapacity becomes a maxPodsExpression: give only one of them'
                   rule: '!has(self.podCapacity) || !has(self.maxPodsExpression) || size(self.maxPodsExpression) == 0 || !(has(self.podCapacity.limit) || (has(self.podCapacity.prefixDelegation) && self.podCapacity.prefixDelegation) || (has(self.podCapacity.reservedENIs) && self.podCapacity.reservedENIs > 0))'
               mounts:
-                description: 'Lines for /etc/fstab: device, mount point and, optionally, type, options, dump and pass.'
+                description: 'Lines for /etc/fstab: device, mount point and, optionally, type, options, dump and pass. Give a disk that may be absent the option nofail.'
                 items:
                   items:
                     type: string
@@ -505,7 +505,7 @@ spec:
                     type: array
                 type: object
               onFailure:
-                description: What happens when a file or one of preNodeadmCommands fails. Block, the default, keeps kubelet down. Continue lets the node join.
+                description: What happens when a file, a user, a mount or one of preNodeadmCommands fails. Block, the default, keeps kubelet down. Continue lets the node join.
                 enum:
                 - Block
                 - Continue
@@ -1259,7 +1259,7 @@ spec:
                         - message: 'podCapacity becomes a maxPodsExpression: give only one of them'
                           rule: '!has(self.podCapacity) || !has(self.maxPodsExpression) || size(self.maxPodsExpression) == 0 || !(has(self.podCapacity.limit) || (has(self.podCapacity.prefixDelegation) && self.podCapacity.prefixDelegation) || (has(self.podCapacity.reservedENIs) && self.podCapacity.reservedENIs > 0))'
                       mounts:
-                        description: 'Lines for /etc/fstab: device, mount point and, optionally, type, options, dump and pass.'
+                        description: 'Lines for /etc/fstab: device, mount point and, optionally, type, options, dump and pass. Give a disk that may be absent the option nofail.'
                         items:
                           items:
                             type: string
@@ -1279,7 +1279,7 @@ spec:
                             type: array
                         type: object
                       onFailure:
-                        description: What happens when a file or one of preNodeadmCommands fails. Block, the default, keeps kubelet down. Continue lets the node join.
+                        description: What happens when a file, a user, a mount or one of preNodeadmCommands fails. Block, the default, keeps kubelet down. Continue lets the node join.
                         enum:
                         - Block
                         - Continue

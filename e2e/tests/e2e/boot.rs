@@ -25,6 +25,8 @@ pub fn tests() -> Vec<Test> {
         the_smallest_form_of_the_scripts_keeps_the_gate_and_the_wait,
         a_failing_command_keeps_kubelet_down,
         a_failing_file_keeps_kubelet_down,
+        a_missing_user_or_mount_keeps_kubelet_down,
+        a_mount_may_be_optional_or_left_to_the_commands,
         continue_joins_but_reports_no_success,
         no_other_unit_starts_a_kubelet_that_is_held_back,
         a_command_may_start_kubelet_itself,
@@ -209,6 +211,37 @@ fn a_failing_file_keeps_kubelet_down(sites: &Sites) {
         assert_eq!(node.boot(), [""; 0]);
         node.await_console(step);
     }
+}
+
+fn a_missing_user_or_mount_keeps_kubelet_down(sites: &Sites) {
+    let (s, _controller) = running(sites);
+    // useradd makes no user whose name a group has.
+    let mut node = node_of(&s, json!({"users": [{"name": "ops"}, {"name": "disk"}]}), "");
+    assert_eq!(node.boot(), [""; 0]);
+    node.await_console("step users: FAILED");
+    explained(&node, 1, "cloud-init could not create a user");
+
+    let (s, _controller) = running(sites);
+    let spec = json!({"mounts": [["LABEL=absent", "/it's/$(dätä)"]], "preNodeadmCommands": [note("pre")]});
+    let mut node = node_of(&s, fetched(&s, spec), "");
+    assert_eq!(node.boot(), ["pre"]);
+    node.await_console("step mounts: FAILED");
+    explained(&node, 1, "/it's/$(dätä) is not a mountpoint");
+}
+
+fn a_mount_may_be_optional_or_left_to_the_commands(sites: &Sites) {
+    let (s, _controller) = running(sites);
+    let spec = json!({
+        "mounts": [
+            ["LABEL=absent", "/optional", "auto", "defaults,nofail"],
+            ["ephemeral1", "/scratch"],
+            ["/opt/later", "/late", "none", "bind"],
+            ["tmpfs", "/early", "tmpfs", "defaults"],
+        ],
+        "preNodeadmCommands": ["! mountpoint /late", "mkdir /opt/later", "mount /late", "umount /early"],
+    });
+    let mut node = node_of(&s, spec, "");
+    assert_eq!(node.boot(), ["containerd", "kubelet", "success"], "{}", node.console());
 }
 
 fn continue_joins_but_reports_no_success(sites: &Sites) {

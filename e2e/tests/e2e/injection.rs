@@ -133,6 +133,8 @@ fn registry_values_are_refused_or_arrive_whole(_: &Sites) {
 
 fn the_generated_scripts_pass_shellcheck(sites: &Sites) {
     let everything = json!({
+        "users": [{"name": "ops"}],
+        "mounts": [["LABEL=data", "/data"]],
         "proxy": {"https": "http://proxy"},
         "kubelet": {"labelsFromMetadata": {"id": "instance-id"}},
         "trustedCAs": [{"content": sites.plain().server.certificate}],

@@ -65,7 +65,7 @@ pub struct Spec {
     /// The Node may not be registered yet.
     #[serde(default, skip_serializing_if = "is_default")]
     pub post_nodeadm_commands: Vec<String>,
-    /// What happens when a file or one of preNodeadmCommands fails.
+    /// What happens when a file, a user, a mount or one of preNodeadmCommands fails.
     /// Block, the default, keeps kubelet down. Continue lets the node join.
     #[serde(default, skip_serializing_if = "is_default")]
     pub on_failure: Option<OnFailure>,
@@ -88,6 +88,7 @@ pub struct Spec {
     #[serde(default, deserialize_with = "null_as_empty", skip_serializing_if = "is_default")]
     pub disk_setup: DiskSetup,
     /// Lines for /etc/fstab: device, mount point and, optionally, type, options, dump and pass.
+    /// Give a disk that may be absent the option nofail.
     #[serde(default, skip_serializing_if = "is_default")]
     pub mounts: Vec<Vec<String>>,
     /// Whether and how AWS Secrets Manager is used.

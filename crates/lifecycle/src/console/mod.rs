@@ -121,6 +121,8 @@ pub enum Cause {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StepFault {
     File,
+    User,
+    Mount,
     S3Digest,
     Command,
     Other,
@@ -248,11 +250,14 @@ fn step_causes(log: &str, has_registered: bool) -> Vec<Cause> {
     let mut causes = Vec::from_iter(failures.into_iter().take(MOST_SYMPTOMS).map(|(step, detail)| {
         let fault = match step {
             "files" | "deferred files" => StepFault::File,
+            "users" => StepFault::User,
+            "mounts" => StepFault::Mount,
             _ if step.starts_with("files[") && has_wrong_digest => StepFault::S3Digest,
             _ if step.ends_with("Commands") => StepFault::Command,
             _ => StepFault::Other,
         };
-        let output = if fault == StepFault::Command { output_of(log, step) } else { Vec::new() };
+        let says_why = matches!(fault, StepFault::Command | StepFault::User | StepFault::Mount);
+        let output = if says_why { output_of(log, step) } else { Vec::new() };
         Cause::StepFailed { step: quote(step, 500), detail: quote(detail, 500), output, fault }
     }));
     let last = step_lines(log).next_back().unwrap_or_default();

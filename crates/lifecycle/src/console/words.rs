@@ -99,6 +99,10 @@ impl Cause {
 fn step_fix(fault: StepFault) -> &'static str {
     match fault {
         StepFault::File => "a path or an owner does not work on the node; /var/log/cloud-init.log names it",
+        StepFault::User => "cloud-init could not create a user; /var/log/cloud-init.log says why",
+        StepFault::Mount => {
+            "see that the disk exists and has a filesystem; give one that may be absent the option nofail"
+        }
         StepFault::S3Digest => "the object in S3 has another digest; correct it or contentFrom.s3.sha256",
         StepFault::Command => "mend the command, and replace the Machine",
         StepFault::Other => "read the lines above it in the log",

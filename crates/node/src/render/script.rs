@@ -70,6 +70,7 @@ pub(super) fn wrapper(node: &Node, frames: Frames, compress_commands: bool) -> R
     values["result_key"] = json!(nodeadm_api::keys::RESULT);
     values["outpost"] = json!(node.nodeadm["cluster"]["enableOutpost"] == true);
     values["steps"] = json!(steps(node));
+    values["mount_points"] = node.mounts.iter().filter_map(|mount| required_mount_point(mount)).collect();
     fill("wrapper", &values)
 }
 
@@ -77,6 +78,11 @@ pub(super) fn wrapper(node: &Node, frames: Frames, compress_commands: bool) -> R
 fn steps(node: &Node) -> Vec<String> {
     let step = |name: &str, command: &str| format!("step {} {command}", shell_word(name));
     let mut steps = Vec::new();
+    // cloud-init only logs a user that it cannot create. This comes first, since that user's files then fail too.
+    if !node.users.is_empty() {
+        let names = Vec::from_iter(node.users.iter().map(|user| shell_word(&user.name)));
+        steps.push(step("users", &format!("id -u -- {}", names.join(" "))));
+    }
     for (sentinel, deferred) in sentinels(node) {
         // The test for the file is its removal, so that an AMI made from this instance does not carry it.
         let command = format!("rm {}", sentinel.replace(STATE_DIRECTORY, "$dir"));
@@ -94,6 +100,18 @@ fn steps(node: &Node) -> Vec<String> {
         steps.push(step(node.pre_commands.field, "bash $dir/pre"));
     }
     steps
+}
+
+/// Returns the mount point of an entry of `mounts`, unless it is swap or may be left unmounted.
+fn required_mount_point(fields: &[String]) -> Option<String> {
+    let field = |index: usize| fields.get(index).map_or("", String::as_str);
+    // cloud-init looks such a name up in the instance's metadata, and skips it if the instance has no such disk.
+    let is_looked_up = ["ephemeral", "ebs"].iter().any(|start| field(0).starts_with(start)) && !field(0).contains(':');
+    let is_optional =
+        field(3).split(',').any(|option| ["nofail", "noauto", "bg", "x-systemd.automount"].contains(&option));
+    let is_required = field(1).starts_with('/') && field(2) != "swap" && !is_looked_up && !is_optional;
+    // fstab spells a space in octal.
+    is_required.then(|| field(1).replace(r"\040", " "))
 }
 
 /// In Fetch mode the boothook has reloaded systemd, which is slow, so the wrapper does it again only for such a file.

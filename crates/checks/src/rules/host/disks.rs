@@ -1,4 +1,4 @@
-//! Partitions, filesystems and mounts, whose failures cloud-init only logs.
+//! Partitions, filesystems and mounts.
 
 use nodeadm_api::spec::Spec;
 
@@ -18,7 +18,7 @@ declare_rules! {
     }
     MOUNT "mount" Error {
         summary: "A mount is not an fstab line.",
-        reason: "cloud-init copies the fields into `/etc/fstab`, and only logs a mount that fails.",
+        reason: "cloud-init copies the fields into `/etc/fstab`, and the disk would not be mounted.",
         example: ["mounts: [[/dev/nvme1n1, data]]"],
         fix: "Give up to six fields without spaces: device, absolute mount point, type, options, dump and pass.",
     }

@@ -1,4 +1,4 @@
-//! Users and time, whose failures cloud-init only logs.
+//! Users and time.
 
 use nodeadm_api::spec::{Spec, User};
 
@@ -9,7 +9,7 @@ use nodeadm_node::FieldPath;
 declare_rules! {
     USER "user" Error {
         summary: "A user would not be created, or one of its settings would be ignored.",
-        reason: "cloud-init only logs such a failure, and the node joins without the user or the setting.",
+        reason: "A missing user keeps kubelet down. A setting that cloud-init ignores goes unnoticed.",
         example: ["users: [{name: deploy, inactive: true}]"],
         fix: "Correct the field as the message says. To keep a user from logging in, set `shell` to `/sbin/nologin`.",
     }

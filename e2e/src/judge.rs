@@ -49,11 +49,11 @@ pub fn node_config_parts(userdata: &str) -> Value {
 }
 
 /// The script of this name that the wrapper unpacks, found by running the wrapper with real bash in
-/// a scratch folder, where the programs that would act do nothing.
+/// a scratch folder, where the programs that would act, or confirm cloud-init's work, do nothing.
 pub fn unpacked_script(wrapper: &str, name: &str) -> Option<String> {
     let root = tempfile::tempdir().unwrap();
     let root = root.path();
-    for program in ["bash", "systemctl", "update-ca-trust", "rm"] {
+    for program in ["bash", "systemctl", "update-ca-trust", "rm", "id", "mountpoint"] {
         fs::write(root.join(program), "#!/bin/sh\n").unwrap();
         fs::set_permissions(root.join(program), fs::Permissions::from_mode(0o755)).unwrap();
     }

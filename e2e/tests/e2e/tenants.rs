@@ -4,7 +4,7 @@ mod slow_parsers;
 
 use std::process::Command;
 
-use nodeadm_e2e::api::{Id, items, merged};
+use nodeadm_e2e::api::{Id, items, merged, text};
 use nodeadm_e2e::cli;
 use nodeadm_e2e::process::succeed;
 use nodeadm_e2e::scenario::Scenario;
@@ -209,7 +209,10 @@ fn the_plugin_refuses_a_value_that_is_used_too_often_under_a_memory_cap(_: &Site
         let outcome = cli::finish(check.env("KUBECONFIG", "/dev/null"), manifests);
         assert_eq!(outcome.code, 1, "{field}: {}", outcome.stderr);
         let report = outcome.json();
-        let refusal = report["findings"].as_array().unwrap().iter().find(|finding| finding["rule"] == "input-limit");
-        assert_eq!(refusal.unwrap()["path"], field);
+        // On a slow machine the templates reach the limit on time as well, and at an earlier file.
+        let is_over_bytes = |finding: &&Value| text(&finding["message"]).contains("comes to over 8388608 bytes");
+        let refusals = items(&report["findings"]).iter().filter(is_over_bytes);
+        let refusals = refusals.map(|finding| (text(&finding["rule"]), text(&finding["path"])));
+        assert_eq!(Vec::from_iter(refusals), [("input-limit", field)], "{report}");
     }
 }
